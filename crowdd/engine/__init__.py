@@ -1,0 +1,1 @@
+"""The pure engine: events and a time go in, outputs come out."""

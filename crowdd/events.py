@@ -1,0 +1,280 @@
+"""The events that a project reads and writes. docs/protocol.md describes them on the wire."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from crowdd import limits
+
+__all__ = [
+    "Answer",
+    "AnswerRetract",
+    "Inbound",
+    "NoWork",
+    "Outbound",
+    "ProjectFinished",
+    "Query",
+    "QueryCancel",
+    "Recommendation",
+    "Rejected",
+    "Skip",
+    "TaskAdd",
+    "TaskDecided",
+    "TaskRemove",
+    "TaskReopen",
+    "TaskReopened",
+    "Verification",
+    "VerificationRequest",
+    "VerificationRetract",
+    "VerificationSkip",
+    "WorkerAdd",
+    "WorkerExclude",
+    "WorkerReady",
+    "WorkerRecord",
+    "WorkerRestore",
+    "json_schemas",
+]
+
+# The decoder turns an integer into its digits, and an ISO 8601 time into seconds.
+Name = Annotated[
+    str,
+    Meta(
+        min_length=1,
+        max_length=limits.NAME_LENGTH,
+        extra_json_schema={"type": ["string", "integer"]},
+    ),
+]
+Time = Annotated[float, Meta(ge=-1e18, le=1e19, extra_json_schema={"type": ["number", "string"]})]
+Probability = Annotated[float, Meta(ge=0, le=1)]
+
+Status = Literal["open", "decided", "verified", "unresolved"]
+StopReason = Literal["confident", "verified", "max_answers", "budget", "no_workers"]
+CancelReason = Literal["expired", "closed", "not_needed", "excluded", "paused"]
+NoWorkReason = Literal[
+    "no_tasks", "all_in_flight", "none_eligible", "budget", "excluded", "paused", "halted"
+]
+FinishReason = Literal["done", "budget", "no_workers"]
+
+
+class _In(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False
+):
+    id: Name | None = None
+
+
+class Answer(_In, tag="answer", frozen=True):
+    """A worker's vote on a task. An imported one is history: it undoes nothing that came live."""
+
+    task: Name
+    worker: Name
+    label: Name
+    time: Time | None = None
+    imported: bool = False
+
+
+class AnswerRetract(_In, tag="answer.retract", frozen=True):
+    """Take back one answer by its id, or all of a worker's answers on a task."""
+
+    task: Name | None = None
+    worker: Name | None = None
+    answer_id: Name | None = None
+
+
+class Skip(_In, tag="skip", frozen=True):
+    """The worker gives no vote, and is never offered the task again."""
+
+    task: Name
+    worker: Name
+
+
+class Verification(_In, tag="verification", frozen=True):
+    """The truth of a task. Set audit only if you drew the task at random yourself."""
+
+    task: Name
+    label: Name
+    audit: bool = False
+
+
+class VerificationRetract(_In, tag="verification.retract", frozen=True):
+    """Take back the truth of a task."""
+
+    task: Name
+
+
+class VerificationSkip(_In, tag="verification.skip", frozen=True):
+    """No expert can verify this task. It is not requested again and costs no budget."""
+
+    task: Name
+
+
+class TaskAdd(_In, tag="task.add", frozen=True):
+    """Add a task, or bring back a removed one. With workers, only they are asked about it."""
+
+    task: Name
+    workers: tuple[Name, ...] | None = None
+
+
+class TaskRemove(_In, tag="task.remove", frozen=True):
+    """Leave a task and its answers out of the project."""
+
+    task: Name
+
+
+class TaskReopen(_In, tag="task.reopen", frozen=True):
+    """Ask for at least one more answer on a task, even past the maximum."""
+
+    task: Name
+
+
+class WorkerRecord(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a worker did elsewhere: so many answers, at this accuracy."""
+
+    answers: Annotated[float, Meta(ge=0, le=1e12)]
+    accuracy: Probability
+
+
+class WorkerAdd(_In, tag="worker.add", frozen=True):
+    """Add a worker, with a record from elsewhere or, for a concept, a prior over expert types."""
+
+    worker: Name
+    record: WorkerRecord | None = None
+    types: dict[str, Probability] | None = None
+
+
+class WorkerExclude(_In, tag="worker.exclude", frozen=True):
+    """Stop asking a worker and stop counting their answers, which are kept."""
+
+    worker: Name
+
+
+class WorkerRestore(_In, tag="worker.restore", frozen=True):
+    """Undo an exclusion."""
+
+    worker: Name
+
+
+class WorkerReady(_In, tag="worker.ready", frozen=True):
+    """A worker wants up to count queries."""
+
+    worker: Name
+    count: Annotated[int, Meta(ge=1, le=limits.QUERIES_PER_REQUEST)] = 1
+
+
+Inbound = (
+    Answer
+    | AnswerRetract
+    | Skip
+    | Verification
+    | VerificationRetract
+    | VerificationSkip
+    | TaskAdd
+    | TaskRemove
+    | TaskReopen
+    | WorkerAdd
+    | WorkerExclude
+    | WorkerRestore
+    | WorkerReady
+)
+
+
+class _Out(Struct, frozen=True, gc=False):
+    id: str
+
+
+class Query(_Out, tag="query", frozen=True):
+    """Ask this worker (null: anyone) about this task, before expires (Unix seconds)."""
+
+    task: str
+    worker: str | None
+    expires: float
+
+
+class QueryCancel(_Out, tag="query.cancel", frozen=True):
+    """The query with this id is withdrawn. An answer that still comes is kept."""
+
+    query: str
+    task: str
+    worker: str | None
+    reason: CancelReason
+
+
+class NoWork(_Out, tag="no_work", frozen=True):
+    """The reply to a worker.ready that gets no query."""
+
+    worker: str
+    reason: NoWorkReason
+
+
+class VerificationRequest(_Out, tag="verification.request", frozen=True):
+    """Have an expert state this task's truth. It is requested again after expires."""
+
+    task: str
+    audit: bool
+    expires: float
+
+
+class TaskDecided(_Out, tag="task.decided", frozen=True):
+    """A task is closed. If this corrects an earlier decision, previous is the earlier label."""
+
+    task: str
+    label: str
+    confidence: float
+    reason: StopReason
+    status: Status
+    answers: int
+    tie: bool
+    previous: str | None
+
+
+class TaskReopened(_Out, tag="task.reopened", frozen=True):
+    """The decision on a task no longer holds, and it takes answers again."""
+
+    task: str
+    previous: str
+    reason: Literal["evidence", "requested", "settings", "workers"]
+
+
+class Recommendation(_Out, tag="recommendation", frozen=True):
+    """A concept project's best configuration, and the probability that it satisfies the concept."""
+
+    configuration: dict[str, bool]
+    probability: float
+
+
+class ProjectFinished(_Out, tag="project.finished", frozen=True):
+    """The project has run out of work, budget or workers, with this much spent."""
+
+    reason: FinishReason
+    answers: int
+    verifications: int
+
+
+class Rejected(_Out, tag="rejected", frozen=True):
+    """An event was refused: the one at index in that entry, or with no index the whole entry."""
+
+    entry: str
+    index: int | None
+    reason: str
+
+
+Outbound = (
+    Query
+    | QueryCancel
+    | NoWork
+    | VerificationRequest
+    | TaskDecided
+    | TaskReopened
+    | Recommendation
+    | ProjectFinished
+    | Rejected
+)
+
+
+def json_schemas() -> dict[str, dict[str, Any]]:
+    """JSON Schemas of one inbound and one outbound event, under "inbound" and "outbound"."""
+    inbound = msgspec.json.schema(Inbound)
+    for definition in inbound["$defs"].values():
+        if "type" in definition["properties"]:
+            del definition["additionalProperties"]  # the decoder ignores fields it does not know
+    return {"inbound": inbound, "outbound": msgspec.json.schema(Outbound)}

@@ -1,0 +1,1 @@
+"""Readers of answer files and writers of results."""

@@ -1,0 +1,20 @@
+"""Sizes past which crowdd refuses. docs/operations.md states them."""
+
+ENTRY_BYTES = 8 * 2**20
+EVENTS_PER_ENTRY = 50_000
+NESTING = 16  # lists and objects inside one another, in one event
+NAME_LENGTH = 1_024  # characters in an id, a task, a worker or a label
+QUERIES_PER_REQUEST = 1_000
+
+LABELS = 1_000
+FEATURES = 10_000
+EXPERT_TYPES = 100
+TASKS = 5_000_000
+WORKERS = 1_000_000
+ANSWERS = 50_000_000
+CELLS = 100_000_000  # tasks x labels: the size of a belief
+
+KEPT_REJECTS = 1_000
+KEPT_REJECT_BYTES = 64 * 2**10
+REMEMBERED_REQUESTS = 10_000  # ids of worker.ready; the ids of facts are kept for good
+UNREAD_OUTPUTS = 10_000  # past this, expired queries are not offered again

@@ -1,0 +1,62 @@
+"""Everything that a strategy plugin needs. docs/plugins.md shows how to write one."""
+
+import pluggy
+
+from crowdd.errors import SettingsError
+from crowdd.plugin.bases import (
+    ExpertSelector,
+    FeatureSelector,
+    IncrementalBackend,
+    InferenceBackend,
+    Recommender,
+    Strategy,
+    StrategyOptions,
+    VerificationSelector,
+)
+from crowdd.plugin.data import (
+    Belief,
+    BoolArray,
+    Change,
+    Choice,
+    ConceptModel,
+    Evidence,
+    FloatArray,
+    IntArray,
+    Pick,
+    Problem,
+    View,
+    Votes,
+)
+from crowdd.plugin.ranking import best_first
+
+__all__ = [
+    "API_VERSION",
+    "Belief",
+    "BoolArray",
+    "Change",
+    "Choice",
+    "ConceptModel",
+    "Evidence",
+    "ExpertSelector",
+    "FeatureSelector",
+    "FloatArray",
+    "IncrementalBackend",
+    "InferenceBackend",
+    "IntArray",
+    "Pick",
+    "Problem",
+    "Recommender",
+    "SettingsError",
+    "Strategy",
+    "StrategyOptions",
+    "VerificationSelector",
+    "View",
+    "Votes",
+    "best_first",
+    "hookimpl",
+]
+
+# A plugin module states the version it was written for as CROWDD_API_VERSION.
+API_VERSION = 1
+
+hookimpl = pluggy.HookimplMarker("crowdd")

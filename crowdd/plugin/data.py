@@ -1,0 +1,178 @@
+"""What strategies are given and what they return.
+
+Tasks, workers and labels are indices from 0. Every array that a strategy is given is read-only.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray = NDArray[np.float64]
+IntArray = NDArray[np.signedinteger[Any]]
+BoolArray = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class ConceptModel:
+    """A concept project's settings as arrays. Values are ordered T, F, DC.
+
+    Without "don't care" there are still three columns, and DC has prior 0.
+    A configuration x is feasible when constraint_matrix @ x <= constraint_bounds.
+    """
+
+    feature_prior: FloatArray  # (features, 3)
+    type_names: tuple[str, ...]
+    type_prior: FloatArray  # (types,)
+    responses: FloatArray  # (types, truth, answer)
+    costs: FloatArray  # (features,)
+    constraint_matrix: FloatArray  # (rows, features); a budget is one of the rows
+    constraint_bounds: FloatArray  # (rows,)
+
+    @cached_property
+    def type_quality(self) -> FloatArray:
+        """(types,): how well each type tells T from F, from 0 for the worst to 1 for the best."""
+        overlap = np.sqrt(self.responses[:, 0] * self.responses[:, 1]).sum(axis=1)
+        spread = np.ptp(overlap)
+        return (overlap.max() - overlap) / spread if spread > 1e-12 else np.ones(len(overlap))
+
+    def feasible(self, configuration: NDArray[Any]) -> bool:
+        """Whether a (features,) array of 0 and 1 meets the constraints, up to rounding."""
+        slack = 1e-9 * np.maximum(1, np.abs(self.constraint_bounds))
+        return bool(
+            (self.constraint_matrix @ configuration <= self.constraint_bounds + slack).all()
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What stays fixed while a strategy lives. Strategies are made anew when it changes."""
+
+    kind: Literal["labeling", "concept"]
+    labels: tuple[str, ...]
+    concept: ConceptModel | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """Answers that count, as three columns. A worker has at most one vote on a task."""
+
+    task: IntArray
+    worker: IntArray
+    label: IntArray
+
+    def __len__(self) -> int:
+        return len(self.task)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The facts of a project. Tasks and workers without votes must not sway the others."""
+
+    task_names: Sequence[str]
+    worker_names: Sequence[str]
+    verified: IntArray  # (tasks,): the true label, or -1
+    answers_per_task: IntArray  # (tasks,)
+    answers_per_worker: IntArray  # (workers,)
+    record_answers: FloatArray  # (workers,): the size of a record from elsewhere, or 0
+    record_accuracy: FloatArray  # (workers,): the accuracy in that record
+    type_priors: Mapping[int, FloatArray]  # experts whose prior is not the project's type_prior
+    load_votes: Callable[[], Votes] = field(repr=False)
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.verified)
+
+    @property
+    def n_workers(self) -> int:
+        return len(self.answers_per_worker)
+
+    @cached_property
+    def votes(self) -> Votes:
+        """All votes. Gathering them takes time in proportion to the project."""
+        return self.load_votes()
+
+    @classmethod
+    def from_votes(
+        cls, votes: Votes, n_tasks: int, n_workers: int, verified: IntArray | None = None
+    ) -> "Evidence":
+        """Evidence with numbers for names and no records, for trying a backend on arrays."""
+        return cls(
+            task_names=[str(task) for task in range(n_tasks)],
+            worker_names=[str(worker) for worker in range(n_workers)],
+            verified=np.full(n_tasks, -1) if verified is None else verified,
+            answers_per_task=np.bincount(votes.task, minlength=n_tasks),
+            answers_per_worker=np.bincount(votes.worker, minlength=n_workers),
+            record_answers=np.zeros(n_workers),
+            record_accuracy=np.zeros(n_workers),
+            type_priors={},
+            load_votes=lambda: votes,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """The tasks that changed since the belief last saw them, with all of their present votes."""
+
+    tasks: IntArray  # (changed,), ascending
+    votes: Votes
+    position: IntArray  # (votes,): where each vote's task stands in tasks
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """What a backend concludes. crowdd stores all of it, so a backend needs no snapshot code.
+
+    probabilities: (tasks, labels). crowdd pins the rows of verified tasks.
+    worker_quality: (workers,), from 0 to 1. In a labeling project it is the worker's accuracy;
+        in a concept project, the expected type_quality. Left out, it is estimated from each
+        worker's agreement with the probabilities.
+    newcomer_quality: the quality of a worker who joins after the fit.
+    arrays: numeric arrays by name: the backend's own state, and whatever it provides.
+    """
+
+    probabilities: FloatArray
+    worker_quality: FloatArray = field(default_factory=lambda: np.empty(0))
+    newcomer_quality: float = 0.7
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A project as selectors and recommenders see it.
+
+    probabilities(tasks): those rows of the belief, calibrated by the audit if there is one.
+    eligible_workers(task): who may be asked about the task now, ascending.
+    unseen_tasks(worker): a (tasks,) mask of those that the worker could still be given.
+    """
+
+    evidence: Evidence
+    belief: Belief
+    in_flight: IntArray  # (tasks,): open queries
+    probabilities: Callable[[IntArray], FloatArray]
+    eligible_workers: Callable[[int], IntArray]
+    unseen_tasks: Callable[[int], BoolArray]
+    asking: int | None = None  # the worker who asked for work, if the choice is for one
+
+
+@dataclass(frozen=True)
+class Pick:
+    """A task to ask about, with advice on whom to ask that the expert selector may follow."""
+
+    task: int
+    worker: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A recommender's result, one value for each task that it was given.
+
+    In a labeling project a value is a label. In a concept project it is 1 for a feature that is
+    set and 0 for one that is not, and probability is that of satisfying the concept.
+    """
+
+    values: IntArray
+    probability: float | None = None

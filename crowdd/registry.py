@@ -1,0 +1,168 @@
+"""Find plugins and their strategies, one plugin at a time so that a broken one harms no other."""
+
+import functools
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+import pluggy
+
+from crowdd import hookspecs, plugin
+from crowdd.errors import SettingsError, quoted, suggestion
+
+
+@dataclass(frozen=True)
+class Hook:
+    spec: str
+    base: type[plugin.Strategy]
+    title: str
+
+
+# Keyed as in the [strategies] table of the settings.
+HOOKS = {
+    "inference": Hook("crowdd_inference_backends", plugin.InferenceBackend, "inference backend"),
+    "feature_selector": Hook(
+        "crowdd_feature_selectors", plugin.FeatureSelector, "feature selector"
+    ),
+    "expert_selector": Hook("crowdd_expert_selectors", plugin.ExpertSelector, "expert selector"),
+    "recommender": Hook("crowdd_recommenders", plugin.Recommender, "recommender"),
+    "verification_selector": Hook(
+        "crowdd_verification_selectors", plugin.VerificationSelector, "verification selector"
+    ),
+}
+BUILT_IN = ("common", "labeling", "concept")
+
+
+@dataclass(frozen=True)
+class Origin:
+    plugin: str
+    package: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A strategy, and where it came from."""
+
+    hook: str
+    strategy: type[plugin.Strategy]
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class Failure:
+    origin: Origin
+    reason: str
+
+
+class Registry:
+    """The strategies and commands of a set of plugins."""
+
+    def __init__(self) -> None:
+        self.offers: dict[tuple[str, str], Offer] = {}
+        self.commands: dict[str, Any] = {}
+        self.loaded: list[Origin] = []
+        self.disabled: list[Origin] = []
+        self.failures: list[Failure] = []
+
+    def add(self, module: object, origin: Origin) -> None:
+        """Take what a plugin offers. Whatever is wrong with it goes to failures."""
+        try:
+            manager = _registered(module)
+            offers = [
+                Offer(key, _checked(strategy, hook), origin)
+                for key, hook in HOOKS.items()
+                for strategy in _ask(manager, hook.spec)
+            ]
+            commands = {command.name: command for command in _ask(manager, "crowdd_commands")}
+        except (Exception, SystemExit) as error:
+            self.failures.append(Failure(origin, f"{type(error).__name__}: {error}"))
+            return
+        self.loaded.append(origin)
+        for offer in offers:
+            holder = self.offers.setdefault((offer.hook, offer.strategy.name), offer)
+            if holder is not offer:
+                what = f"{HOOKS[offer.hook].title} {quoted(offer.strategy.name)}"
+                reason = f"the name of {what} is taken by plugin {holder.origin.plugin}"
+                self.failures.append(Failure(origin, reason))
+        for name, command in commands.items():
+            if self.commands.setdefault(name, command) is not command:
+                self.failures.append(Failure(origin, f"the name of command {name} is taken"))
+
+    def load(self, entry_point: metadata.EntryPoint, origin: Origin) -> None:
+        if any(origin.plugin == other.plugin for other in self.loaded):
+            self.failures.append(Failure(origin, "another plugin has this name"))
+            return
+        try:
+            module = entry_point.load()
+        except (Exception, SystemExit) as error:
+            self.failures.append(Failure(origin, f"{type(error).__name__}: {error}"))
+        else:
+            self.add(module, origin)
+
+    def find(self, hook: str, name: str) -> type[plugin.Strategy]:
+        if offer := self.offers.get((hook, name)):
+            return offer.strategy
+        hint = suggestion(name, sorted(known for key, known in self.offers if key == hook))
+        if self.failures or self.disabled:
+            hint += " (some plugins are not loaded: see `crowdd plugins list`)"
+        raise SettingsError(f"no {HOOKS[hook].title} {quoted(name)} is installed; {hint}")
+
+
+def _registered(module: object) -> pluggy.PluginManager:
+    version = getattr(module, "CROWDD_API_VERSION", plugin.API_VERSION)
+    if version != plugin.API_VERSION:
+        raise TypeError(f"it is written for plugin API {version}, not {plugin.API_VERSION}")
+    manager = pluggy.PluginManager("crowdd")
+    manager.add_hookspecs(hookspecs)
+    manager.register(module)
+    manager.check_pending()
+    for name in dir(module):
+        is_hook = name.startswith("crowdd_") and callable(getattr(module, name))
+        if is_hook and manager.parse_hookimpl_opts(module, name) is None:
+            raise TypeError(f"{name} lacks the @hookimpl decorator")
+    if not manager.get_hookcallers(module):
+        raise TypeError("it implements no hook")
+    return manager
+
+
+def _ask(manager: pluggy.PluginManager, spec: str) -> Iterator[Any]:
+    for result in getattr(manager.hook, spec)():
+        yield from result
+
+
+def _checked(strategy: Any, hook: Hook) -> type[plugin.Strategy]:
+    if not (isinstance(strategy, type) and issubclass(strategy, hook.base)):
+        raise TypeError(f"{hook.spec} returned {strategy!r}, not a {hook.base.__name__} class")
+    if not isinstance(getattr(strategy, "name", None), str):
+        raise TypeError(f"{strategy.__name__} has no name")
+    return strategy
+
+
+def _names_in(variable: str) -> set[str]:
+    return set(os.environ.get(variable, "").replace(",", " ").split())
+
+
+def load_plugins(built_in: Iterable[str] = BUILT_IN) -> Registry:
+    """The built-ins, then the installed plugins that the environment allows, by name."""
+    registry = Registry()
+    for name in built_in:
+        entry_point = metadata.EntryPoint(name, f"crowdd.strategies.{name}", "crowdd")
+        registry.load(entry_point, Origin(name, "crowdd", metadata.version("crowdd")))
+    allowed, disabled = _names_in("CROWDD_PLUGINS"), _names_in("CROWDD_DISABLE_PLUGINS")
+    for entry_point in sorted(metadata.entry_points(group="crowdd"), key=lambda e: e.name):
+        dist = entry_point.dist
+        origin = Origin(entry_point.name, dist.name if dist else "", dist.version if dist else "")
+        if origin.plugin in disabled or (allowed and origin.plugin not in allowed):
+            registry.disabled.append(origin)
+        else:
+            registry.load(entry_point, origin)
+    return registry
+
+
+@functools.cache
+def installed() -> Registry:
+    """The plugins of this environment, loaded on first use."""
+    return load_plugins()

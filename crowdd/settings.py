@@ -1,0 +1,350 @@
+"""A project's settings: their types, defaults and checks. docs/settings.md describes each."""
+
+import math
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from crowdd import limits
+from crowdd.errors import SettingsError, quoted, suggestion
+
+__all__ = ["Settings"]
+
+Kind = Literal["labeling", "concept"]
+CONCEPT_LABELS = ("T", "F", "DC")
+
+Text = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
+Probability = Annotated[float, Meta(ge=0, le=1)]
+Amount = Annotated[float, Meta(ge=-1e12, le=1e12)]
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+Count = Annotated[int, Meta(ge=0, le=10**9)]
+Positive = Annotated[int, Meta(ge=1, le=10**9)]
+StrategyChoice = str | dict[str, Any] | None
+
+DEFAULT_STRATEGIES: dict[Kind, dict[str, str]] = {
+    "labeling": {
+        "inference": "hierarchical",
+        "feature_selector": "least-certain",
+        "expert_selector": "optimistic",
+        "recommender": "most-probable",
+        "verification_selector": "uncertainty",
+    },
+    "concept": {
+        "inference": "belief-propagation",
+        "feature_selector": "joint",
+        "expert_selector": "advised",
+        "recommender": "mapsat",
+        "verification_selector": "evpi",
+    },
+}
+
+
+class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Strategies(_Table, frozen=True):
+    """For each hook, a strategy's name, or a table with its name and options."""
+
+    inference: StrategyChoice = None
+    feature_selector: StrategyChoice = None
+    expert_selector: StrategyChoice = None
+    recommender: StrategyChoice = None
+    verification_selector: StrategyChoice = None
+
+
+class Feature(_Table, frozen=True):
+    prior: tuple[Probability, ...] | None = None
+    cost: Amount = 0.0
+
+
+class ConstraintRow(_Table, frozen=True):
+    """Bounds on the summed weights of the features that are set."""
+
+    weights: dict[str, Amount]
+    at_most: Amount | None = None
+    at_least: Amount | None = None
+
+
+class Constraints(_Table, frozen=True):
+    budget: Amount | None = None
+    rows: tuple[ConstraintRow, ...] = ()
+
+
+class ExpertType(_Table, frozen=True):
+    prior: Probability
+    responses: tuple[tuple[Probability, ...], ...]
+
+
+class Stopping(Struct, frozen=True):
+    """When a task closes, with the defaults of the project's kind filled in."""
+
+    min_answers: int
+    max_answers: int | None
+    confidence: float
+    confidence_by_label: dict[str, float]
+
+
+class Settings(_Table, frozen=True):
+    """A project's settings. Make them with from_dict or from_toml, which check them."""
+
+    kind: Kind = "labeling"
+    labels: tuple[Text, ...] = ()
+    strategies: Strategies = field(default_factory=Strategies)
+
+    min_answers: Count | None = None
+    max_answers: Positive | None = None
+    confidence: Probability | None = None
+    confidence_by_label: dict[str, Probability] = field(default_factory=dict)
+    answer_budget: Count | None = None
+    repeats: Literal["latest", "first"] = "latest"
+
+    verification_budget: Count | str = 0
+    verification_rounds: Positive = 10
+    verification_start: Literal["after_answers", "now"] = "after_answers"
+    verification_lease_seconds: Seconds = 86_400.0
+    audit_share: Probability = 0.25
+
+    dispatch: Literal["pull", "push", "open"] = "pull"
+    lease_seconds: Seconds = 600.0
+    max_in_flight: Positive | None = None
+    max_per_worker: Positive = 1
+    paused: bool = False
+    announce_finish: bool = True
+    output_format: Literal["json", "msgpack"] = "json"
+    seed: Count = 0
+
+    features: dict[Text, Feature] = field(default_factory=dict)
+    dont_care: bool = True
+    constraints: Constraints = field(default_factory=Constraints)
+    expert_types: dict[Text, ExpertType] = field(default_factory=dict)
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """Check plain values, shaped like the TOML file. Raises SettingsError."""
+        settings = convert(_spelled_out(values), cls, "setting")
+        settings.check()
+        return settings
+
+    @classmethod
+    def from_toml(cls, path: str | Path) -> Self:
+        """Read and check a TOML file. Raises SettingsError."""
+        values = read_toml(path)
+        try:
+            return cls.from_dict(values)
+        except SettingsError as error:
+            raise SettingsError(f"{path}: {error}") from None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The values that differ from the defaults, as from_dict takes them."""
+        values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return values
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A checked copy with changes merged in, table by table. None restores a default."""
+        return self.from_dict(merged(self.to_dict(), changes))
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        """The columns of a belief."""
+        return CONCEPT_LABELS if self.kind == "concept" else self.labels
+
+    @property
+    def stopping(self) -> Stopping:
+        """When a task closes. A default gives way to the bound that the user did set."""
+        least, most, confidence = (0, None, 0.95) if self.kind == "concept" else (2, 7, 0.9)
+        if self.min_answers is not None:
+            least = self.min_answers
+            most = most and max(most, least)
+        if self.max_answers is not None:
+            most = self.max_answers
+            least = min(least, most)
+        if self.confidence is not None:
+            confidence = self.confidence
+        return Stopping(least, most, confidence, self.confidence_by_label)
+
+    def strategy(self, hook: str) -> tuple[str, dict[str, Any]]:
+        """The name and options of the strategy for a hook, such as "inference"."""
+        choice = getattr(self.strategies, hook)
+        options = {"name": choice} if isinstance(choice, str) else dict(choice or {})
+        return str(options.pop("name", DEFAULT_STRATEGIES[self.kind][hook])), options
+
+    def verifications_allowed(self, tasks: int) -> int:
+        """The verification budget of a project with so many tasks."""
+        budget = self.verification_budget
+        return budget if isinstance(budget, int) else round(tasks * float(budget[:-1]) / 100)
+
+    def check(self) -> None:
+        """Raise SettingsError if these settings contradict one another."""
+        (_check_concept if self.kind == "concept" else _check_labeling)(self)
+        if self.max_answers is not None and (self.min_answers or 0) > self.max_answers:
+            raise SettingsError(
+                f"min_answers ({self.min_answers}) is above max_answers ({self.max_answers})"
+            )
+        budget = self.verification_budget
+        if isinstance(budget, str) and not re.fullmatch(r"(100|[0-9]{1,2}(\.[0-9]+)?)%", budget):
+            raise SettingsError(
+                f'verification_budget is {quoted(budget)}; give a count or a share such as "10%"'
+            )
+
+    def check_follows(self, earlier: "Settings") -> None:
+        """Raise SettingsError if a project that ran with earlier cannot go on with these."""
+        if self.kind != earlier.kind:
+            raise SettingsError("the kind of a project cannot change; create another project")
+        for what in ("labels", "features"):
+            before = list(getattr(earlier, what))
+            if list(getattr(self, what))[: len(before)] != before:
+                raise SettingsError(
+                    f"answers refer to the {what}, so keep those that the project has, "
+                    "in their order, and add new ones at the end"
+                )
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path}: TOML must be saved as UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path}: {getattr(error, 'strerror', error)}") from None
+
+
+def merged(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(values)
+    for key, change in _features_as_table(changes).items():
+        present = result.get(key)
+        if change is None:
+            result.pop(key, None)
+        elif not isinstance(change, Mapping):
+            result[key] = change
+        elif key == "strategies":
+            result[key] = _merged_strategies(present or {}, change)
+        else:
+            result[key] = merged(present if isinstance(present, Mapping) else {}, change)
+    return result
+
+
+def _merged_strategies(present: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Options alone adjust the strategy in use; a name starts afresh."""
+    result = dict(present)
+    for hook, change in changes.items():
+        if isinstance(change, Mapping) and "name" not in change:
+            choice = result.get(hook) or {}
+            change = merged({"name": choice} if isinstance(choice, str) else choice, change)
+        result[hook] = change
+    return result
+
+
+def _features_as_table(values: Mapping[str, Any]) -> dict[str, Any]:
+    features = values.get("features")
+    if not isinstance(features, list | tuple):
+        return dict(values)
+    names = [str(name) for name in features]
+    _check_distinct("features", names)
+    return {**values, "features": {name: {} for name in names}}
+
+
+def _spelled_out(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Expand the short forms: features as a list, integer labels, a kind left to be inferred."""
+    result = _features_as_table(values)
+    if result.get("features") and not result.get("labels"):
+        result.setdefault("kind", "concept")
+    if isinstance(labels := result.get("labels"), list | tuple):
+        result["labels"] = [str(label) if type(label) is int else label for label in labels]
+    return result
+
+
+def convert(values: Mapping[str, Any], into: type[Any], what: str) -> Any:
+    """Plain values as a typed record, with errors in the words of a settings file."""
+    try:
+        return msgspec.convert(values, into)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at `$.")
+        where = where.rstrip("`")
+        if unknown := re.match(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+            hint = suggestion(unknown[1], _keys_at(into, where))
+            place = f" in {where}" if where else ""
+            raise SettingsError(f"unknown {what} {quoted(unknown[1])}{place}; {hint}") from None
+        choices = getattr(_type_at(into, where), "values", None)
+        if isinstance(choices, tuple):
+            problem += f"; choose from {', '.join(choices)}"
+        raise SettingsError(f"{what} {where}: {problem}" if where else problem) from None
+
+
+def _type_at(root: type[Any], path: str) -> Any:
+    node: Any = msgspec.inspect.type_info(root)
+    for step in re.findall(r"\[[^]]*\]|\w+", path):
+        if step.startswith("["):
+            node = getattr(node, "value_type", None) or getattr(node, "item_type", None)
+        else:
+            node = next((f.type for f in getattr(node, "fields", ()) if f.name == step), None)
+    return node
+
+
+def _keys_at(root: type[Any], path: str) -> list[str]:
+    return [f.name for f in getattr(_type_at(root, path), "fields", ())]
+
+
+def _check_distinct(what: str, names: list[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise SettingsError(f"{quoted(name)} is among the {what} twice")
+
+
+def _check_known(where: str, names: Mapping[str, Any], known: Any) -> None:
+    for name in names:
+        if name not in known:
+            raise SettingsError(f"{where} names {quoted(name)}; {suggestion(name, known)}")
+
+
+def _check_distribution(where: str, values: tuple[float, ...], size: int) -> None:
+    if len(values) != size:
+        raise SettingsError(f"{where} needs {size} numbers, not {len(values)}")
+    # Wide enough for thirds typed as 0.33; the model normalises what is left.
+    if not math.isclose(sum(values), 1, abs_tol=0.0101):
+        raise SettingsError(f"{where} must sum to 1, not {sum(values):g}")
+
+
+def _check_labeling(settings: Settings) -> None:
+    if not 2 <= len(settings.labels) <= limits.LABELS:
+        raise SettingsError(
+            f"a labeling project needs 2 to {limits.LABELS:,} labels, not {len(settings.labels):,}"
+        )
+    _check_distinct("labels", list(settings.labels))
+    _check_known("confidence_by_label", settings.confidence_by_label, settings.labels)
+    if settings.features or settings.expert_types or settings.constraints != Constraints():
+        raise SettingsError('features, constraints and expert_types need kind = "concept"')
+
+
+def _check_concept(settings: Settings) -> None:
+    if not 1 <= len(settings.features) <= limits.FEATURES:
+        raise SettingsError(
+            f"a concept project needs 1 to {limits.FEATURES:,} features, "
+            f"not {len(settings.features):,}"
+        )
+    if settings.labels or settings.confidence_by_label:
+        raise SettingsError("a concept project takes no labels or confidence_by_label")
+    if len(settings.expert_types) > limits.EXPERT_TYPES:
+        raise SettingsError(f"a project may have {limits.EXPERT_TYPES} expert_types at most")
+    size = 3 if settings.dont_care else 2
+    for name, feature in settings.features.items():
+        if feature.prior is not None:
+            _check_distribution(f"the prior of feature {quoted(name)}", feature.prior, size)
+    for name, expert_type in settings.expert_types.items():
+        where = f"responses of expert type {quoted(name)}"
+        if len(expert_type.responses) != size:
+            raise SettingsError(f"the {where} need {size} rows, one for each true value")
+        for responses in expert_type.responses:
+            _check_distribution(f"each row of the {where}", responses, size)
+    if priors := tuple(each.prior for each in settings.expert_types.values()):
+        _check_distribution("the prior over expert_types", priors, len(priors))
+    for number, row in enumerate(settings.constraints.rows, 1):
+        _check_known(f"constraint row {number}", row.weights, settings.features)
+        if row.at_most is None and row.at_least is None:
+            raise SettingsError(f"constraint row {number} needs at_most or at_least")

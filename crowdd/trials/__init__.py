@@ -1,0 +1,1 @@
+"""Simulated crowds, replays and reports, all on the real engine."""

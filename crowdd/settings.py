@@ -128,7 +128,7 @@ class Settings(_Table, frozen=True):
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Check plain values, shaped like the TOML file. Raises SettingsError."""
-        settings = convert(_spelled_out(values), cls, "setting")
+        settings: Self = convert(_spelled_out(values), cls, "setting")
         settings.check()
         return settings
 

@@ -1,0 +1,40 @@
+"""The softmax form of Eq 2, in which a task's logits are a sum of one weight vector a vote."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdd.plugin import Change, FloatArray, IntArray, Votes
+from crowdd.strategies.inference.vote_matrix import VoteMatrix
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def frozen(table: VoteMatrix, weights: FloatArray, bias: FloatArray) -> dict[str, NDArray[Any]]:
+    """(labels, pairs) weights and a (labels,) bias, as arrays for a belief.
+
+    A last key above all others spares the look-up a check of its bounds.
+    """
+    keys = table.workers[table.pair_worker].astype(np.int64) * table.n_labels + table.pair_label
+    order = np.argsort(keys)
+    rows = np.zeros((len(keys) + 1, len(weights)))
+    rows[:-1] = weights.T[order]
+    return {"pairs": np.append(keys[order], np.iinfo(np.int64).max), "weights": rows, "bias": bias}
+
+
+def look_up(arrays: Arrays, votes: Votes, n_labels: int) -> tuple[FloatArray, IntArray]:
+    """The (votes, labels) weights, and which votes the fit has no weights for."""
+    keys = votes.worker * np.int64(n_labels) + votes.label
+    pairs = arrays["pairs"]
+    places = pairs.searchsorted(keys)
+    return arrays["weights"][places], (pairs[places] != keys).nonzero()[0]
+
+
+def summed(weights: FloatArray, bias: FloatArray, change: Change) -> FloatArray:
+    """(labels, changed tasks): the logits, from the (votes, labels) weights."""
+    logits = np.zeros((len(change.tasks), len(bias)))
+    np.add.at(logits, change.position, weights)
+    logits += bias
+    return logits.T

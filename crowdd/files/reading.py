@@ -1,0 +1,203 @@
+"""From a CSV, TSV, xlsx, JSON or JSON Lines file to a table, whatever the table is about."""
+
+import csv
+import io
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from crowdd import limits
+from crowdd.errors import InputError, one_of, quoted, suggestion
+from crowdd.files.json_records import json_table
+from crowdd.files.table import ColumnBuilder, Table
+from crowdd.files.text import column_key, tidy, unguarded
+
+HEAD_ROWS = 100  # the header is looked for among these
+CHUNK_ROWS = 500  # larger chunks of rows outlive the garbage collector's young generation
+FIELD_CHARACTERS = 2**26
+
+Row = list[str]
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[]{])')
+_UNREADABLE = {
+    b"\x1f\x8b": "is compressed; unpack it, or pipe it in and give - as the file",
+    b"\xd0\xcf\x11\xe0": "is an old or password-protected Excel file; save it as xlsx or CSV",
+    b"PAR1": "is a Parquet file; save it as CSV",
+}
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads a table whose header is the row with the most of known_names.
+
+    wanted(header) says of each column whether to keep it. on_rows hears how many rows are read.
+    """
+
+    known_names: Collection[str]
+    encoding: str | None = None
+    sheet: str | None = None
+    wanted: Callable[[Row], Sequence[bool]] | None = None
+    on_rows: Callable[[int], None] | None = None
+
+    def read(self, path: str | Path) -> Table:
+        """The table in a file, or with "-" on standard input. Raises InputError."""
+        piped = str(path) == "-"
+        source = "standard input" if piped else str(path)
+        try:
+            with nullcontext(sys.stdin.buffer) if piped else Path(path).open("rb") as stream:
+                return self._read(source, stream)
+        except OSError as error:
+            raise InputError(f"cannot read {source}: {error.strerror or error}") from None
+        except UnicodeError:
+            raise InputError(
+                f"{source} is not {self.encoding or 'UTF-8'} text; name its encoding with "
+                "--encoding, such as cp1252 or utf-16"
+            ) from None
+
+    def _read(self, source: str, stream: BinaryIO) -> Table:
+        buffered = io.BufferedReader(stream)  # type: ignore[type-var]
+        start = buffered.peek(4)[:4]
+        for signature, problem in _UNREADABLE.items():
+            if start.startswith(signature):
+                raise InputError(f"{source} {problem}")
+        if start == b"PK\x03\x04":
+            return self._from_workbook(source, buffered.read())
+        try:
+            text = io.TextIOWrapper(buffered, self.encoding or "utf-8-sig", newline="")
+        except LookupError:
+            raise InputError(f"--encoding {quoted(str(self.encoding))} is unknown") from None
+        with text:
+            head = [line.removeprefix("\ufeff") for line in islice(text, 10 * HEAD_ROWS)]
+            if head and "\0" in head[0][:2]:
+                raise UnicodeError
+            if _JSON_START.match("".join(line[:100] for line in head)):
+                return json_table(source, chain(head, text), self.on_rows)
+            csv.field_size_limit(FIELD_CHARACTERS)
+            separator = max(",\t;|", key=lambda each: self._fit(head, each))
+            return self._from_rows(source, _split(source, chain(head, text), separator))
+
+    def _fit(self, lines: list[str], separator: str) -> tuple[int, int, int]:
+        """How well a separator suits: by the names that it uncovers, then by even rows."""
+        rows: list[Row] = []
+        with suppress(csv.Error):
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            rows.extend(islice(reader, HEAD_ROWS))
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        width, even_rows = widths.most_common(1)[0] if widths else (0, 0)
+        names = max((self._names_in(row) for row in rows if len(row) > 1), default=0)
+        return names, even_rows, width
+
+    def _names_in(self, row: Row) -> int:
+        return len({column_key(cell[:100]) for cell in row}.intersection(self.known_names))
+
+    def _from_workbook(self, source: str, content: bytes) -> Table:
+        from crowdd.files.workbook import sheets_of
+
+        sheets = sheets_of(source, content)
+        if self.sheet is not None:
+            if self.sheet not in sheets:
+                hint = suggestion(self.sheet, sheets)
+                raise InputError(f"{source} has no sheet {quoted(self.sheet)}; {hint}")
+            return self._from_rows(source, sheets[self.sheet]())
+        fits = {}
+        for name, rows in sheets.items():
+            head = [row for row in islice(rows(), HEAD_ROWS) if sum(map(bool, row)) > 1]
+            fits[name] = (max(map(self._names_in, head), default=0), bool(head))
+        best = [name for name, fit in fits.items() if fit == max(fits.values())]
+        if len(best) > 1 and fits[best[0]][1]:
+            raise InputError(f"{source} has several tables; choose with --sheet: {one_of(best)}")
+        if sum(filled for _, filled in fits.values()) > 1:
+            source += f", sheet {quoted(best[0])}"
+        return self._from_rows(source, sheets[best[0]]() if best else iter([]))
+
+    def _header_index(self, head: list[Row]) -> int:
+        """The row with the most known names, or else the first that is not a title."""
+        names = [self._names_in(row) for row in head]
+        if max(names) > 1:
+            return names.index(max(names))
+        filled = [{i for i, cell in enumerate(row) if tidy(cell)} for row in head]
+        used = set().union(*filled)
+        seen = Counter(cell for row in head for cell in set(row))
+        for index, (row, cells) in enumerate(zip(head, filled, strict=True)):
+            names_every_column = used - {0} <= cells
+            is_data = all(seen[row[i]] > 1 for i in cells)
+            if len(row) > 1 and (names_every_column or is_data) and (cells or not any(names)):
+                return index
+        return max(range(len(head)), key=lambda index: (names[index], len(filled[index])))
+
+    def _from_rows(self, source: str, rows: Iterator[Row]) -> Table:
+        head = list(islice(rows, HEAD_ROWS))
+        if not any(tidy(cell) for row in head for cell in row):
+            raise InputError(f"{source} is empty")
+        start = self._header_index(head)
+        header = [tidy(unguarded(cell)) for cell in head[start]]
+        width = len(header)
+        keep = self.wanted(header) if self.wanted else [True] * width
+        builders = {index: ColumnBuilder() for index in range(width) if keep[index]}
+        rows = chain(head[start + 1 :], rows)
+        first = number = start + 2
+        empty_lines = []
+        while chunk := list(islice(rows, CHUNK_ROWS)):
+            if set(map(len, chunk)) != {width}:
+                for offset, row in enumerate(chunk):
+                    if len(row) < 2 and not "".join(row).strip():
+                        empty_lines.append(number + offset - first)
+                    _square(row, width, source, number + offset)
+            for index, builder in builders.items():
+                builder.extend(map(itemgetter(index), chunk), len(chunk))
+            number += len(chunk)
+            if number - first > limits.ANSWERS:
+                raise InputError(f"{source} has more than {limits.ANSWERS:,} rows")
+            if self.on_rows:
+                self.on_rows(number - first)
+        columns = [each.column(header[i]).mapped(unguarded) for i, each in builders.items()]
+        numbers = np.arange(first, number)
+        if empty_lines:
+            kept = np.delete(np.arange(len(numbers)), empty_lines)
+            columns, numbers = [column.take(kept) for column in columns], numbers[kept]
+        return Table(source, header, columns, numbers, header_row=start + 1)
+
+
+def _split(source: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
+    # Strict, or one stray quote would swallow the rows after it.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    ended = 0
+    try:
+        for row in reader:
+            ended = reader.line_num
+            yield row
+    except csv.Error as error:
+        raise InputError(
+            f"{source}, line {ended + 1}: a quoted field does not end as it should ({error}); "
+            'a quote inside quotes is written ""'
+        ) from None
+
+
+def _square(row: Row, width: int, source: str, number: int) -> None:
+    if any(map(tidy, row[width:])):
+        raise InputError(
+            f"{source}, row {number}: {len(row)} fields, where the header has {width}; "
+            "put a value that holds the separator in quotes"
+        )
+    row.extend([""] * (width - len(row)))
+
+
+def read_table(
+    path: str | Path, names: Sequence[str], encoding: str | None = None
+) -> list[tuple[str, list[str]]]:
+    """The named columns of a small table: for each row that is not blank, its place and cells.
+
+    A place, such as "records.csv, row 3", is how a message about that row begins.
+    """
+    table = Reader({column_key(name) for name in names}, encoding).read(path)
+    columns = [table.named(name).mapped(tidy).cells() for name in names]
+    rows = enumerate(zip(*columns, strict=True))
+    return [(table.place(index), list(cells)) for index, cells in rows if any(cells)]

@@ -50,7 +50,7 @@ Probability = Annotated[float, Meta(ge=0, le=1)]
 
 Status = Literal["open", "decided", "verified", "unresolved"]
 StopReason = Literal["confident", "verified", "max_answers", "budget", "no_workers"]
-CancelReason = Literal["expired", "closed", "not_needed", "excluded", "paused"]
+CancelReason = Literal["expired", "closed", "not_needed", "excluded"]
 NoWorkReason = Literal[
     "no_tasks", "all_in_flight", "none_eligible", "budget", "excluded", "paused", "halted"
 ]

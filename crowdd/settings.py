@@ -43,6 +43,9 @@ DEFAULT_STRATEGIES: dict[Kind, dict[str, str]] = {
         "verification_selector": "evpi",
     },
 }
+# How a knowledgeable expert answers by default. Rows: the truth; columns: the answer.
+_INFORMED_OF_THREE = ((0.7, 0.1, 0.2), (0.1, 0.7, 0.2), (0.15, 0.15, 0.7))
+_INFORMED_OF_TWO = ((0.85, 0.15), (0.15, 0.85))
 
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -133,6 +136,11 @@ class Settings(_Table, frozen=True):
         return settings
 
     @classmethod
+    def of(cls, settings: "Settings | Mapping[str, Any]") -> Self:
+        """Checked settings from either form."""
+        return cls.from_dict(settings.to_dict() if isinstance(settings, Settings) else settings)
+
+    @classmethod
     def from_toml(cls, path: str | Path) -> Self:
         """Read and check a TOML file. Raises SettingsError."""
         values = read_toml(path)
@@ -154,6 +162,18 @@ class Settings(_Table, frozen=True):
     def label_names(self) -> tuple[str, ...]:
         """The columns of a belief."""
         return CONCEPT_LABELS if self.kind == "concept" else self.labels
+
+    @property
+    def all_expert_types(self) -> dict[str, ExpertType]:
+        """The expert types, or else a concept project's default ones."""
+        if self.expert_types or self.kind != "concept":
+            return self.expert_types
+        size = 3 if self.dont_care else 2
+        informed = _INFORMED_OF_THREE if self.dont_care else _INFORMED_OF_TWO
+        return {
+            "knowledgeable": ExpertType(0.3, informed),
+            "ignorant": ExpertType(0.7, ((1 / size,) * size,) * size),
+        }
 
     @property
     def stopping(self) -> Stopping:

@@ -1,0 +1,115 @@
+"""Every answer ever accepted, and which of them is each worker's vote on each task."""
+
+from array import array
+from bisect import bisect_left
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from crowdd.engine.tables import Column, Table
+from crowdd.plugin import IntArray
+
+STANDING, RETRACTED, IMPORTED, TIMED = 1, 2, 4, 8
+_ROW_BITS = 32
+_ROW_MASK = 2**_ROW_BITS - 1
+
+
+class Answers(Table):
+    """A row is never deleted: retracting an edit must bring back the answer before it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.task = Column(self, np.int32)
+        self.worker = Column(self, np.int32)
+        self.label = Column(self, np.int16)
+        self.time = Column(self, np.float64)
+        self.flags = Column(self, np.uint8)
+        # For each task, worker << 32 | row, ascending: a pair's rows lie together, oldest first.
+        self._by_task: list[array[int]] = []
+        self._by_worker: list[array[int]] = []
+
+    def add_task(self) -> None:
+        self._by_task.append(array("q"))
+
+    def add_worker(self) -> None:
+        self._by_worker.append(array("i"))
+
+    def add(
+        self, task: int, worker: int, label: int, time: float | None, flags: int
+    ) -> tuple[int, bool]:
+        """Append an answer. Returns its row, and whether it is the pair's first."""
+        row = self.append()
+        self.task.cells[row] = task
+        self.worker.cells[row] = worker
+        self.label.cells[row] = label
+        if time is not None:
+            self.time.cells[row] = time
+            flags |= TIMED
+        self.flags.cells[row] = flags
+        keys = self._by_task[task]
+        key = worker << _ROW_BITS | row
+        place = bisect_left(keys, key)
+        keys.insert(place, key)
+        self._by_worker[worker].append(row)
+        return row, place == 0 or keys[place - 1] >> _ROW_BITS != worker
+
+    def of_pair(self, task: int, worker: int) -> list[int]:
+        keys = self._by_task[task]
+        start = bisect_left(keys, worker << _ROW_BITS)
+        stop = bisect_left(keys, worker + 1 << _ROW_BITS, start)
+        return [key & _ROW_MASK for key in keys[start:stop]]
+
+    def of_tasks(self, tasks: list[int]) -> IntArray:
+        keys = np.frombuffer(b"".join([self._by_task[task] for task in tasks]), np.int64)
+        rows: IntArray = keys & _ROW_MASK
+        return rows
+
+    def of_worker(self, worker: int) -> IntArray:
+        return np.array(self._by_worker[worker], np.int32)
+
+    def workers_on(self, task: int) -> IntArray:
+        return np.array(self._by_task[task], np.int64) >> _ROW_BITS
+
+    def elect(self, rows: list[int], latest: bool) -> int | None:
+        """Which of a pair's rows is its vote."""
+        winner = None
+        for row in rows:
+            if self.flags.cells[row] & RETRACTED:
+                continue
+            if winner is None or self._is_newer(row, winner) == latest:
+                winner = row
+        return winner
+
+    def _is_newer(self, row: int, arrived_before: int) -> bool:
+        flags, earlier_flags = self.flags.cells[row], self.flags.cells[arrived_before]
+        time, earlier_time = self.time.cells[row], self.time.cells[arrived_before]
+        if flags & earlier_flags & TIMED and time != earlier_time:
+            return bool(time > earlier_time)
+        return not flags & IMPORTED or bool(earlier_flags & IMPORTED)
+
+    def repeated_pairs(self) -> list[tuple[int, int]]:
+        pairs = np.sort(self._pair_keys())
+        repeated = np.unique(pairs[1:][pairs[1:] == pairs[:-1]])
+        return [(pair >> _ROW_BITS, pair & _ROW_MASK) for pair in repeated.tolist()]
+
+    def build_index(self, n_tasks: int, n_workers: int) -> IntArray:
+        """Index rows that were written as whole columns. Returns the first row of each pair."""
+        pairs = self._pair_keys()
+        rows = np.argsort(pairs, kind="stable")
+        keys = (pairs[rows] & _ROW_MASK) << _ROW_BITS | rows
+        self._by_task = _grouped("q", keys, self.task.values, n_tasks)
+        by_worker = np.sort(self.worker.values.astype(np.int64) << _ROW_BITS | np.arange(self.size))
+        self._by_worker = _grouped("i", by_worker & _ROW_MASK, self.worker.values, n_workers)
+        firsts: IntArray = rows[np.diff(pairs[rows], prepend=-1) != 0]
+        return firsts
+
+    def _pair_keys(self) -> Any:
+        return self.task.values.astype(np.int64) << _ROW_BITS | self.worker.values
+
+
+def _grouped(code: str, values: IntArray, group: IntArray, n_groups: int) -> "list[array[int]]":
+    """Cut values, which are sorted by group, into an array for each group."""
+    whole = array(code, values.astype(code).tobytes())
+    ends = np.cumsum(np.bincount(group, minlength=n_groups)).tolist()
+    return [whole[start:stop] for start, stop in pairwise([0, *ends])]

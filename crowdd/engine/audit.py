@@ -1,0 +1,81 @@
+"""What the random audits say about a project's accuracy and confidence."""
+
+import numpy as np
+from msgspec import Struct
+
+from crowdd.engine.calibration import Calibration, fit_calibration
+from crowdd.engine.ledger import Ledger
+from crowdd.engine.records import Checkpoint
+from crowdd.plugin import IntArray
+
+
+class AuditReport(Struct, frozen=True):
+    """The accuracy of the labels held at one checkpoint, verified tasks counting as right."""
+
+    checkpoint: int  # its number, from 1
+    time: float
+    answers: int  # votes at the checkpoint
+    tasks: int  # how many tasks the figures speak of
+    drawn: int
+    answered: int
+    correct: int
+    accuracy: float
+    lower_bound: float  # holds with probability 95%
+
+
+def truths_of(ledger: Ledger, checkpoint: Checkpoint) -> IntArray:
+    """The truth of each audited task, or -1."""
+    truths: IntArray = ledger.tasks.truth.values[[ledger.tasks.index[n] for n in checkpoint.tasks]]
+    return truths
+
+
+def calibration_of(ledger: Ledger, model: str) -> Calibration | None:
+    """From the audits of this model alone; None if there are none."""
+    held, truths = [], []
+    for checkpoint in ledger.tally.checkpoints:
+        probabilities = checkpoint.probabilities
+        if checkpoint.model == model and probabilities.shape[1] == len(ledger.thresholds):
+            truth = truths_of(ledger, checkpoint)
+            held.append(probabilities[truth >= 0])
+            truths.append(truth[truth >= 0])
+    if not sum(map(len, truths)):
+        return None
+    return fit_calibration(np.concatenate(held), np.concatenate(truths))
+
+
+def audit_report(ledger: Ledger) -> AuditReport | None:
+    """For the latest checkpoint of which any truth is known."""
+    for number, checkpoint in reversed(list(enumerate(ledger.tally.checkpoints, 1))):
+        truths = truths_of(ledger, checkpoint)
+        if not (answered := int((truths >= 0).sum())):
+            continue
+        correct = int((truths == checkpoint.labels).sum())
+        population, verified = checkpoint.population, checkpoint.verified
+        # Audits that were not answered count as wrong: they may be the hard ones.
+        at_least = fewest_correct(population, len(truths), correct)
+        return AuditReport(
+            checkpoint=number,
+            time=checkpoint.time,
+            answers=checkpoint.answers,
+            tasks=population + verified,
+            drawn=len(truths),
+            answered=answered,
+            correct=correct,
+            accuracy=(verified + population * correct / answered) / (population + verified),
+            lower_bound=(verified + at_least) / (population + verified),
+        )
+    return None
+
+
+def fewest_correct(population: int, drawn: int, correct: int) -> int:
+    """The exact 95% lower bound on the correct labels in a population, from a sample of it."""
+    from scipy.stats import hypergeom
+
+    low, high = correct, population - (drawn - correct)
+    while low < high:
+        middle = (low + high) // 2
+        if hypergeom.sf(correct - 1, population, middle, drawn) > 0.05:
+            high = middle
+        else:
+            low = middle + 1
+    return low

@@ -1,0 +1,139 @@
+"""Turn what a platform sends into typed events, refusing bad ones one at a time."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, get_args
+
+import msgpack
+import msgspec
+
+from crowdd import limits
+from crowdd.errors import InputError, quoted, suggestion
+from crowdd.events import Inbound
+
+EVENT_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Inbound)}
+_NAME_FIELDS = ("id", "task", "worker", "label", "answer_id")
+
+_Entry = Inbound | list[Inbound]
+_STRICT: dict[bytes, Any] = {
+    b"json": msgspec.json.Decoder(_Entry).decode,
+    b"msgpack": msgspec.msgpack.Decoder(_Entry).decode,
+}
+# These let through what the strict ones stop at, such as NaN, so one event can be refused alone.
+_LOOSE: dict[bytes, Any] = {
+    b"json": lambda payload: json.loads(payload.decode(errors="surrogateescape")),
+    b"msgpack": lambda payload: msgpack.unpackb(
+        payload, strict_map_key=False, timestamp=1, unicode_errors="surrogateescape"
+    ),
+}
+
+
+class Refusal(NamedTuple):
+    """What stands in the place of an event that could not be decoded."""
+
+    reason: str
+    text: bytes
+
+
+def decode_entry(field: bytes, payload: bytes) -> list[Inbound | Refusal]:
+    """The events of a stream entry. Raises InputError if it cannot be read at all."""
+    if field not in _STRICT:
+        name = quoted(field.decode(errors="replace"))
+        raise InputError(f"an entry has one field, json or msgpack, not {name}")
+    if len(payload) > limits.ENTRY_BYTES:
+        raise InputError(f"an entry may hold {limits.ENTRY_BYTES:,} bytes at most; split it")
+    try:
+        decoded = _STRICT[field](payload)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return [_decode_one(item) for item in _listed(_parse(field, payload))]
+    return _listed(decoded)
+
+
+def as_event(values: Any) -> Inbound:
+    """Check an event or its plain form. Unknown fields are dropped. Raises InputError."""
+    if isinstance(values, msgspec.Struct):
+        values = msgspec.to_builtins(values, enc_hook=_plain)
+    if not isinstance(values, Mapping):
+        raise InputError(f"an event is an object with a type, not {type(values).__name__}")
+    if "type" not in values:
+        raise InputError("the event has no field `type`")
+    tag = values["type"]
+    if not isinstance(tag, str) or tag not in EVENT_TYPES:
+        hint = suggestion(str(tag), EVENT_TYPES)
+        raise InputError(f"unknown event type {quoted(str(tag))}; {hint}")
+    kind = EVENT_TYPES[tag]
+    fields = {name: values[name] for name in kind.__struct_fields__ if name in values}
+    try:
+        event: Inbound = msgspec.convert(_respelled(fields), kind)
+        msgspec.msgpack.encode(event)  # fails on text that is not Unicode
+    except msgspec.ValidationError as error:
+        raise InputError(f"{tag}: {error}") from None
+    except UnicodeError:
+        raise InputError(f"{tag}: its text is not valid UTF-8") from None
+    return event
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "item"):  # a numpy scalar
+        return value.item()
+    raise InputError(f"an event cannot hold a {type(value).__name__}")
+
+
+def _listed(decoded: Any) -> list[Any]:
+    if not isinstance(decoded, list):
+        return [decoded]
+    if len(decoded) > limits.EVENTS_PER_ENTRY:
+        raise InputError(f"an entry may hold {limits.EVENTS_PER_ENTRY:,} events at most; split it")
+    return decoded
+
+
+def _parse(field: bytes, payload: bytes) -> Any:
+    try:
+        return _LOOSE[field](payload)
+    except (RecursionError, msgpack.StackError):
+        raise InputError(f"the entry is nested more than {limits.NESTING} deep") from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"the entry is not valid {field.decode()}: {error}") from None
+
+
+def _decode_one(item: Any) -> Inbound | Refusal:
+    if _too_deep(item):
+        return Refusal(f"the event is nested more than {limits.NESTING} deep", b"")
+    try:
+        return as_event(item)
+    except InputError as error:
+        return Refusal(str(error), json.dumps(item, skipkeys=True, default=repr).encode())
+
+
+def _too_deep(item: Any) -> bool:
+    level = [item]
+    for _ in range(limits.NESTING + 1):
+        level = [each for each in level if isinstance(each, list | dict)]
+        if not level:
+            return False
+        level = [x for each in level for x in (each.values() if isinstance(each, dict) else each)]
+    return True
+
+
+def _respelled(fields: dict[str, Any]) -> dict[str, Any]:
+    """Integers as their digits, and dates as Unix seconds."""
+    for name in _NAME_FIELDS:
+        if type(fields.get(name)) is int:
+            fields[name] = str(fields[name])
+    if isinstance(workers := fields.get("workers"), list | tuple):
+        fields["workers"] = [str(name) if type(name) is int else name for name in workers]
+    time = fields.get("time")
+    if isinstance(time, str):
+        try:
+            time = datetime.fromisoformat(time)
+        except ValueError:
+            raise InputError(
+                f"time {quoted(fields['time'])} is neither Unix seconds nor ISO 8601"
+            ) from None
+    if isinstance(time, datetime):
+        fields["time"] = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    for name, value in fields.items():
+        if isinstance(value, float) and value != value:
+            raise InputError(f"`{name}` is NaN")
+    return fields

@@ -1,0 +1,176 @@
+"""Hand out queries as leases, and withdraw those that are no longer wanted."""
+
+import numpy as np
+
+from crowdd import events
+from crowdd.engine.ledger import Ledger
+from crowdd.engine.offers import Lease
+from crowdd.engine.roster import OPEN
+from crowdd.engine.stopping import answer_bounds
+from crowdd.engine.turn import Turn
+from crowdd.plugin import BoolArray, IntArray, Pick
+
+SHORTLIST = 4_096  # tasks that a feature selector weighs at once, so its cost is bounded
+QUERIES_PER_STEP = 2_000
+QUERIES_PER_FEATURE = 3  # in flight at once
+_DEFAULT_IN_FLIGHT = {
+    ("labeling", "push"): 1_000,
+    ("labeling", "open"): 100,
+    ("concept", "push"): 5,
+    ("concept", "open"): 5,
+}
+_FEW_WORKERS = 16
+_FRUITLESS_PASSES = 3
+
+
+def expire_leases(turn: Turn) -> None:
+    while (lease := turn.ledger.offers.next_expiry()) and lease.expires <= turn.now:
+        _cancel(turn, lease, "expired")
+
+
+def cancel_unaffordable(turn: Turn, roster_changed: bool) -> None:
+    """Withdraw the queries of excluded workers, and the newest of those past the budget."""
+    ledger = turn.ledger
+    leases = ledger.offers.leases
+    if roster_changed and ledger.workers.n_excluded:
+        for lease in list(leases.values()):
+            if lease.worker is not None and ledger.workers.excluded.cells[lease.worker]:
+                _cancel(turn, lease, "excluded")
+    while len(leases) > max(ledger.budget_left, 0):
+        _cancel(turn, next(reversed(leases.values())), "not_needed")
+
+
+def cancel_unwanted(turn: Turn, tasks: IntArray) -> None:
+    """Withdraw queries on those of these tasks that are closed or would pass their maximum."""
+    ledger, table = turn.ledger, turn.ledger.tasks
+    if not ledger.offers.leases:
+        return
+    tasks = tasks[table.in_flight.values[tasks] > 0]
+    room = answer_bounds(ledger, tasks)[1] - table.votes.values[tasks]
+    for task, wanted in zip(tasks.tolist(), room.tolist(), strict=True):
+        is_open = table.present.cells[task] and table.status.cells[task] == OPEN
+        for lease in ledger.offers.leases_on[task][max(wanted, 0) if is_open else 0 :]:
+            _cancel(turn, lease, "not_needed" if is_open else "closed")
+
+
+def serve(turn: Turn, request: events.WorkerReady) -> None:
+    """Reply to a worker who asks for work."""
+    ledger = turn.ledger
+    worker = ledger.workers.index[request.worker]
+    count = min(request.count, _capacity(ledger))
+    reason: events.NoWorkReason
+    if ledger.settings.paused:
+        reason = "paused"
+    elif ledger.workers.excluded.cells[worker]:
+        reason = "excluded"
+    elif ledger.budget_left <= len(ledger.offers.leases):
+        reason = "budget"
+    elif not ledger.tasks.by_status[OPEN]:
+        reason = "no_tasks"
+    elif not (allowed := ledger.tasks.open_mask() & ledger.offers.unseen_tasks(worker)).any():
+        reason = "none_eligible"
+    elif count <= 0 or not len(tasks := _shortlist(turn, allowed, count)):
+        reason = "all_in_flight"
+    else:
+        count = min(count, len(tasks))
+        for pick in turn.toolkit.select_tasks(turn.view(worker), tasks, count, turn.rng):
+            _ask(turn, pick.task, worker)
+        return
+    turn.publish(events.NoWork, request.worker, reason)
+
+
+def offer(turn: Turn) -> bool:
+    """In push and open mode, put out what queries there is room for. Says if more would fit."""
+    ledger = turn.ledger
+    settings = ledger.settings
+    if settings.dispatch == "pull" or settings.paused or not ledger.tasks.by_status[OPEN]:
+        return False
+    capacity = _capacity(ledger)
+    left = min(capacity, QUERIES_PER_STEP)
+    if left <= 0:
+        return False
+    allowed = ledger.tasks.open_mask()
+    fruitless = 0
+    while left > 0 and fruitless < _FRUITLESS_PASSES:
+        count = left
+        if settings.dispatch == "push":
+            count = min(left, _narrow_to_free_workers(ledger, allowed))
+        if count == 0 or not len(tasks := _shortlist(turn, allowed, count)):
+            return False
+        before = left
+        for pick in turn.toolkit.select_tasks(turn.view(), tasks, min(count, len(tasks)), turn.rng):
+            if settings.dispatch == "open":
+                _ask(turn, pick.task, None)
+            elif not _push(turn, pick):
+                allowed[pick.task] = False
+                continue
+            left -= 1
+        fruitless += left == before
+    return left == 0 and capacity > QUERIES_PER_STEP
+
+
+def _narrow_to_free_workers(ledger: Ledger, allowed: BoolArray) -> int:
+    """Count the workers with room for a query. If few, keep to tasks that one of them can take."""
+    workers = ledger.workers
+    free = ~workers.excluded.values & (workers.in_flight.values < ledger.settings.max_per_worker)
+    count = int(np.count_nonzero(free))
+    if 0 < count <= _FEW_WORKERS:
+        unseen = [ledger.offers.unseen_tasks(worker) for worker in np.flatnonzero(free).tolist()]
+        allowed &= np.logical_or.reduce(unseen)
+    return count
+
+
+def _push(turn: Turn, pick: Pick) -> bool:
+    ledger = turn.ledger
+    workers = ledger.offers.eligible_workers(pick.task)
+    workers = workers[ledger.workers.in_flight.values[workers] < ledger.settings.max_per_worker]
+    if len(workers):
+        _ask(turn, pick.task, turn.toolkit.select_worker(turn.view(), pick, workers, turn.rng))
+    return len(workers) > 0
+
+
+def _capacity(ledger: Ledger) -> int:
+    """How many more queries may be out."""
+    settings = ledger.settings
+    most = settings.max_in_flight or _DEFAULT_IN_FLIGHT.get(
+        (settings.kind, settings.dispatch), 10**9
+    )
+    return int(min(most, ledger.budget_left)) - len(ledger.offers.leases)
+
+
+def _shortlist(turn: Turn, allowed: BoolArray, count: int) -> IntArray:
+    """Allowed tasks with room for a query: all of them, or in a large project a random stretch."""
+    tasks = np.flatnonzero(allowed)
+    size = max(SHORTLIST, 4 * count)
+    if len(tasks) > size:
+        start = int(turn.rng.integers(len(tasks)))
+        wrapped = tasks[: max(start + size - len(tasks), 0)]
+        stretch = _with_room(turn.ledger, np.concatenate([wrapped, tasks[start : start + size]]))
+        if len(stretch) >= count:
+            return stretch
+    return _with_room(turn.ledger, tasks)[:size]
+
+
+def _with_room(ledger: Ledger, tasks: IntArray) -> IntArray:
+    """Past its minimum a task gets one query at a time, since that answer may well settle it."""
+    votes = ledger.tasks.votes.values[tasks]
+    least, most = answer_bounds(ledger, tasks)
+    at_once = QUERIES_PER_FEATURE if ledger.settings.kind == "concept" else 1
+    wanted = np.minimum(np.maximum(least - votes, at_once), most - votes)
+    with_room: IntArray = tasks[ledger.tasks.in_flight.values[tasks] < wanted]
+    return with_room
+
+
+def _ask(turn: Turn, task: int, worker: int | None) -> None:
+    expires = turn.now + turn.ledger.settings.lease_seconds
+    turn.publish(events.Query, *_names(turn.ledger, task, worker), expires)
+
+
+def _cancel(turn: Turn, lease: Lease, reason: events.CancelReason) -> None:
+    turn.publish(
+        events.QueryCancel, lease.id, *_names(turn.ledger, lease.task, lease.worker), reason
+    )
+
+
+def _names(ledger: Ledger, task: int, worker: int | None) -> tuple[str, str | None]:
+    return ledger.tasks.names[task], None if worker is None else ledger.workers.names[worker]

@@ -1,0 +1,235 @@
+"""The engine: events and a time go in, outputs come out. No Redis, clock, file or global state."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from crowdd import events
+from crowdd.engine import audit, dispatch, intake, published, roster, stopping, verification
+from crowdd.engine.agenda import Agenda
+from crowdd.engine.beliefs import Beliefs, Fit
+from crowdd.engine.ledger import Ledger
+from crowdd.engine.records import Configure, Input, Record, Step
+from crowdd.engine.toolkit import Toolkit
+from crowdd.engine.turn import Turn
+from crowdd.plugin import Choice, IntArray
+from crowdd.registry import Registry
+
+# A recommendation is published again when its probability has moved this far.
+PROBABILITY_STEP = 0.05
+
+
+class Pace(NamedTuple):
+    """What only the engine's driver can know."""
+
+    patient: bool = True  # there is time for a refit that could wait
+    quiet: bool = True  # no more input is on its way, so the project may verify and finish
+    unread: bool = False  # outputs pile up, so nothing expires to be offered again
+
+
+class Project:
+    """Use it in steps: begin, accept each input, think, and take what happened."""
+
+    def __init__(self, ledger: Ledger, registry: Registry, id_prefix: str) -> None:
+        self.ledger = ledger
+        self.beliefs = Beliefs(ledger)
+        self.agenda = Agenda()
+        self.waiting: deque[events.WorkerReady] = deque()
+        self.step = Step(0.0, [], [])
+        self._registry = registry
+        self._id_prefix = id_prefix
+        self._toolkit: Toolkit | None = None
+
+    def think(self, pace: Pace) -> None:
+        """Do what the ledger now calls for. Raises PluginError or SettingsError if it cannot."""
+        self.agenda.more = False
+        turn = self._decide(refit=pace.patient and self.beliefs.outgrown(self.toolkit), pace=pace)
+        if self.ledger.tally.unscored_audits:
+            turn = self._score_own_audits(pace)
+        if pace.patient and pace.quiet and self.beliefs.stale and self._out_of_work():
+            turn = self._decide(refit=True, pace=pace)
+        settled = pace.quiet and not self.beliefs.stale and self._out_of_work()
+        self._verify(turn, settled, pace)
+        while self.waiting:
+            dispatch.serve(turn, self.waiting[0])
+            self.waiting.popleft()
+        self.agenda.more |= dispatch.offer(turn)
+        if settled:
+            self._finish(turn)
+
+    def begin(self, now: float) -> None:
+        self.step = Step(now, [], [])
+
+    def accept(self, event: Input) -> None:
+        """Take in a fact or a request. Raises InputError, and changes nothing, to refuse it."""
+        if not intake.accept(self.ledger, event, self.step.now):
+            return
+        self.step.inputs.append(event)
+        if type(event) is events.WorkerReady:
+            self.waiting.append(event)
+        elif type(event) is Configure:
+            self._toolkit = None
+            self.agenda.start_over()
+
+    def reject(self, entry: str, index: int | None, reason: str) -> str:
+        """Publish a refusal, and return its id."""
+        event_id = self._next_id()
+        self.record(events.Rejected(event_id, entry, index, reason))
+        return event_id
+
+    def turn_away_waiting(self) -> None:
+        """Reply to those who asked for work, when the strategies cannot."""
+        while self.waiting:
+            self.record(events.NoWork(self._next_id(), self.waiting.popleft().worker, "halted"))
+
+    def record(self, record: Record) -> None:
+        published.remember(self.ledger, record, self.step.now)
+        self.step.records.append(record)
+
+    def repeat(self, step: Step) -> None:
+        """Fold in a step from the journal. No strategy is asked to decide again."""
+        for event in step.inputs:
+            intake.accept(self.ledger, event, step.now)
+        for record in step.records:
+            published.remember(self.ledger, record, step.now)
+        self.ledger.touched.clear()
+        self.step = Step(step.now, [], [])
+
+    @property
+    def toolkit(self) -> Toolkit:
+        """The strategies, made on first use: a ledger works without them."""
+        if self._toolkit is None:
+            self._toolkit = Toolkit(self.ledger.settings, self._registry)
+            self.beliefs.calibration = audit.calibration_of(self.ledger, self._toolkit.model)
+        return self._toolkit
+
+    def adopt(self, fit: Fit) -> None:
+        if fit.key == self.toolkit.belief_key and fit.stamp.version >= self.beliefs.fitted.version:
+            self.beliefs.adopt(fit, self.toolkit)
+            self.agenda.start_over()
+
+    def look(self, refit: bool, touched: IntArray | None = None) -> Turn:
+        """Bring the belief up to date, and return the means to act on it."""
+        toolkit, beliefs, agenda = self.toolkit, self.beliefs, self.agenda
+        if refit or beliefs.must_refit(toolkit):
+            self.adopt(beliefs.fit(toolkit))
+        turn = Turn(self.ledger, beliefs, toolkit, self.step.now, self._id_prefix, self.record)
+        beliefs.catch_up(toolkit, touched if agenda.followed else None, lambda: turn.rng)
+        agenda.followed = True
+        if toolkit.problem.concept:
+            if agenda.configuration is None or agenda.configured_at != beliefs.seen.version:
+                features = np.arange(self.ledger.tasks.size)
+                agenda.configuration = toolkit.recommend(turn.view(), features, turn.rng)
+                agenda.configured_at = beliefs.seen.version
+            turn.configuration = agenda.configuration
+        return turn
+
+    def next_deadline(self, pace: Pace) -> float:
+        """The time at which the project has something to do even without input."""
+        ledger = self.ledger
+        times = [np.inf]
+        if not self._holds_leases(pace) and (lease := ledger.offers.next_expiry()):
+            times.append(lease.expires)
+        if not pace.unread and not ledger.settings.paused:
+            times += [request.expires for request in ledger.tally.requests.values()]
+        since = ledger.tally.unserved_since
+        if since is not None and not stopping.gave_up_waiting(ledger, self.step.now):
+            times.append(since + stopping.NEWCOMER_WAIT_SECONDS)
+        return min(times)
+
+    def may_verify(self, quiet: bool) -> bool:
+        """Whether a verification round could start in the next step."""
+        ledger, settings = self.ledger, self.ledger.settings
+        if not settings.verification_budget or settings.paused or ledger.tally.requests:
+            return False
+        if self.agenda.nothing_to_verify_at == ledger.tally.version:
+            return False
+        in_time = quiet or settings.verification_start == "now"
+        return in_time and verification.budgets_left(ledger)[2] > 0
+
+    def dump(self) -> dict[str, Any]:
+        return {"ledger": self.ledger.dump(), "beliefs": self.beliefs.dump()}
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any], registry: Registry, id_prefix: str) -> Self:
+        project = cls(Ledger.restore(state["ledger"]), registry, id_prefix)
+        project.beliefs.restore(state["beliefs"])
+        return project
+
+    def _decide(self, refit: bool, pace: Pace) -> Turn:
+        """Follow the ledger with the belief, and the belief with decisions."""
+        ledger = self.ledger
+        turn = self.look(refit, _sorted(ledger.touched))
+        if not self._holds_leases(pace):
+            dispatch.expire_leases(turn)
+        dispatch.cancel_unaffordable(turn, ledger.roster_changed)
+        if turn.configuration is not None:
+            self._announce(turn, turn.configuration, PROBABILITY_STEP)
+        tasks = self.agenda.tasks_to_judge(turn, _sorted(ledger.touched))
+        stopping.close_and_reopen(turn, tasks)
+        dispatch.cancel_unwanted(turn, tasks)
+        ledger.touched.clear()
+        ledger.roster_changed = False
+        return turn
+
+    def _score_own_audits(self, pace: Pace) -> Turn:
+        verification.score_own_audits(self.look(refit=self.beliefs.stale))
+        return self._decide(refit=True, pace=pace)
+
+    def _verify(self, turn: Turn, settled: bool, pace: Pace) -> None:
+        ledger = self.ledger
+        if ledger.tally.requests and not pace.unread and not ledger.settings.paused:
+            verification.renew_requests(turn)
+        if not self.may_verify(settled) or not self.beliefs.knows_all_truths:
+            return
+        reached_target = turn.configuration is not None and ledger.tasks.by_status[roster.DECIDED]
+        if not reached_target:
+            verification.start_round(turn)
+        if not ledger.tally.requests:
+            self.agenda.nothing_to_verify_at = ledger.tally.version
+
+    def _announce(self, turn: Turn, choice: Choice, step: float) -> None:
+        last = self.ledger.tally.recommendation
+        values, probability = choice.values.astype(bool).tolist(), choice.probability or 0.0
+        if (
+            last is None
+            or abs(last.probability - probability) >= step
+            or list(last.configuration.values()) != values
+        ):
+            configuration = dict(zip(self.ledger.tasks.names, values, strict=True))
+            turn.publish(events.Recommendation, configuration, probability)
+
+    def _finish(self, turn: Turn) -> None:
+        ledger, tally, tasks = self.ledger, self.ledger.tally, self.ledger.tasks
+        settings = ledger.settings
+        if tally.finished or tally.requests or settings.paused or not settings.announce_finish:
+            return
+        if turn.configuration is not None:
+            self._announce(turn, turn.configuration, 1e-9)
+        unresolved = tasks.present.values & (tasks.status.values == roster.UNRESOLVED)
+        reasons = tasks.reason.values[unresolved]
+        reason: events.FinishReason = "done"
+        if ledger.budget_left <= 0 and (reasons != roster.BY_MAXIMUM).any():
+            reason = "budget"
+        elif (reasons == roster.BY_NO_WORKERS).any():
+            reason = "no_workers"
+        turn.publish(events.ProjectFinished, reason, tally.spent, tally.targeted + tally.audited)
+
+    def _out_of_work(self) -> bool:
+        tasks = self.ledger.tasks
+        return tasks.count > 0 and not tasks.by_status[roster.OPEN] and not self.agenda.busy
+
+    def _holds_leases(self, pace: Pace) -> bool:
+        """In pull mode each query was asked for, so those cannot pile up by themselves."""
+        return pace.unread and self.ledger.settings.dispatch != "pull"
+
+    def _next_id(self) -> str:
+        return f"{self._id_prefix}-{self.ledger.tally.published}"
+
+
+def _sorted(tasks: set[int]) -> IntArray:
+    ascending = np.fromiter(tasks, np.int64, len(tasks))
+    ascending.sort()
+    return ascending

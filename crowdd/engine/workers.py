@@ -1,0 +1,91 @@
+"""How good each worker is, judged against the belief."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from crowdd.engine.evidence import evidence_of
+from crowdd.engine.ledger import Ledger
+from crowdd.plugin import Belief, Evidence, FloatArray, Problem
+
+_PRIOR_ANSWERS = 2
+
+
+class Confusion(NamedTuple):
+    """A worker says one label for this share of the tasks whose truth is another."""
+
+    truth: str
+    said: str
+    share: float
+
+
+class WorkerReport(Struct, frozen=True):
+    """low and high bound the accuracy with probability 95%. types is for concept projects."""
+
+    worker: str
+    answers: int
+    accuracy: float
+    low: float
+    high: float
+    confusions: list[Confusion]
+    excluded: bool
+    types: dict[str, float] | None
+
+
+def agreement(probabilities: FloatArray, evidence: Evidence, prior: float) -> FloatArray:
+    """(workers,): the expected share of each worker's votes that are right, shrunk to a prior."""
+    votes = evidence.votes
+    right = np.bincount(votes.worker, probabilities[votes.task, votes.label], evidence.n_workers)
+    assumed = evidence.record_answers * evidence.record_accuracy + _PRIOR_ANSWERS * prior
+    return (right + assumed) / (
+        evidence.answers_per_worker + evidence.record_answers + _PRIOR_ANSWERS
+    )
+
+
+def worker_reports(
+    ledger: Ledger, problem: Problem, belief: Belief, probabilities: FloatArray
+) -> list[WorkerReport]:
+    """A report for every worker, most answers first. probabilities are the calibrated ones."""
+    from scipy.special import betaincinv
+
+    evidence = evidence_of(ledger)
+    accuracy = agreement(probabilities, evidence, 0.5)
+    weight = evidence.answers_per_worker + evidence.record_answers + _PRIOR_ANSWERS
+    low, high = (betaincinv(accuracy * weight, (1 - accuracy) * weight, q) for q in (0.025, 0.975))
+    confusions = _confusions(evidence, probabilities, problem.labels)
+    types = belief.arrays.get("types")
+    reports = [
+        WorkerReport(
+            worker=name,
+            answers=int(evidence.answers_per_worker[worker]),
+            accuracy=float(accuracy[worker]),
+            low=float(low[worker]),
+            high=float(high[worker]),
+            confusions=confusions.get(worker, []),
+            excluded=ledger.workers.excluded.cells[worker],
+            types=None
+            if types is None or problem.concept is None
+            else dict(zip(problem.concept.type_names, types[worker].tolist(), strict=True)),
+        )
+        for worker, name in enumerate(ledger.workers.names)
+    ]
+    return sorted(reports, key=lambda report: (-report.answers, report.worker))
+
+
+def _confusions(
+    evidence: Evidence, probabilities: FloatArray, labels: tuple[str, ...]
+) -> dict[int, list[Confusion]]:
+    """Each worker's three most frequent mistakes, of those made at least twice."""
+    votes, size = evidence.votes, len(labels)
+    truth = probabilities.argmax(axis=1)[votes.task]
+    seen, times_seen = np.unique(votes.worker * size + truth, return_counts=True)
+    wrong = ((votes.worker * size + truth) * size + votes.label)[truth != votes.label]
+    mistakes, times = np.unique(wrong, return_counts=True)
+    shares = times / times_seen[seen.searchsorted(mistakes // size)]
+    found: dict[int, list[Confusion]] = {}
+    for place in np.argsort(-times, kind="stable")[: (times >= 2).sum()]:
+        worker, cell = divmod(int(mistakes[place]), size * size)
+        if len(own := found.setdefault(worker, [])) < 3:
+            own.append(Confusion(labels[cell // size], labels[cell % size], float(shares[place])))
+    return found

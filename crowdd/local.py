@@ -1,0 +1,95 @@
+"""Run a project in your own process, with no Redis. It is the daemon's engine."""
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from crowdd.engine import intake, results
+from crowdd.engine.answer_columns import AnswerColumns
+from crowdd.engine.audit import audit_report
+from crowdd.engine.decoding import as_event
+from crowdd.engine.ledger import Ledger
+from crowdd.engine.project import Pace, Project
+from crowdd.engine.records import Configure
+from crowdd.engine.results import Explanation, Results, Summary
+from crowdd.engine.toolkit import Toolkit
+from crowdd.engine.workers import WorkerReport
+from crowdd.errors import InputError
+from crowdd.events import Inbound, Outbound
+from crowdd.registry import Registry, installed
+from crowdd.settings import Settings
+
+
+class LocalProject:
+    """A project in memory. Raises SettingsError if its strategies cannot serve the settings."""
+
+    def __init__(
+        self, settings: Settings | Mapping[str, Any], registry: Registry | None = None
+    ) -> None:
+        self._registry = registry or installed()
+        self.engine = Project(Ledger(Settings.of(settings)), self._registry, "local")
+        self._sends = 0
+        _ = self.engine.toolkit
+
+    @property
+    def settings(self) -> Settings:
+        return self.engine.ledger.settings
+
+    def send(
+        self, events: Iterable[Inbound | Mapping[str, Any]] = (), now: float | None = None
+    ) -> list[Outbound]:
+        """Process events at a time (by default the clock's), and return all that follows.
+
+        A bad event gives a Rejected, as it does in the daemon. With no events, this lets time
+        pass, so that queries expire.
+        """
+        self.engine.begin(time.time() if now is None else now)
+        self._sends += 1
+        for index, event in enumerate(events):
+            try:
+                self.engine.accept(as_event(event))
+            except InputError as error:
+                self.engine.reject(str(self._sends), index, str(error))
+        return self._think()
+
+    def configure(self, changes: Mapping[str, Any]) -> list[Outbound]:
+        """Change settings, as Settings.changed does, and return all that follows."""
+        settings = self.settings.changed(changes)
+        settings.check_follows(self.settings)
+        Toolkit(settings, self._registry)
+        self.engine.begin(self.engine.step.now)
+        self.engine.accept(Configure(settings.to_dict()))
+        return self._think()
+
+    def load(self, answers: AnswerColumns, facts: Iterable[Inbound] = ()) -> None:
+        """Fill a new project with a history, and then facts such as gold. Nothing is published."""
+        intake.load_columns(self.engine.ledger, answers)
+        self.engine.beliefs.key = None
+        for fact in facts:
+            self.engine.accept(as_event(fact))
+
+    def results(self) -> Results:
+        """The best label for each task, given every event so far."""
+        return results.results_of(self.engine)
+
+    def workers(self) -> list[WorkerReport]:
+        """How good each worker is, those with most answers first."""
+        return results.workers_of(self.engine)
+
+    def explain(self, task: str) -> Explanation:
+        """Why a task has its label."""
+        return results.explain(self.engine, task)
+
+    def review(self, count: int, audit: bool = False) -> list[str]:
+        """The unverified tasks most worth verifying or, for an audit, some drawn at random."""
+        return results.tasks_to_review(self.engine, count, audit)
+
+    def summary(self) -> Summary:
+        """Counts and spend as last published, and the audit's bound if there is one."""
+        return results.summarise(self.engine.ledger, audit_report(self.engine.ledger))
+
+    def _think(self) -> list[Outbound]:
+        self.engine.think(Pace())
+        while self.engine.agenda.busy:
+            self.engine.think(Pace())
+        return self.engine.step.outputs

@@ -46,6 +46,7 @@ class Reader:
     sheet: str | None = None
     wanted: Callable[[Row], Sequence[bool]] | None = None
     on_rows: Callable[[int], None] | None = None
+    encoding_flag: str = "--encoding"
 
     def read(self, path: str | Path) -> Table:
         """The table in a file, or with "-" on standard input. Raises InputError."""
@@ -59,7 +60,7 @@ class Reader:
         except UnicodeError:
             raise InputError(
                 f"{source} is not {self.encoding or 'UTF-8'} text; name its encoding with "
-                "--encoding, such as cp1252 or utf-16"
+                f"{self.encoding_flag}, such as cp1252 or utf-16"
             ) from None
 
     def _read(self, source: str, stream: BinaryIO) -> Table:

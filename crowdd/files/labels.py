@@ -1,0 +1,199 @@
+"""From what a file's cells say to a project's labels."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+from crowdd import limits
+from crowdd.errors import InputError, one_of, quoted
+from crowdd.files.json_records import DECODER, cell_text
+from crowdd.files.text import NUMBER, tidy
+
+Place = Callable[[str], str]  # where a value first stands in its file
+
+_PLAIN_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
+_WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
+_GAPS = ("na", "n/a", "nan", "none", "null", "#n/a")
+_WRAPPERS = ("choices", "label", "rating", "number", "taxonomy")
+_PYTHON_LIST = re.compile(r"\[\s*'.*',\s*'.*'\s*\]|\[\s*\{.*", re.DOTALL)
+
+
+def folded(label: str) -> str:
+    """What stays of a label whatever its case and spacing."""
+    return " ".join(tidy(label).translate(_PLAIN_WIDTH).casefold().split())
+
+
+def plain_number(text: str) -> str:
+    """A whole number without the point or exponent that a program gave it. 007 stays 007."""
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    if "e" in text.lower() and NUMBER.fullmatch(text):
+        number = Decimal(text)
+        if number == number.to_integral_value() and number.adjusted() < 30:
+            return str(int(number))
+    return text
+
+
+def label_key(label: str) -> str:
+    return plain_number(folded(label))
+
+
+def unwrapped(cell: str) -> str:
+    """The one label in a cell of JSON, such as ["cat"]; any other cell as it is."""
+    if cell.lstrip()[:1] not in ("[", "{"):
+        return cell
+    value = _parsed(cell)
+    is_label = isinstance(value, list)
+    while isinstance(value, list | dict) and len(value) == 1:
+        if isinstance(value, dict):
+            is_label = next(iter(value)) in _WRAPPERS
+        value = next(iter(value.values() if isinstance(value, dict) else value))
+    if value == []:
+        return ""
+    return cell_text(value) if is_label and isinstance(value, str | bool) else cell
+
+
+def _parsed(cell: str) -> Any:
+    try:
+        return DECODER.decode(cell)
+    except (json.JSONDecodeError, RecursionError):
+        return None
+
+
+def not_single(values: Iterable[str], separator: str | None = None) -> dict[str, str]:
+    """The values that are more than one label, each with what it is instead."""
+    keys = {value: folded(value) for value in values}
+    alone = set(keys.values())
+    found = {}
+    for value in keys:
+        text = tidy(value)
+        if text[:1] in ("[", "{") and (
+            isinstance(_parsed(text), list | dict) or _PYTHON_LIST.fullmatch(text)
+        ):
+            nested = re.search(r"""\{\s*["'](?!choices["'])""", text)
+            found[value] = "a span, a box or another structure" if nested else "several choices"
+        elif separator and separator in text:
+            found[value] = "several choices"
+        else:
+            # Commas are common inside a label, so they take more evidence than bars do.
+            for pattern, needed in ((r"[|\n]", 1), (r"[,;]", 2)):
+                parts = [folded(part) for part in re.split(pattern, text)]
+                if len(parts) > 1 and sum(part in alone for part in parts if part) >= needed:
+                    found[value] = "several choices"
+    return found
+
+
+def refuse_unless_single(
+    values: Sequence[str], labels: Sequence[str], place: Place, separator: str | None = None
+) -> None:
+    """Raise InputError for a value that is none of labels, and too long or more than one label."""
+    values = values[: 5 * limits.LABELS]  # any more are refused for their number
+    matched = match_labels(values, labels)
+    for value, what in not_single([*values, *labels], separator).items():
+        if value in values and value not in matched:
+            raise InputError(
+                f"{place(value)}: {quoted(value)} is {what}, and crowdd takes one label an answer "
+                "(no multi-select, spans or boxes). If it is one label, list them all with --labels"
+            )
+    if len(longest := max(values, key=len, default="")) > limits.NAME_LENGTH:
+        raise InputError(
+            f"{place(longest)}: the label {quoted(longest)} is longer than "
+            f"{limits.NAME_LENGTH:,} characters"
+        )
+
+
+def is_gap(value: str) -> bool:
+    """Whether this is how some program writes a missing value."""
+    return folded(value) in _GAPS
+
+
+def with_new_labels(labels: Sequence[str], values: Sequence[str], notices: list[str]) -> list[str]:
+    """Inferred labels, followed by those that only gold has: a class that no worker chose."""
+    matched = match_labels(values, labels)
+    new, _ = infer_labels({value: 1 for value in values if value not in matched}, "the gold", [])
+    if new:
+        notices.append(
+            f"No worker gave the true {'label' if len(new) == 1 else 'labels'} "
+            f"{', '.join(map(quoted, new[:8]))}: added as new. Check the spelling."
+        )
+    return [*labels, *new]
+
+
+def infer_labels(
+    counts: Mapping[str, int], source: str, notices: list[str]
+) -> tuple[list[str], dict[str, str]]:
+    """The labels, in an order that row order does not sway, and each spelling's label."""
+    numeric = all(NUMBER.fullmatch(key) or key in _GAPS for key in map(label_key, counts))
+    key_of = label_key if numeric else folded
+    groups: defaultdict[str, list[str]] = defaultdict(list)
+    for value in counts:
+        groups[key_of(value)].append(value)
+    if len(groups) > limits.LABELS:
+        raise InputError(
+            f"{source} has {len(groups):,} different labels, and the limit is {limits.LABELS:,}. "
+            "If the column holds free text, name another with --label-column or --question"
+        )
+    meaning = {}
+    for key, values in groups.items():
+        uses: Counter[str] = Counter()
+        for value in values:
+            uses[tidy(value)] += counts[value]
+        commonest = max(uses, key=lambda name: (uses[name], -len(name), name))
+        label = key if numeric and key not in _GAPS else commonest
+        meaning.update(dict.fromkeys(values, label))
+    labels = sorted(set(meaning.values()), key=_natural_order)
+    note_respellings(meaning, notices)
+    note_lookalikes(labels, notices)
+    return labels, meaning
+
+
+def _natural_order(label: str) -> tuple[float, str, str]:
+    return (float(label) if NUMBER.fullmatch(label) else float("inf"), label.casefold(), label)
+
+
+def match_labels(values: Iterable[str], labels: Sequence[str]) -> dict[str, str]:
+    """Each value's label, for those that have exactly one: as it is, or else loosely."""
+    values = list(values)
+    meaning: dict[str, str] = {}
+    key_of: Callable[[str], str]
+    for key_of in (str, tidy, folded, label_key):
+        keys = Counter(map(key_of, labels))
+        by_key = {key_of(label): label for label in labels if keys[key_of(label)] == 1}
+        for value in values:
+            if value not in meaning and key_of(value) in by_key:
+                meaning[value] = by_key[key_of(value)]
+    return meaning
+
+
+def declared_labels(
+    values: Sequence[str], labels: Sequence[str], place: Place, notices: list[str]
+) -> dict[str, str]:
+    """Each value's label. Raises InputError for a value that has none."""
+    meaning = match_labels(values, labels)
+    for value in values:
+        if value not in meaning:
+            raise InputError(
+                f"{place(value)}: label {quoted(value)} is not one of {one_of(labels)}"
+            )
+    note_respellings(meaning, notices)
+    return meaning
+
+
+def note_respellings(meaning: Mapping[str, str], notices: list[str]) -> None:
+    changed = sorted((label, value) for value, label in meaning.items() if value != label)
+    if changed:
+        pairs = ", ".join(f"{quoted(value)} as {quoted(label)}" for label, value in changed[:8])
+        more = f" and {len(changed) - 8:,} more" if len(changed) > 8 else ""
+        notices.append(f"Merged spellings of the same label: read {pairs}{more}.")
+
+
+def note_lookalikes(labels: Sequence[str], notices: list[str]) -> None:
+    groups: defaultdict[str, list[str]] = defaultdict(list)
+    for label in labels:
+        if not NUMBER.fullmatch(label):
+            groups[re.sub(r"[\s._!?'\"]|(?<=\w)-(?=\w)", "", folded(label))].append(label)
+    if alike := [" and ".join(map(quoted, group)) for group in groups.values() if len(group) > 1]:
+        notices.append(f"Kept apart labels that look alike: {'; '.join(alike[:8])}.")

@@ -1,0 +1,82 @@
+"""A project's results as the table and the JSON that aggregate and export share."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crowdd.engine.results import Results
+from crowdd.files.gold import AUDIT, SHEET_HINTS
+from crowdd.files.output import Cell, write_table
+from crowdd.plugin import FloatArray
+
+
+def rounded(confidence: FloatArray) -> list[float]:
+    """To four places, but never up to 1: only what is certain reads as certain."""
+    short: list[float] = np.where(confidence < 1, confidence.round(4).clip(0, 0.9999), 1).tolist()
+    return short
+
+
+def yes_or_no(value: bool) -> str:
+    """Not true and false, which a spreadsheet would translate into its own language."""
+    return "yes" if value else "no"
+
+
+def write_results(path: str | Path | None, results: Results) -> None:
+    columns: dict[str, list[Any]] = {
+        "task": results.tasks,
+        "label": results.label,
+        "confidence": rounded(results.confidence),
+        "answers": results.answers.tolist(),
+        "status": results.status,
+        "tie": list(map(yes_or_no, results.tie.tolist())),
+    }
+    if results.recommendation is not None:
+        columns["recommended"] = list(map(yes_or_no, results.recommendation.values()))
+    write_table(path, list(columns), zip(*columns.values(), strict=True))
+
+
+def results_json(results: Results) -> dict[str, Any]:
+    rows = zip(
+        results.tasks,
+        results.label,
+        results.confidence.tolist(),
+        results.probabilities.tolist(),
+        results.answers.tolist(),
+        results.status,
+        results.tie.tolist(),
+        strict=True,
+    )
+    document: dict[str, Any] = {
+        "tasks": {
+            task: {
+                "label": label,
+                "confidence": confidence,
+                "probabilities": dict(zip(results.labels, probabilities, strict=True)),
+                "answers": answers,
+                "status": status,
+                "tie": tie,
+            }
+            for task, label, confidence, probabilities, answers, status, tie in rows
+        },
+        "calibrated": results.calibrated,
+    }
+    if results.recommendation is not None:
+        document |= {"recommendation": results.recommendation, "probability": results.probability}
+    return document
+
+
+def write_review_sheet(
+    path: str | Path | None, results: Results, tasks: list[str], audit: bool
+) -> None:
+    """A sheet with a blank label for each task, which read_gold takes back once it is filled in."""
+    index = {task: place for place, task in enumerate(results.tasks)}
+    confidence = rounded(results.confidence)
+
+    def row(task: str) -> list[Cell]:
+        place = index[task]
+        hints = [results.label[place], confidence[place], int(results.answers[place])]
+        # An auditor who sees crowdd's label tends to agree with it, which flatters the bound.
+        return [task, "", yes_or_no(audit), *(["", "", ""] if audit else hints)]
+
+    write_table(path, ["task", "label", AUDIT, *SHEET_HINTS], map(row, tasks))

@@ -5,7 +5,8 @@ import numpy as np
 from crowdd.plugin import BoolArray, FloatArray, IntArray
 
 # Bounds time and memory where gains are all but proportional to weights, which is subset sum.
-MOST_STATES = 4_000_000
+# Past it the search keeps the states that fill the bound best, and may miss the optimum.
+MOST_STATES = 2_000_000
 
 
 def knapsack(gains: FloatArray, weights: FloatArray, bound: float) -> BoolArray | None:
@@ -61,7 +62,7 @@ def _cheapest_cover(losses: FloatArray, reliefs: FloatArray, excess: float) -> B
     reduced = np.abs(losses - price * reliefs)
     direction = np.where(cover, -1.0, 1.0)
     core = np.flatnonzero(reduced < price * spare)
-    widest = MOST_STATES // max(len(core), 1)
+    widest = max(MOST_STATES // max(len(core), 1), 1_000)
 
     # A state is a set of departures: the loss that it adds, and the relief left over.
     loss, left = np.zeros(1), np.array([spare])
@@ -76,13 +77,11 @@ def _cheapest_cover(losses: FloatArray, reliefs: FloatArray, excess: float) -> B
         lowest = np.minimum.accumulate(loss[kept])
         kept = kept[np.concatenate([[True], lowest[1:] < lowest[:-1]])]
         kept = kept[loss[kept] - price * left[kept] <= best_loss]
-        covering = np.count_nonzero(left[kept] >= 0)
         if len(kept) > widest:
-            stride = -(-len(kept) // widest)
-            kept = kept[(covering - 1) % stride :: stride]
-            covering = np.count_nonzero(left[kept] >= 0)
+            kept = kept[np.sort(np.argpartition(np.abs(left[kept]), widest)[:widest])]
         loss, left = loss[kept], left[kept]
         trail.append((item, before, kept))
+        covering = np.count_nonzero(left >= 0)
         if covering and loss[covering - 1] < best_loss:
             best_loss, best_at = loss[covering - 1], (len(trail), int(covering) - 1)
 

@@ -10,7 +10,7 @@ from crowdd.plugin import Belief, Change, Evidence, FloatArray, InferenceBackend
 from crowdd.strategies.inference import linear
 from crowdd.strategies.inference.vote_matrix import VoteMatrix, softmax
 
-# Past this many cells the belief leaves out the dense "confusion" array.
+# Past this many cells the dense "confusion" array is left without rows.
 CONFUSION_CELLS = 25_000_000
 
 
@@ -87,13 +87,13 @@ class DawidSkene(InferenceBackend):
     def _belief(
         self, table: VoteMatrix, estimate: Estimate, weights: FloatArray, bias: FloatArray
     ) -> Belief:
-        n_labels, n_workers = table.n_labels, table.evidence.n_workers
         arrays = linear.frozen(table, weights, bias)
-        if n_workers * n_labels**2 <= CONFUSION_CELLS:
-            confusion = np.full((n_workers, n_labels, n_labels), 1 / n_labels)
+        fits = table.evidence.n_workers * table.n_labels**2 <= CONFUSION_CELLS
+        shape = (table.evidence.n_workers if fits else 0, table.n_labels, table.n_labels)
+        confusion = arrays["confusion"] = np.full(shape, 1 / table.n_labels)
+        if fits:
             confusion[table.workers] = (self.options.smoothing / estimate.row_totals.T)[:, :, None]
             workers = table.workers[table.pair_worker]
             confusion[workers, :, table.pair_label] = np.exp(estimate.log_confusion.T)
-            arrays["confusion"] = confusion
         posterior = softmax(table.per_task(weights) + bias[:, None])
         return Belief(table.for_all_tasks(posterior, softmax(bias)), arrays=arrays)

@@ -1,1 +1,58 @@
-"""crowdd decides whom to ask what, what an expert should verify, and when to stop."""
+"""crowdd decides whom to ask what, what an expert should verify, and when to stop.
+
+The public surface is these names, and the modules crowdd.events, crowdd.plugin and
+crowdd.testing. All else is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from crowdd.errors import CrowddError, InputError, PluginError, SettingsError, StoreError
+
+if TYPE_CHECKING:
+    from crowdd.client import Client, Delivery
+    from crowdd.engine.answer_columns import AnswerColumns
+    from crowdd.engine.results import Explanation, Results, Summary
+    from crowdd.engine.workers import WorkerReport
+    from crowdd.local import LocalProject
+    from crowdd.settings import Settings
+    from crowdd.store.catalog import Status
+
+__all__ = [
+    "AnswerColumns",
+    "Client",
+    "CrowddError",
+    "Delivery",
+    "Explanation",
+    "InputError",
+    "LocalProject",
+    "PluginError",
+    "Results",
+    "Settings",
+    "SettingsError",
+    "Status",
+    "StoreError",
+    "Summary",
+    "WorkerReport",
+]
+
+# Imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "AnswerColumns": "engine.answer_columns",
+    "Client": "client",
+    "Delivery": "client",
+    "Explanation": "engine.results",
+    "LocalProject": "local",
+    "Results": "engine.results",
+    "Settings": "settings",
+    "Status": "store.catalog",
+    "Summary": "engine.results",
+    "WorkerReport": "engine.workers",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'crowdd' has no attribute {name!r}")
+        return getattr(import_module(f"crowdd.{_HOMES[name]}"), name)

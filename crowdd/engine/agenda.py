@@ -15,6 +15,7 @@ TASKS_PER_STEP = 5_000  # bounds the time of a step, and the outputs of one comm
 class Agenda:
     followed: bool = False  # the belief has seen all but Ledger.touched
     more: bool = False  # the last step stopped short of what it could offer
+    round_due: bool = False  # it had no time to choose a verification round
     configuration: Choice | None = None
     configured_at: int = -1
     nothing_to_verify_at: int = -1

@@ -1,8 +1,8 @@
 """Keep a project's belief in step with its ledger: cheaply after each batch, fully now and then."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from crowdd.engine.tables import read_only
 from crowdd.engine.toolkit import Toolkit
 from crowdd.engine.workers import agreement
 from crowdd.plugin import Belief, Evidence, FloatArray, IntArray
+
+if TYPE_CHECKING:
+    from crowdd.engine.turn import Turn
 
 # A refit is due when the changes since the last reach this share of the project. All refits
 # together then cost a fixed multiple of the last one.
@@ -83,18 +86,16 @@ class Beliefs:
         self._hold(fit.belief)
         self.calibration = audit.calibration_of(self._ledger, toolkit.model)
 
-    def catch_up(
-        self, toolkit: Toolkit, touched: IntArray | None, rng: Callable[[], np.random.Generator]
-    ) -> None:
+    def catch_up(self, turn: "Turn", touched: IntArray | None) -> None:
         """Follow the ledger. touched holds every task that changed; None if that is not known."""
         ledger = self._ledger
         no_new_workers = len(self.belief.worker_quality) == ledger.workers.size
         if self.seen.version == ledger.tally.version and no_new_workers:
             return
-        evidence = evidence_of(ledger)
+        toolkit, evidence = turn.toolkit, turn.evidence
         if toolkit.incremental:
             added = votes_since(ledger, self.seen.rows)
-            belief = toolkit.update(self.belief, evidence, added, rng())
+            belief = toolkit.update(self.belief, evidence, added, turn.rng)
             self._hold(_completed(belief, evidence))
         else:
             self._grow()

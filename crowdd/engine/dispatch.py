@@ -7,6 +7,7 @@ from crowdd.engine.ledger import Ledger
 from crowdd.engine.offers import Lease
 from crowdd.engine.roster import OPEN
 from crowdd.engine.stopping import answer_bounds
+from crowdd.engine.tables import read_only
 from crowdd.engine.turn import Turn
 from crowdd.plugin import BoolArray, IntArray, Pick
 
@@ -92,13 +93,15 @@ def offer(turn: Turn) -> bool:
     allowed = ledger.tasks.open_mask()
     fruitless = 0
     while left > 0 and fruitless < _FRUITLESS_PASSES:
-        count = left
+        count, free = left, None
         if settings.dispatch == "push":
-            count = min(left, _narrow_to_free_workers(ledger, allowed))
+            free = _free_workers(ledger, allowed)
+            count = min(left, int(np.count_nonzero(free)))
         if count == 0 or not len(tasks := _shortlist(turn, allowed, count)):
             return False
         before = left
-        for pick in turn.toolkit.select_tasks(turn.view(), tasks, min(count, len(tasks)), turn.rng):
+        view = turn.view(free_workers=free)
+        for pick in turn.toolkit.select_tasks(view, tasks, min(count, len(tasks)), turn.rng):
             if settings.dispatch == "open":
                 _ask(turn, pick.task, None)
             elif not _push(turn, pick):
@@ -109,15 +112,14 @@ def offer(turn: Turn) -> bool:
     return left == 0 and capacity > QUERIES_PER_STEP
 
 
-def _narrow_to_free_workers(ledger: Ledger, allowed: BoolArray) -> int:
-    """Count the workers with room for a query. If few, keep to tasks that one of them can take."""
+def _free_workers(ledger: Ledger, allowed: BoolArray) -> BoolArray:
+    """Who has room for a query. If few do, allowed is cut to the tasks that they can take."""
     workers = ledger.workers
     free = ~workers.excluded.values & (workers.in_flight.values < ledger.settings.max_per_worker)
-    count = int(np.count_nonzero(free))
-    if 0 < count <= _FEW_WORKERS:
+    if 0 < np.count_nonzero(free) <= _FEW_WORKERS:
         unseen = [ledger.offers.unseen_tasks(worker) for worker in np.flatnonzero(free).tolist()]
         allowed &= np.logical_or.reduce(unseen)
-    return count
+    return read_only(free)
 
 
 def _push(turn: Turn, pick: Pick) -> bool:

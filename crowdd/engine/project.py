@@ -12,7 +12,7 @@ from crowdd.engine.agenda import Agenda
 from crowdd.engine.beliefs import Beliefs, Fit
 from crowdd.engine.ledger import Ledger
 from crowdd.engine.records import Configure, Input, Record, Step
-from crowdd.engine.toolkit import Toolkit
+from crowdd.engine.toolkit import Observer, Toolkit
 from crowdd.engine.turn import Turn
 from crowdd.plugin import Choice, IntArray
 from crowdd.registry import Registry
@@ -26,6 +26,7 @@ class Pace(NamedTuple):
 
     patient: bool = True  # there is time for a refit that could wait
     quiet: bool = True  # no more input is on its way, so the project may verify and finish
+    may_verify: bool = True  # there is time to choose a verification round
     unread: bool = False  # outputs pile up, so nothing expires to be offered again
 
 
@@ -38,13 +39,14 @@ class Project:
         self.agenda = Agenda()
         self.waiting: deque[events.WorkerReady] = deque()
         self.step = Step(0.0, [], [])
+        self.observer = Observer()
         self._registry = registry
         self._id_prefix = id_prefix
         self._toolkit: Toolkit | None = None
 
     def think(self, pace: Pace) -> None:
         """Do what the ledger now calls for. Raises PluginError or SettingsError if it cannot."""
-        self.agenda.more = False
+        self.agenda.more = self.agenda.round_due = False
         turn = self._decide(refit=pace.patient and self.beliefs.outgrown(self.toolkit), pace=pace)
         if self.ledger.tally.unscored_audits:
             turn = self._score_own_audits(pace)
@@ -56,7 +58,7 @@ class Project:
             dispatch.serve(turn, self.waiting[0])
             self.waiting.popleft()
         self.agenda.more |= dispatch.offer(turn)
-        if settled:
+        if settled and not self.agenda.round_due:
             self._finish(turn)
 
     def begin(self, now: float) -> None:
@@ -101,7 +103,7 @@ class Project:
     def toolkit(self) -> Toolkit:
         """The strategies, made on first use: a ledger works without them."""
         if self._toolkit is None:
-            self._toolkit = Toolkit(self.ledger.settings, self._registry)
+            self._toolkit = Toolkit(self.ledger.settings, self._registry, self.observer)
             self.beliefs.calibration = audit.calibration_of(self.ledger, self._toolkit.model)
         return self._toolkit
 
@@ -116,7 +118,7 @@ class Project:
         if refit or beliefs.must_refit(toolkit):
             self.adopt(beliefs.fit(toolkit))
         turn = Turn(self.ledger, beliefs, toolkit, self.step.now, self._id_prefix, self.record)
-        beliefs.catch_up(toolkit, touched if agenda.followed else None, lambda: turn.rng)
+        beliefs.catch_up(turn, touched if agenda.followed else None)
         agenda.followed = True
         if toolkit.problem.concept:
             if agenda.configuration is None or agenda.configured_at != beliefs.seen.version:
@@ -139,8 +141,7 @@ class Project:
             times.append(since + stopping.NEWCOMER_WAIT_SECONDS)
         return min(times)
 
-    def may_verify(self, quiet: bool) -> bool:
-        """Whether a verification round could start in the next step."""
+    def _round_may_start(self, quiet: bool) -> bool:
         ledger, settings = self.ledger, self.ledger.settings
         if not settings.verification_budget or settings.paused or ledger.tally.requests:
             return False
@@ -182,9 +183,12 @@ class Project:
         ledger = self.ledger
         if ledger.tally.requests and not pace.unread and not ledger.settings.paused:
             verification.renew_requests(turn)
-        if not self.may_verify(settled) or not self.beliefs.knows_all_truths:
+        if not self._round_may_start(settled) or not self.beliefs.knows_all_truths:
             return
         reached_target = turn.configuration is not None and ledger.tasks.by_status[roster.DECIDED]
+        if not reached_target and not pace.may_verify:
+            self.agenda.round_due = True
+            return
         if not reached_target:
             verification.start_round(turn)
         if not ledger.tally.requests:

@@ -248,7 +248,8 @@ def _weights(turn: Turn, change: Change) -> dict[int, float]:
                 belief.arrays["types"][worker] if "types" in belief.arrays else concept.type_prior
             )
             row = row * (types @ concept.responses[:, :, label])
-        return row / max(float(row.sum()), 1e-300)
+        posterior: FloatArray = row / max(float(row.sum()), 1e-300)
+        return posterior
 
     unaided = _log_odds(belief_given(slice(0)))
     return {

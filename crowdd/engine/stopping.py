@@ -93,7 +93,7 @@ def close_and_reopen(turn: Turn, tasks: IntArray) -> None:
     """Publish wherever the verdict differs from what was last published."""
     table, labels = turn.ledger.tasks, turn.ledger.settings.label_names
     tasks = tasks[table.present.values[tasks]]
-    if not len(tasks):
+    if not len(tasks) or _concept_goes_on(turn, tasks):
         return
     verdicts = judge(turn, tasks)
     held_status, held_label = table.status.values[tasks], table.label.values[tasks]
@@ -115,6 +115,20 @@ def close_and_reopen(turn: Turn, tasks: IntArray) -> None:
             votes = table.votes.cells[task]
             decision = (labels[label], confidence, REASONS[reason], STATUSES[status])
             turn.publish(events.TaskDecided, name, *decision, votes, tie, previous)
+
+
+def _concept_goes_on(turn: Turn, tasks: IntArray) -> bool:
+    """A short cut for most steps of a concept project, at which no feature can close."""
+    ledger = turn.ledger
+    return (
+        turn.configuration is not None
+        and ledger.tasks.by_status[OPEN] == ledger.tasks.size
+        and (turn.configuration.probability or 0.0) < ledger.rule.confidence
+        and ledger.budget_left > 0
+        and ledger.rule.max_answers is None
+        and ledger.tasks.verified.values.max() < 0
+        and not ledger.offers.nobody_left(tasks).any()
+    )
 
 
 def _why_reopened(ledger: Ledger, task: int) -> str:

@@ -1,7 +1,7 @@
 """A project's five strategies. Every call to one passes through here, and is checked."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -17,12 +17,27 @@ from crowdd.settings import Settings, convert
 
 T = TypeVar("T")
 Rng = np.random.Generator
+Work = Literal["prepare", "fit", "verify", "step"]
+
+
+class Observer:
+    """Told of each call to a strategy, so that a daemon can time it and notice a hang."""
+
+    def entered(self, strategy: str, work: Work) -> None:
+        pass
+
+    def left(self) -> None:
+        pass
 
 
 class Toolkit:
     """Making one raises SettingsError if the strategies cannot serve the settings."""
 
-    def __init__(self, settings: Settings, registry: Registry) -> None:
+    def __init__(
+        self, settings: Settings, registry: Registry, observer: Observer | None = None
+    ) -> None:
+        self._observer = observer or Observer()
+        self._titles: dict[str, str] = {}
         self.problem = problem_of(settings)
         self._n_labels = len(self.problem.labels)
         self.strategies: dict[str, Any] = {
@@ -45,10 +60,12 @@ class Toolkit:
         )
 
     def fit(self, evidence: Evidence, rng: Rng) -> Belief:
-        return self._believe(evidence, lambda backend: backend.fit(evidence, rng))
+        return self._believe(evidence, lambda backend: backend.fit(evidence, rng), "fit")
 
     def update(self, belief: Belief, evidence: Evidence, added: Votes, rng: Rng) -> Belief:
-        return self._believe(evidence, lambda backend: backend.update(belief, evidence, added, rng))
+        return self._believe(
+            evidence, lambda backend: backend.update(belief, evidence, added, rng), "step"
+        )
 
     def rescore(self, belief: Belief, evidence: Evidence, change: Change) -> FloatArray:
         return self._call(
@@ -83,39 +100,50 @@ class Toolkit:
             "verification_selector",
             lambda selector: selector.select(view, read_only(tasks), count, rng),
             lambda result: [pick.task for pick in checks.picks(result, tasks, 0, count)],
+            "verify",
         )
 
-    def _believe(self, evidence: Evidence, call: Callable[[Any], Any]) -> Belief:
+    def _believe(self, evidence: Evidence, call: Callable[[Any], Any], work: Work) -> Belief:
         provides = self.backend.provides
         return self._call(
             "inference",
             call,
             lambda result: checks.belief(result, evidence, self._n_labels, provides),
+            work,
         )
 
-    def _call(self, hook: str, call: Callable[[Any], Any], check: Callable[[Any], T]) -> T:
-        strategy = self.strategies[hook]
+    def _call(
+        self, hook: str, call: Callable[[Any], Any], check: Callable[[Any], T], work: Work = "step"
+    ) -> T:
+        who = self._titles[hook]
+        self._observer.entered(who, work)
         try:
-            result = call(strategy)
-        except (Exception, SystemExit) as error:
-            raise _raised(hook, strategy.name, error) from error
-        try:
-            return check(result)
-        except Exception as error:
-            who = _title(hook, strategy.name)
-            raise PluginError(f"{who} gave a result that cannot be used: {error}") from error
+            try:
+                result = call(self.strategies[hook])
+            except (Exception, SystemExit) as error:
+                raise _raised(who, error) from error
+            try:
+                return check(result)
+            except Exception as error:
+                raise PluginError(f"{who} gave a result that cannot be used: {error}") from error
+        finally:
+            self._observer.left()
 
     def _make(self, hook: str, settings: Settings, registry: Registry) -> plugin.Strategy:
         name, options = settings.strategy(hook)
         kind = registry.find(hook, name)
+        who = self._titles[hook] = _title(hook, name)
         if settings.kind not in kind.kinds:
-            raise SettingsError(f"{_title(hook, name)} does not serve {settings.kind} projects")
+            raise SettingsError(f"{who} does not serve {settings.kind} projects")
+        self._observer.entered(who, "prepare")
         try:
             return kind(self.problem, convert(options, kind.Options, "option"))
         except SettingsError as error:
-            raise SettingsError(f"{_title(hook, name)}: {error}") from None
+            raise SettingsError(f"{who}: {error}") from None
         except (Exception, SystemExit) as error:
-            raise _raised(hook, name, error) from error
+            raise _raised(who, error) from error
+        finally:
+            self._observer.left()
 
     def _check_needs(self, registry: Registry) -> None:
         for hook, strategy in self.strategies.items():
@@ -137,6 +165,6 @@ def _title(hook: str, name: str) -> str:
     return f"{HOOKS[hook].title} {quoted(name)}"
 
 
-def _raised(hook: str, name: str, error: BaseException) -> PluginError:
+def _raised(who: str, error: BaseException) -> PluginError:
     detail = str(error)[:500].encode(errors="replace").decode()
-    return PluginError(f"{_title(hook, name)} raised {type(error).__name__}: {detail}")
+    return PluginError(f"{who} raised {type(error).__name__}: {detail}")

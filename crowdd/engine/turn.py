@@ -12,7 +12,7 @@ from crowdd.engine.evidence import evidence_of
 from crowdd.engine.ledger import Ledger
 from crowdd.engine.records import Record
 from crowdd.engine.toolkit import Toolkit
-from crowdd.plugin import Choice, Evidence, View
+from crowdd.plugin import BoolArray, Choice, Evidence, View
 
 
 @dataclass
@@ -27,14 +27,16 @@ class Turn:
 
     @cached_property
     def rng(self) -> np.random.Generator:
+        """The same for the same ledger, in whichever process the step is made."""
         tally = self.ledger.tally
-        return np.random.default_rng([self.ledger.settings.seed, tally.version, tally.published])
+        seed = self.ledger.settings.seed << 96 | tally.version << 48 | tally.published
+        return np.random.Generator(np.random.PCG64(seed))
 
     @cached_property
     def evidence(self) -> Evidence:
         return evidence_of(self.ledger)
 
-    def view(self, asking: int | None = None) -> View:
+    def view(self, asking: int | None = None, free_workers: BoolArray | None = None) -> View:
         offers = self.ledger.offers
         return View(
             self.evidence,
@@ -44,6 +46,7 @@ class Turn:
             offers.eligible_workers,
             offers.unseen_tasks,
             asking,
+            free_workers,
         )
 
     def publish(self, kind: Callable[..., Record], *fields: Any) -> None:

@@ -156,6 +156,7 @@ class View:
     eligible_workers: Callable[[int], IntArray]
     unseen_tasks: Callable[[int], BoolArray]
     asking: int | None = None  # the worker who asked for work, if the choice is for one
+    free_workers: BoolArray | None = None  # (workers,): in push mode, who has room for a query
 
 
 @dataclass(frozen=True)

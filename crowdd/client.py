@@ -1,0 +1,221 @@
+"""Talk to a crowdd daemon from Python."""
+
+import secrets
+import time
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import redis
+
+from crowdd import limits
+from crowdd.engine import results
+from crowdd.engine.decoding import as_event
+from crowdd.engine.ledger import Ledger
+from crowdd.engine.project import Project
+from crowdd.engine.results import Explanation, Results
+from crowdd.engine.toolkit import Toolkit
+from crowdd.engine.workers import WorkerReport
+from crowdd.errors import InputError
+from crowdd.events import Inbound, Outbound
+from crowdd.registry import installed
+from crowdd.settings import Settings
+from crowdd.store import catalog, members
+from crowdd.store.catalog import Status
+from crowdd.store.connection import REDIS_ERRORS
+from crowdd.store.embedded import reach
+from crowdd.store.keys import Keys
+from crowdd.store.log import NoProjectError, ProjectLog
+
+_EVENTS_PER_ENTRY = 5_000
+_LONGEST_BLOCK_SECONDS = 1.0  # well inside the socket's timeout
+_DECODERS = {
+    b"json": msgspec.json.Decoder(Outbound).decode,
+    b"msgpack": msgspec.msgpack.Decoder(Outbound).decode,
+}
+
+
+class Delivery(NamedTuple):
+    """An output, and the stream entry to acknowledge once it is handled."""
+
+    entry: str
+    event: Outbound
+
+
+class Client:
+    """A connection to the Redis at url, by default CROWDD_REDIS_URL or else the embedded one.
+
+    Every method raises a CrowddError, never the Redis library's own.
+    """
+
+    def __init__(self, url: str | None = None, *, retry_seconds: float = 10.0) -> None:
+        self._retry_seconds = retry_seconds
+        held = ExitStack()
+        self._server = held.enter_context(reach(url))
+        self._release = weakref.finalize(self, held.close)
+        # For each reader, how far it has been given again what it left unacknowledged.
+        self._replayed: dict[tuple[str, str, str], str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._release()
+
+    def send(self, project: str, events: Iterable[Inbound | Mapping[str, Any]]) -> list[str]:
+        """Send events in order, and return their ids. Raises InputError if any is malformed.
+
+        An event without an id gets one, so that a failed write can be tried again for
+        retry_seconds. Give your own ids to make sending again safe after that, too.
+        """
+        checked = [_with_id(as_event(event)) for event in events]
+        key = Keys(project).input
+        with self._using(project):
+            for payload in list(_entries(checked)):
+                self._add(key, payload)
+        return [str(event.id) for event in checked]
+
+    def read(
+        self,
+        project: str,
+        group: str,
+        consumer: str = "main",
+        *,
+        count: int = 100,
+        wait: float = 1.0,
+    ) -> list[Delivery]:
+        """Up to count outputs, waiting up to so many seconds for the first.
+
+        A new group starts at the oldest output that is kept. After an error, and in a new Client,
+        what this consumer has not acknowledged is delivered again first.
+        """
+        reader, deadline = (project, group, consumer), time.monotonic() + wait
+        with self._server.plain_errors():
+            position = self._replayed.pop(reader, None) or self._join(project, group)
+            while True:
+                left = min(deadline - time.monotonic(), _LONGEST_BLOCK_SECONDS)
+                block = round(left * 1000) if position == ">" and left >= 0.001 else None
+                streams = {Keys(project).output: position}
+                reply = self._server.client.xreadgroup(group, consumer, streams, count, block)
+                entries = reply[0][1] if reply else []
+                if position != ">":
+                    position = entries[-1][0].decode() if entries else ">"
+                elif not entries and time.monotonic() >= deadline:
+                    break
+                if entries:
+                    break
+        self._replayed[reader] = position
+        return [
+            Delivery(entry.decode(), _DECODERS[field](payload))
+            for entry, fields in entries
+            for field, payload in (fields or {}).items()
+        ]
+
+    def ack(self, project: str, group: str, deliveries: Iterable[Delivery]) -> None:
+        """Say that outputs are handled, so that crowdd may trim them."""
+        if entries := [delivery.entry for delivery in deliveries]:
+            with self._server.plain_errors():
+                self._server.client.xack(Keys(project).output, group, *entries)
+
+    def create(self, project: str, settings: Settings | Mapping[str, Any]) -> None:
+        """Create a project. Raises SettingsError if its strategies cannot serve the settings."""
+        checked = Settings.of(settings)
+        Toolkit(checked, installed())
+        with self._server.plain_errors():
+            catalog.create(
+                self._server, project, Project(Ledger(checked), installed(), ""), checked
+            )
+
+    def configure(self, project: str, changes: Mapping[str, Any]) -> Settings:
+        """Change settings, as Settings.changed does. They apply before any event sent later."""
+        with self._server.plain_errors():
+            return catalog.configure(self._server, project, changes, installed())
+
+    def delete(self, project: str) -> None:
+        """Delete a project with all its answers and both its streams."""
+        with self._server.plain_errors():
+            catalog.delete(self._server, project)
+
+    def projects(self) -> list[str]:
+        with self._server.plain_errors():
+            names = members.project_names(self._server)
+            return [name for name in names if catalog.exists(self._server, name)]
+
+    def settings(self, project: str) -> Settings:
+        with self._server.plain_errors():
+            return catalog.settings_of(self._server, project)
+
+    def status(self, project: str) -> Status:
+        """Counts, spend and lag. It is cheap enough to poll."""
+        with self._server.plain_errors():
+            return catalog.status(self._server, project, members.heartbeat(self._server))
+
+    def results(self, project: str) -> Results:
+        """The best label for each task, given every processed event. It loads the whole project."""
+        return results.results_of(self._load(project))
+
+    def workers(self, project: str) -> list[WorkerReport]:
+        """How good each worker is. It loads the whole project."""
+        return results.workers_of(self._load(project))
+
+    def explain(self, project: str, task: str) -> Explanation:
+        """Why a task has its label. It loads the whole project."""
+        return results.explain(self._load(project), task)
+
+    def _load(self, project: str) -> Project:
+        with self._server.plain_errors():
+            return ProjectLog(self._server, project).load(installed())
+
+    @contextmanager
+    def _using(self, project: str) -> Iterator[None]:
+        with self._server.plain_errors():
+            if not self._patiently(lambda: catalog.exists(self._server, project)):
+                raise NoProjectError(project)
+            yield
+
+    def _add(self, key: str, payload: bytes) -> None:
+        self._patiently(lambda: self._server.client.xadd(key, {"json": payload}))
+
+    def _patiently(self, command: Any) -> Any:
+        deadline = time.monotonic() + self._retry_seconds
+        while True:
+            try:
+                return command()
+            except REDIS_ERRORS as error:
+                hopeless = isinstance(
+                    error, redis.AuthenticationError | redis.exceptions.NoPermissionError
+                )
+                if hopeless or time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.1)
+
+    def _join(self, project: str, group: str) -> str:
+        if not catalog.exists(self._server, project):
+            raise NoProjectError(project)
+        try:
+            self._server.client.xgroup_create(Keys(project).output, group, "0", mkstream=True)
+        except redis.ResponseError as error:
+            if "BUSYGROUP" not in str(error):
+                raise
+        return "0"
+
+
+def _with_id(event: Inbound) -> Inbound:
+    return event if event.id else msgspec.structs.replace(event, id=secrets.token_urlsafe(15))
+
+
+def _entries(events: list[Inbound]) -> Iterator[bytes]:
+    """The events as few entries, each within the limits."""
+    payload = msgspec.json.encode(events) if len(events) <= _EVENTS_PER_ENTRY else None
+    if payload is not None and len(payload) <= limits.ENTRY_BYTES:
+        yield from [payload] if events else []
+    elif len(events) == 1:
+        raise InputError(f"an event may take {limits.ENTRY_BYTES:,} bytes at most")
+    else:
+        yield from _entries(events[: len(events) // 2])
+        yield from _entries(events[len(events) // 2 :])

@@ -1,0 +1,31 @@
+"""The names of crowdd's keys. A project's keys share a hash tag, and so a cluster node."""
+
+import re
+
+from crowdd.errors import InputError, quoted
+
+PROJECTS = "crowdd:projects"  # a set of names
+DAEMONS = "crowdd:daemons"  # a sorted set of serving processes, by their last heartbeat
+
+
+class Keys:
+    def __init__(self, project: str) -> None:
+        if not re.fullmatch(r"\w[\w.-]{0,63}", project, re.ASCII):
+            raise InputError(
+                f"{quoted(project)} cannot name a project: use 1 to 64 letters, digits, "
+                "_ . or -, and do not start with . or -"
+            )
+        self.prefix = f"crowdd:{{{project}}}:"
+        self.input = self.prefix + "in"
+        self.output = self.prefix + "out"
+        self.meta = self.prefix + "meta"
+        self.journal = self.prefix + "journal"
+        self.rejects = self.prefix + "rejects"
+
+    @property
+    def fixed(self) -> list[str]:
+        """In the order that every script expects."""
+        return [self.meta, self.input, self.output, self.journal, self.rejects]
+
+    def snapshot(self, name: str) -> str:
+        return f"{self.prefix}snapshot:{name}"

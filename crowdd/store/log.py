@@ -1,0 +1,241 @@
+"""One project's stored history: snapshots, and the journal of the steps since.
+
+A journal entry holds the accepted events themselves, so recovery needs neither of the streams
+that platforms can touch.
+"""
+
+import secrets
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import msgspec
+
+from crowdd import limits
+from crowdd.engine.project import Project
+from crowdd.engine.records import Step
+from crowdd.engine.results import Summary
+from crowdd.errors import StoreError
+from crowdd.registry import Registry
+from crowdd.store import scripts, snapshots
+from crowdd.store.connection import Server
+from crowdd.store.keys import Keys
+from crowdd.store.snapshots import DamagedError
+
+CHUNK_BYTES = 4 * 2**20  # a snapshot is a list of these, so that no one command stalls Redis
+STAGED_SECONDS = 3_600  # what a crash leaves half written expires after this
+_JOURNAL_PAGE = 200
+_LOAD_ATTEMPTS = 5
+
+_decode_step = msgspec.msgpack.Decoder(Step).decode
+_ENCODERS = {"json": msgspec.json.Encoder().encode, "msgpack": msgspec.msgpack.Encoder().encode}
+
+
+class StaleError(StoreError):
+    """Someone else has changed the project since this copy was loaded."""
+
+
+class NoProjectError(StoreError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"there is no project {name}; `crowdd project list` shows those there are")
+
+
+class Reject(NamedTuple):
+    """A refused event as it is kept. id is that of its `rejected` output."""
+
+    id: str
+    entry: str
+    reason: str
+    field: bytes
+    payload: bytes
+
+
+class Upload(NamedTuple):
+    """A snapshot that is in Redis, but not yet pointed to."""
+
+    name: str
+    chunks: int
+
+
+@dataclass(frozen=True)
+class Commit:
+    """Sending one again after a lost reply is safe."""
+
+    step: Step
+    cursor: bytes
+    entries: int
+    summary: Summary
+    halted: str
+    output_format: str
+    rejects: Sequence[Reject]
+    head: str = field(default_factory=lambda: new_token())
+
+
+def new_token() -> str:
+    return secrets.token_hex(6)
+
+
+def text_fields(meta: Mapping[bytes, bytes]) -> dict[str, str]:
+    return {name.decode(): value.decode() for name, value in meta.items()}
+
+
+class ProjectLog:
+    def __init__(self, server: Server, name: str) -> None:
+        self.server, self.name, self.keys = server, name, Keys(name)
+        self.head = ""
+        self.commit_number = 0
+        self.cursor = b"0-0"
+        self.halted = ""
+        self.lost_input = (0, "")  # entries that someone else removed unread, and an uncounted gap
+        self.journalled = 0  # roughly, the work of folding in the steps since the snapshot
+        self.fell_back = False
+        self._good_snapshot = ""
+        self._snapshots: list[str] = []
+
+    def load(self, registry: Registry) -> Project:
+        """The project as of its last commit. A daemon may be committing meanwhile."""
+        meta = self._read_meta()
+        for _ in range(_LOAD_ATTEMPTS):
+            try:
+                return self.load_at(meta, registry)
+            except DamagedError:
+                before, meta = meta, self._read_meta()
+                if meta["snapshot"] == before["snapshot"]:
+                    raise
+        raise StoreError(f"project {self.name} changes too fast to be read; try again")
+
+    def load_at(self, meta: Mapping[str, str], registry: Registry) -> Project:
+        self.head = meta["head"]
+        if int(meta["format"]) > snapshots.FORMAT:
+            raise snapshots.NewerFormatError(int(meta["format"]))
+        self.commit_number, self.halted = int(meta["commit"]), meta["halted"]
+        self.cursor = meta["cursor"].encode()
+        self.lost_input = (int(meta["lost"]), meta["gap"])
+        self._snapshots = [meta["snapshot"], meta["previous"]]
+        id_prefix = f"{meta['epoch']}{new_token()[:4]}"
+        try:
+            self.fell_back = False
+            return self._recover(meta["snapshot"], registry, id_prefix)
+        except DamagedError:
+            self.fell_back = True
+        try:
+            return self._recover(meta["previous"], registry, id_prefix)
+        except DamagedError as error:
+            raise DamagedError(
+                f"project {self.name} is damaged, also from its older snapshot: {error}; "
+                "restore it from a backup"
+            ) from None
+
+    def commit(self, commit: Commit) -> None:
+        """Write outputs, journal entry and cursor together, or raise StaleError."""
+        step = _ENCODERS["msgpack"](commit.step)
+        outputs = list(map(_ENCODERS[commit.output_format], commit.step.outputs))
+        losses = self._checked(
+            scripts.COMMIT,
+            (),
+            commit.head,
+            self.commit_number + 1,
+            commit.cursor,
+            commit.entries,
+            step,
+            zlib.crc32(step),
+            _ENCODERS["json"](commit.summary),
+            commit.halted,
+            commit.output_format,
+            len(outputs),
+            limits.KEPT_REJECTS,
+            *outputs,
+            *(value for reject in commit.rejects[-limits.KEPT_REJECTS :] for value in reject),
+        )
+        self.head, self.cursor, self.halted = commit.head, commit.cursor, commit.halted
+        self.commit_number += 1
+        self.journalled += _weight(commit.step)
+        if losses:
+            self.lost_input = (losses[0], losses[1].decode())
+
+    def upload(self, project: Project) -> Upload:
+        """Write a snapshot of a project whose last step is committed."""
+        return self.upload_blob(snapshots.encode(project.dump()))
+
+    def upload_blob(self, blob: bytes) -> Upload:
+        name = f"{self.commit_number}-{new_token()}"
+        key, starts = self.keys.snapshot(name), range(0, len(blob), CHUNK_BYTES)
+        for start in starts:
+            pipeline = self.server.client.pipeline(transaction=True)
+            pipeline.rpush(key, memoryview(blob)[start : start + CHUNK_BYTES])
+            pipeline.expire(key, STAGED_SECONDS)
+            pipeline.execute()
+        return Upload(name, len(starts))
+
+    def switch_to(self, upload: Upload) -> None:
+        """Point to an uploaded snapshot, keep the last good one, and trim the journal below it."""
+        kept, head = self._good_snapshot, new_token()
+        dropped = [name for name in self._snapshots if name != kept]
+        keys = [self.keys.snapshot(name) for name in (upload.name, *dropped)]
+        args = (head, upload.name, kept, _commit_of(kept) + 1, upload.chunks)
+        try:
+            switched = self._checked(scripts.SWITCH_SNAPSHOT, keys, *args)
+        except StaleError:
+            self.server.client.unlink(keys[0])
+            raise
+        if switched:
+            self.head, self._good_snapshot, self._snapshots = head, upload.name, [upload.name, kept]
+
+    def tidy(self) -> int:
+        """Trim acknowledged outputs, and return how many are left."""
+        unread, lost, gap = self._checked(scripts.TIDY, ())
+        self.lost_input = (lost, gap.decode())
+        return int(unread)
+
+    def mark_halted(self, cause: str) -> None:
+        self._checked(scripts.MARK_HALTED, (), cause)
+        self.halted = cause
+
+    def _checked(self, script: str, more_keys: Sequence[str], *args: Any) -> Any:
+        reply = self.server.run(script, [*self.keys.fixed, *more_keys], self.head, *args)
+        if reply is None:
+            raise StaleError(f"project {self.name} has been changed by someone else")
+        return reply
+
+    def _read_meta(self) -> dict[str, str]:
+        if not (meta := self.server.client.hgetall(self.keys.meta)):
+            raise NoProjectError(self.name)
+        return text_fields(meta)
+
+    def _recover(self, snapshot: str, registry: Registry, id_prefix: str) -> Project:
+        client, key = self.server.client, self.keys.snapshot(snapshot)
+        if client.type(key) != b"list":
+            raise DamagedError("a snapshot is missing")
+        blob = b"".join(client.lindex(key, place) or b"" for place in range(client.llen(key)))
+        state = snapshots.decode(blob)
+        del blob
+        with snapshots.as_damage():
+            project = Project.restore(state, registry, id_prefix)
+            self.journalled = 0
+            for step in self._steps_after(_commit_of(snapshot)):
+                project.repeat(step)
+                self.journalled += _weight(step)
+        self._good_snapshot = snapshot
+        return project
+
+    def _steps_after(self, number: int) -> Iterator[Step]:
+        while number < self.commit_number:
+            page = self.server.client.xrange(
+                self.keys.journal, f"{number + 1}-0", f"{self.commit_number}-0", _JOURNAL_PAGE
+            )
+            for entry_id, fields in page or [(b"", {})]:
+                number += 1
+                if entry_id != b"%d-0" % number:
+                    raise DamagedError(f"step {number} is missing from the journal")
+                if zlib.crc32(fields[b"step"]) != int(fields[b"crc32"]):
+                    raise DamagedError(f"step {number} of the journal does not match its checksum")
+                yield _decode_step(fields[b"step"])
+
+
+def _commit_of(snapshot: str) -> int:
+    return int(snapshot.partition("-")[0])
+
+
+def _weight(step: Step) -> int:
+    return 5 + len(step.inputs) + len(step.records)

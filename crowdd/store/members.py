@@ -1,0 +1,31 @@
+"""Which serving processes are alive, and which project is whose.
+
+This only shares out the work. Safety rests on the check in each commit.
+"""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+
+from crowdd.store import keys, scripts
+from crowdd.store.connection import Server
+
+DEAD_AFTER_SECONDS = 3.0
+
+
+def heartbeat(server: Server, alive: Sequence[str] = ()) -> list[str]:
+    """Say that these are alive, and return all that are."""
+    members = server.run(scripts.HEARTBEAT, [keys.DAEMONS], DEAD_AFTER_SECONDS, *alive)
+    return sorted(member.decode() for member in members)
+
+
+def leave(server: Server, members: Sequence[str]) -> None:
+    server.client.zrem(keys.DAEMONS, *members)
+
+
+def owner(project: str, members: Sequence[str]) -> str | None:
+    """By rendezvous hashing: when a member comes or goes, only its own projects move."""
+    return max(members, key=lambda m: blake2b(f"{m} {project}".encode()).digest(), default=None)
+
+
+def project_names(server: Server) -> list[str]:
+    return sorted(name.decode() for name in server.client.smembers(keys.PROJECTS))

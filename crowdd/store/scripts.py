@@ -1,0 +1,232 @@
+"""The Lua scripts through which every change to a project is made.
+
+Lua does not roll back, so each checks all that it can before its first write. KEYS begin with
+Keys.fixed. A daemon's scripts take the head it expects as ARGV[1]: a token that is new after
+each commit, snapshot, create and restore, so that a stale daemon can write nothing.
+"""
+
+_PRELUDE = """
+local meta, input, output, journal, rejects = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
+
+local function field(reply, name)
+  if type(reply) ~= 'table' then return nil end
+  for i = 1, #reply, 2 do
+    if reply[i] == name then return reply[i + 1] end
+  end
+end
+
+local function not_a_stream()
+  for _, key in ipairs({input, output, journal, rejects}) do
+    local kind = redis.call('TYPE', key).ok
+    if kind ~= 'stream' and kind ~= 'none' then
+      return redis.error_reply('WRONGTYPE ' .. key .. ' must be a stream, but is a ' .. kind)
+    end
+  end
+end
+
+-- The last entry read stays in the input as a marker; all others there are unread.
+local function has_marker(cursor)
+  return cursor ~= '0-0' and #redis.call('XRANGE', input, cursor, cursor) == 1
+end
+
+local function unread(cursor)
+  return redis.call('XLEN', input) - (has_marker(cursor) and 1 or 0)
+end
+
+-- Redis 7 counts the entries ever added. Before that, this is nil.
+local function ever_added()
+  return field(redis.pcall('XINFO', 'STREAM', input), 'entries-added')
+end
+"""
+
+_CHECK = """
+if redis.call('HGET', meta, 'head') ~= ARGV[1] then return false end
+"""
+
+_WATCH_INPUT = """
+-- Notice input that someone else removed: counted where Redis can tell, or else as a gap.
+local function watch_input(old_cursor, had_marker, cursor)
+  local state = redis.call('HMGET', meta, 'added', 'consumed', 'lost', 'gap')
+  local added, lost, gap = ever_added(), tonumber(state[3]), state[4]
+  if added and added >= tonumber(state[1]) and (had_marker or added > tonumber(state[2])
+      or old_cursor == '0-0' or cursor == old_cursor) then
+    lost = math.max(0, added - tonumber(state[2]) - unread(cursor))
+  else
+    if not had_marker and old_cursor ~= '0-0' then gap = old_cursor end
+    if added then redis.call('HSET', meta, 'consumed', added - unread(cursor) - lost) end
+  end
+  if lost ~= tonumber(state[3]) or gap ~= state[4] or (added or 0) ~= tonumber(state[1]) then
+    redis.call('HSET', meta, 'added', added or 0, 'lost', lost, 'gap', gap)
+  end
+  return {lost, gap}
+end
+"""
+
+# ARGV: head, new head, commit, cursor, entries read, step, checksum, summary, halted, the outputs'
+# field, their count, rejects to keep; then the outputs; then five values for each reject.
+COMMIT = (
+    _PRELUDE
+    + _WATCH_INPUT
+    + """
+if redis.call('HGET', meta, 'head') == ARGV[2] then return {} end  -- only the reply was lost
+"""
+    + _CHECK
+    + """
+local wrong = not_a_stream()
+if wrong then return wrong end
+local old_cursor = redis.call('HGET', meta, 'cursor')
+local had_marker = has_marker(old_cursor)
+
+-- A Redis that is out of memory refuses this first write, and none after it.
+redis.call('XADD', journal, ARGV[3] .. '-0', 'step', ARGV[6], 'crc32', ARGV[7])
+local last_output = 12 + tonumber(ARGV[11])
+for i = 13, last_output do
+  redis.call('XADD', output, '*', ARGV[10], ARGV[i])
+end
+for i = last_output + 1, #ARGV, 5 do
+  redis.call('XADD', rejects, 'MAXLEN', ARGV[12], '*', 'id', ARGV[i], 'entry', ARGV[i + 1],
+    'reason', ARGV[i + 2], 'field', ARGV[i + 3], 'payload', ARGV[i + 4])
+end
+redis.call('HSET', meta, 'head', ARGV[2], 'commit', ARGV[3], 'cursor', ARGV[4],
+  'summary', ARGV[8], 'halted', ARGV[9])
+if ARGV[5] == '0' then return {} end
+redis.call('HINCRBY', meta, 'consumed', ARGV[5])
+redis.call('XTRIM', input, 'MINID', ARGV[4])
+return watch_input(old_cursor, had_marker, ARGV[4])
+"""
+)
+
+# Drops the outputs that every group has acknowledged. Returns how many are left, then the losses.
+TIDY = (
+    _PRELUDE
+    + _WATCH_INPUT
+    + _CHECK
+    + """
+local function before(a, b)
+  local a_time, a_serial = a:match('(%d+)-(%d+)')
+  local b_time, b_serial = b:match('(%d+)-(%d+)')
+  if a_time ~= b_time then return tonumber(a_time) < tonumber(b_time) end
+  return tonumber(a_serial) < tonumber(b_serial)
+end
+
+local wrong = not_a_stream()
+if wrong then return wrong end
+local keep
+if redis.call('XLEN', output) > 0 then
+  for _, group in ipairs(redis.call('XINFO', 'GROUPS', output)) do
+    local time, serial = field(group, 'last-delivered-id'):match('(%d+)-(%d+)')
+    local needed = time .. '-' .. (tonumber(serial) + 1)
+    if field(group, 'pending') > 0 then
+      local oldest = redis.call('XPENDING', output, field(group, 'name'))[2]
+      if before(oldest, needed) then needed = oldest end
+    end
+    if not keep or before(needed, keep) then keep = needed end
+  end
+end
+if keep then redis.call('XTRIM', output, 'MINID', keep) end
+local cursor = redis.call('HGET', meta, 'cursor')
+local losses = watch_input(cursor, has_marker(cursor), cursor)
+return {redis.call('XLEN', output), losses[1], losses[2]}
+"""
+)
+
+# KEYS then: the new snapshot, and those to drop. ARGV: head, new head, the new snapshot's name,
+# the name of the one to keep behind it, the first commit after that one, the number of chunks.
+SWITCH_SNAPSHOT = (
+    _PRELUDE
+    + _CHECK
+    + """
+if redis.call('LLEN', KEYS[6]) ~= tonumber(ARGV[6]) then return 0 end
+redis.call('HSET', meta, 'head', ARGV[2], 'snapshot', ARGV[3], 'previous', ARGV[4])
+redis.call('PERSIST', KEYS[6])
+for i = 7, #KEYS do redis.call('UNLINK', KEYS[i]) end
+redis.call('XTRIM', journal, 'MINID', ARGV[5] .. '-0')
+return 1
+"""
+)
+
+# ARGV: head, cause.
+MARK_HALTED = _PRELUDE + _CHECK + "redis.call('HSET', meta, 'halted', ARGV[2]) return 1"
+
+# KEYS then: two snapshots, and for a restore the three staged streams. ARGV: fields and values.
+CREATE = (
+    _PRELUDE
+    + """
+if redis.call('EXISTS', meta) == 1 then return 'exists' end
+local wrong = not_a_stream()
+if wrong then return wrong end
+if KEYS[8] and redis.call('XLEN', input) + redis.call('XLEN', output) > 0 then return 'in use' end
+redis.call('HSET', meta, unpack(ARGV))
+redis.call('DEL', journal, rejects)
+redis.call('PERSIST', KEYS[6])
+redis.call('PERSIST', KEYS[7])
+for i, key in ipairs({input, output, rejects}) do
+  if KEYS[7 + i] and redis.call('PERSIST', KEYS[7 + i]) == 1 then
+    redis.call('RENAME', KEYS[7 + i], key)
+  end
+end
+local added = ever_added() or 0
+redis.call('HSET', meta, 'added', added, 'consumed', math.max(0, added - unread('0-0')))
+return 'created'
+"""
+)
+
+# The change goes through the input, so that it takes effect in order with the events.
+# ARGV: the settings that were changed, the new ones.
+CONFIGURE = (
+    _PRELUDE
+    + """
+if redis.call('HGET', meta, 'settings') ~= ARGV[1] then return false end
+redis.call('XADD', input, '*', 'settings', ARGV[2])
+redis.call('HSET', meta, 'settings', ARGV[2])
+return 1
+"""
+)
+
+# KEYS then: its snapshots. ARGV: the name of the newest.
+DELETE = (
+    _PRELUDE
+    + """
+if redis.call('HGET', meta, 'snapshot') ~= ARGV[1] then return false end
+return redis.call('UNLINK', unpack(KEYS))
+"""
+)
+
+STATUS = (
+    _PRELUDE
+    + """
+local cursor = redis.call('HGET', meta, 'cursor')
+if not cursor then return false end
+local wrong = not_a_stream()
+if wrong then return wrong end
+return {redis.call('HGETALL', meta), unread(cursor), redis.call('XLEN', output)}
+"""
+)
+
+# All that a backup needs beside the ledger, as of one instant.
+STREAMS = (
+    _PRELUDE
+    + """
+local cursor = redis.call('HGET', meta, 'cursor')
+if not cursor then return false end
+local groups = {}
+if redis.call('EXISTS', output) == 1 then
+  for i, group in ipairs(redis.call('XINFO', 'GROUPS', output)) do
+    local name = field(group, 'name')
+    groups[i] = {name, field(group, 'last-delivered-id'), redis.call('XPENDING', output, name)[2]}
+  end
+end
+return {redis.call('HGETALL', meta), redis.call('XRANGE', input, '(' .. cursor, '+'),
+  redis.call('XRANGE', output, '-', '+'), redis.call('XRANGE', rejects, '-', '+'), groups}
+"""
+)
+
+# KEYS: the daemons. ARGV: seconds after which one is dead, then the ids that are alive.
+HEARTBEAT = """
+local time = redis.call('TIME')
+local now = time[1] + time[2] / 1e6
+-- A removal first: a Redis that is out of memory then lets the rest through.
+if #ARGV > 1 then redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now - 3600) end
+for i = 2, #ARGV do redis.call('ZADD', KEYS[1], now, ARGV[i]) end
+return redis.call('ZRANGEBYSCORE', KEYS[1], now - ARGV[1], '+inf')
+"""

@@ -1,18 +1,34 @@
-"""The default worker model: each worker's confusion matrix is shrunk towards their skill."""
+"""The default backend: the crowd model, corrected by verifications, with tempered confidence."""
+
+import math
 
 import numpy as np
 
-from crowdd.plugin import Belief, Change, Evidence, FloatArray, InferenceBackend
+from crowdd.plugin import Belief, Change, Evidence, FloatArray, InferenceBackend, IntArray
 from crowdd.strategies.inference import linear
-from crowdd.strategies.inference.vote_matrix import VoteMatrix, softmax
+from crowdd.strategies.inference.correction import CorrectionLoss
+from crowdd.strategies.inference.crowd_model import (
+    SKILL_PRIOR,
+    CrowdModel,
+    accuracy_log_odds,
+    with_record,
+)
+from crowdd.strategies.inference.vote_matrix import VoteMatrix
 
+# How logits become confidence; see _tempered.
+SHARPNESS = 0.9
+SHARPNESS_PER_RIVAL = 0.28  # times the log of the number of other labels
+KNEE = 2.0
+REDUNDANCY = 0.1
+INDEPENDENT_SHARPNESS = 1.35  # a factor, for a crowd whose errors prove independent
 
-def _tempered(logits: FloatArray) -> FloatArray:
-    return softmax(-1.3 * np.log1p(logits.max(axis=0) - logits))
+USUAL_CORRELATION = 0.05  # of errors in a real crowd, until this one shows otherwise
+CORRELATION_PRIOR = 50
+DEPENDENT_FROM = 0.03
 
 
 class Hierarchical(InferenceBackend):
-    """Worker confusions shrunk towards each worker's skill, and skills towards the crowd's."""
+    """Workers shrunk towards the crowd, corrected by verifications, with tempered confidence."""
 
     name = "hierarchical"
     kinds = ("labeling",)
@@ -20,37 +36,98 @@ class Hierarchical(InferenceBackend):
     def fit(self, evidence: Evidence, rng: np.random.Generator) -> Belief:
         n_labels = len(self.problem.labels)
         table = VoteMatrix(evidence, n_labels)
-        posterior = table.tallies()
-        posterior /= posterior.sum(axis=0)
-        prior = table.clamp(posterior).sum(axis=1) + 10
-        bias = np.log(prior / prior.sum())
-        own = np.arange(n_labels)[:, None] == table.pair_label
-        newcomer = 0.5 + 0.5 / n_labels
-        size = 4 + np.minimum(evidence.record_answers, 200)
-        right = 4 * newcomer + (size - 4) * evidence.record_accuracy
-        for _ in range(15):
-            counts = table.per_pair(table.clamp(posterior))
-            totals = table.per_worker(counts)
-            agreed = table.per_worker((counts * own).sum(axis=0)) + right[table.workers]
-            accuracy = agreed / (totals.sum(axis=0) + size[table.workers])
-            chance = accuracy[table.pair_worker]
-            base = np.where(own, chance, (1 - chance) / (n_labels - 1))
-            weights = np.log((counts + 8 * base) / (totals[:, table.pair_worker] + 8))
-            logits = table.per_task(weights) + bias[:, None]
-            posterior = softmax(logits)
-        quality = right / size
-        quality[table.workers] = accuracy
-        probabilities = table.for_all_tasks(_tempered(logits), _tempered(bias))
-        return Belief(probabilities, quality, newcomer, linear.frozen(table, weights, bias))
+        tallies = table.tallies()
+        votes = tallies.sum(axis=0)
+        verified = evidence.verified[table.tasks] >= 0
+        # A lone vote has nothing to be checked against.
+        crowd = CrowdModel(table, tallies, ((votes > 1) | verified).astype(float))
+        if _refuted(table, crowd.logits):
+            crowd = CrowdModel(table, tallies, verified.astype(float))
+
+        weights, bias, newcomer = crowd.weights, crowd.bias, crowd.newcomer
+        shared = np.zeros((n_labels, n_labels))
+        if len(table.known):
+            loss = CorrectionLoss(table, crowd.logits, tallies)
+            scale, shift, shared, own = loss.best()
+            weights = scale * weights + shared[:, table.pair_label]
+            weights[:, loss.pairs] += own
+            bias, newcomer = scale * bias + shift, scale * newcomer
+
+        tempering = _tempering(crowd, votes, n_labels)
+        posterior = _tempered(table.per_task(weights) + bias[:, None], votes, tempering)
+        quality = _by_record(evidence, np.arange(evidence.n_workers), crowd.usual_accuracy)
+        quality[table.workers] = crowd.accuracy
+        arrays = linear.frozen(table, weights, bias) | {
+            "newcomer": np.ascontiguousarray(newcomer.T),
+            "shared": np.ascontiguousarray(shared.T),
+            "tempering": tempering,
+            "workers": np.array(evidence.n_workers),
+        }
+        probabilities = table.for_all_tasks(posterior, _tempered(bias, 0, tempering))
+        return Belief(probabilities, quality, crowd.usual_accuracy, arrays)
 
     def rescore(self, belief: Belief, evidence: Evidence, change: Change) -> FloatArray:
-        n_labels = len(self.problem.labels)
-        votes = change.votes
-        weights, unseen = linear.look_up(belief.arrays, votes, n_labels)
+        """An answer that a worker had not given at the fit weighs as a newcomer's would, scaled."""
+        n_labels, arrays, votes = len(self.problem.labels), belief.arrays, change.votes
+        weights, unseen = linear.look_up(arrays, votes, n_labels)
         if len(unseen):
-            accuracy = belief.worker_quality[votes.worker[unseen]]
-            weights[unseen] = 0
-            weights[unseen, votes.label[unseen]] = np.log(
-                accuracy * (n_labels - 1) / (1 - accuracy)
-            )
-        return _tempered(linear.summed(weights, belief.arrays["bias"], change)).T
+            workers, labels = votes.worker[unseen], votes.label[unseen]
+            accuracy = belief.worker_quality[workers]
+            if evidence.record_answers[workers].any():
+                recorded = _by_record(evidence, workers, belief.newcomer_quality)
+                accuracy = np.where(workers < arrays["workers"], accuracy, recorded)
+            usual = max(float(accuracy_log_odds(belief.newcomer_quality, n_labels)), 0.1)
+            trust = (accuracy_log_odds(accuracy, n_labels) / usual).clip(0, 2)
+            weights[unseen] = trust[:, None] * arrays["newcomer"][labels] + arrays["shared"][labels]
+        logits = linear.summed(weights, arrays["bias"], change)
+        counts = np.bincount(change.position, minlength=len(change.tasks))
+        return _tempered(logits, counts, arrays["tempering"]).T
+
+
+def _by_record(evidence: Evidence, workers: IntArray, usual: float) -> FloatArray:
+    """The accuracy of workers who have not answered here."""
+    record, accuracy = evidence.record_answers[workers], evidence.record_accuracy[workers]
+    return with_record(SKILL_PRIOR * usual, SKILL_PRIOR, record, accuracy)
+
+
+def _refuted(table: VoteMatrix, logits: FloatArray) -> bool:
+    """Whether the consensus fails nearly every verified task of which it was sure.
+
+    Then agreement is no sign of skill, as when workers collude, and only truths can judge them.
+    """
+    if len(table.known) < 6:
+        return False
+    lead = logits.max(axis=0) - np.partition(logits, -2, axis=0)[-2]
+    sure = lead[table.known] >= max(1, float(np.median(lead)) / 4)
+    right = logits[:, table.known].argmax(axis=0) == table.truths
+    return bool((sure & ~right).sum() >= 6 + 4 * (sure & right).sum())
+
+
+def _tempering(crowd: CrowdModel, votes: FloatArray, n_labels: int) -> FloatArray:
+    """Sharpness and redundancy, which ease as far as the crowd's errors prove independent."""
+    correlation, weight = crowd.error_correlation()
+    overlap = float(votes.sum()) / max(len(votes), 1)
+    # With two or three votes a task, the model passes correlation off as skill.
+    weight *= min(max((overlap - 2) / 3, 0), 1) / max(overlap, 1)
+    correlation += (
+        (USUAL_CORRELATION - correlation) * CORRELATION_PRIOR / (CORRELATION_PRIOR + weight)
+    )
+    dependence = min(max(correlation / DEPENDENT_FROM, 0), 1)
+    sharpness = SHARPNESS + SHARPNESS_PER_RIVAL * math.log(n_labels - 1)
+    sharpness *= dependence + (1 - dependence) * INDEPENDENT_SHARPNESS
+    return np.array([sharpness, REDUNDANCY * dependence])
+
+
+def _tempered(
+    logits: FloatArray, votes: FloatArray | IntArray | int, tempering: FloatArray
+) -> FloatArray:
+    """Probabilities over the first axis, in the order of the logits but less sure.
+
+    A label's gap z behind the best is divided by the design effect 1 + redundancy * (votes - 1),
+    and then becomes sharpness * KNEE * log(1 + z / KNEE).
+    """
+    sharpness, redundancy = tempering.tolist()
+    gaps = (logits.max(axis=0) - logits) / (KNEE * (1 - redundancy) + KNEE * redundancy * votes)
+    odds: FloatArray = (1 + gaps) ** (-sharpness * KNEE)
+    odds /= odds.sum(axis=0)
+    return odds

@@ -38,13 +38,13 @@ def read_answers(
     options: FileOptions = FileOptions(),  # noqa: B008 (frozen)
     labels: Sequence[str] = (),
     features: Sequence[str] = (),
-    on_rows: Callable[[int], None] | None = None,
+    progress: Callable[[float, float], None] | None = None,
 ) -> AnswerFile:
     """Read a file. Labels that are not given are inferred; features are the only tasks allowed."""
     flags = (options.task_column, options.label_column, *options.worker_column)
     names = KNOWN_NAMES | PLATFORM_NAMES | {column_key(name) for name in flags if name}
     wanted = partial(wanted_columns, options)
-    table = Reader(names, options.encoding, options.sheet, wanted, on_rows).read(path)
+    table = Reader(names, options.encoding, options.sheet, wanted, progress).read(path)
     blank = table.blank()
     if blank.all():
         raise InputError(f"{table.source} has no rows below its header")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -22,11 +22,9 @@ _LABEL_STUDIO_FIELDS = ("completed_by", "was_cancelled", "ground_truth", "create
 QUESTION_PREFIX = "result."  # of the columns made from Label Studio's nested results
 
 
-def json_table(
-    source: str, lines: Iterable[str], on_rows: Callable[[int], None] | None = None
-) -> Table:
+def json_table(source: str, lines: Iterable[str]) -> Table:
     try:
-        return _table(source, _records(source, "".join(lines)), on_rows)
+        return _table(source, _records(source, "".join(lines)))
     except json.JSONDecodeError as error:
         raise InputError(f"{source}, line {error.lineno}: not valid JSON: {error.msg}") from None
     except RecursionError:
@@ -90,9 +88,7 @@ def _annotation_row(task: Record, annotation: Record) -> Record:
     return row
 
 
-def _table(
-    source: str, records: Iterator[tuple[int, Record]], on_rows: Callable[[int], None] | None
-) -> Table:
+def _table(source: str, records: Iterator[tuple[int, Record]]) -> Table:
     builders: dict[str, ColumnBuilder] = {}
     numbers: list[int] = []
     while chunk := list(islice(records, 500)):
@@ -107,8 +103,6 @@ def _table(
                 cells = [each.get("id") if isinstance(each, dict) else each for each in cells]
             builder.extend(map(cell_text, cells), len(chunk))
         numbers.extend(number for number, _ in chunk)
-        if on_rows:
-            on_rows(len(numbers))
     if not numbers:
         raise InputError(f"{source} is empty: it has no records, or no annotations")
     columns = [builder.column(name) for name, builder in builders.items()]

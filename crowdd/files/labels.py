@@ -145,8 +145,11 @@ def infer_labels(
         label = key if numeric and key not in _GAPS else commonest
         meaning.update(dict.fromkeys(values, label))
     labels = sorted(set(meaning.values()), key=_natural_order)
-    note_respellings(meaning, notices)
-    note_lookalikes(labels, notices)
+    _note_respellings(meaning, notices)
+    _note_lookalikes(labels, notices)
+    _note_strays(
+        {meaning[group[0]]: sum(counts[v] for v in group) for group in groups.values()}, notices
+    )
     return labels, meaning
 
 
@@ -178,11 +181,11 @@ def declared_labels(
             raise InputError(
                 f"{place(value)}: label {quoted(value)} is not one of {one_of(labels)}"
             )
-    note_respellings(meaning, notices)
+    _note_respellings(meaning, notices)
     return meaning
 
 
-def note_respellings(meaning: Mapping[str, str], notices: list[str]) -> None:
+def _note_respellings(meaning: Mapping[str, str], notices: list[str]) -> None:
     changed = sorted((label, value) for value, label in meaning.items() if value != label)
     if changed:
         pairs = ", ".join(f"{quoted(value)} as {quoted(label)}" for label, value in changed[:8])
@@ -190,10 +193,20 @@ def note_respellings(meaning: Mapping[str, str], notices: list[str]) -> None:
         notices.append(f"Merged spellings of the same label: read {pairs}{more}.")
 
 
-def note_lookalikes(labels: Sequence[str], notices: list[str]) -> None:
+def _note_lookalikes(labels: Sequence[str], notices: list[str]) -> None:
     groups: defaultdict[str, list[str]] = defaultdict(list)
     for label in labels:
         if not NUMBER.fullmatch(label):
             groups[re.sub(r"[\s._!?'\"]|(?<=\w)-(?=\w)", "", folded(label))].append(label)
     if alike := [" and ".join(map(quoted, group)) for group in groups.values() if len(group) > 1]:
         notices.append(f"Kept apart labels that look alike: {'; '.join(alike[:8])}.")
+
+
+def _note_strays(uses: Mapping[str, int], notices: list[str]) -> None:
+    """A typo or a row that is no answer shows as a label unlike the others."""
+    words = [label for label in uses if not (NUMBER.fullmatch(label) or is_gap(label))]
+    once = [label for label, count in uses.items() if count == 1]
+    if words and sum(bool(NUMBER.fullmatch(label)) for label in uses) > len(words):
+        notices.append(f"Most labels are numbers, but these are not: {one_of(words, 8)}.")
+    elif once and sum(uses.values()) >= 5 * len(uses):
+        notices.append(f"Given only once, so check the spelling: {one_of(once, 8)}.")

@@ -1,6 +1,7 @@
 """Ids of tasks and workers, which stay as they are unless a spreadsheet has changed them."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -29,6 +30,7 @@ def checked_names(column: Column, role: str, place: Place, notices: list[str]) -
                 "has rounded, so different ids may have become one; use the original file"
             )
     note_spreadsheet_errors(column.values, role, place, notices)
+    _note_lookalikes(column.values, role, notices)
     if column.values and all(plain_number(value) != value for value in column.values):
         first = column.values[0]
         whole = column.mapped(plain_number)
@@ -36,6 +38,14 @@ def checked_names(column: Column, role: str, place: Place, notices: list[str]) -
             notices.append(f"Read each {role} as a whole number: {first} as {whole.values[0]}.")
             return whole
     return column
+
+
+def _note_lookalikes(names: list[str], role: str, notices: list[str]) -> None:
+    keys = [unicodedata.normalize("NFKC", name).casefold().removesuffix(".0") for name in names]
+    if len(set(keys)) < len(keys):
+        commonest = Counter(keys).most_common(1)[0][0]
+        alike = [quoted(name) for name, key in zip(names, keys, strict=True) if key == commonest]
+        notices.append(f"Kept apart {role}s that look alike, such as {' and '.join(alike[:2])}.")
 
 
 def note_spreadsheet_errors(values: list[str], role: str, place: Place, notices: list[str]) -> None:

@@ -15,3 +15,4 @@ class FileOptions:
     ignore_gold: bool = False
     sheet: str | None = None
     encoding: str | None = None
+    gold_encoding: str | None = None

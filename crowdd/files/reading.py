@@ -23,6 +23,7 @@ from crowdd.files.text import column_key, tidy, unguarded
 
 HEAD_ROWS = 100  # the header is looked for among these
 CHUNK_ROWS = 500  # larger chunks of rows outlive the garbage collector's young generation
+BLOCK_CHARACTERS = 2**18
 FIELD_CHARACTERS = 2**26
 
 Row = list[str]
@@ -38,14 +39,14 @@ _UNREADABLE = {
 class Reader:
     """Reads a table whose header is the row with the most of known_names.
 
-    wanted(header) says of each column whether to keep it. on_rows hears how many rows are read.
+    wanted(header) says of each column whether to keep it. progress hears how much is read, of what.
     """
 
     known_names: Collection[str]
     encoding: str | None = None
     sheet: str | None = None
     wanted: Callable[[Row], Sequence[bool]] | None = None
-    on_rows: Callable[[int], None] | None = None
+    progress: Callable[[float, float], None] | None = None
     encoding_flag: str = "--encoding"
 
     def read(self, path: str | Path) -> Table:
@@ -54,7 +55,7 @@ class Reader:
         source = "standard input" if piped else str(path)
         try:
             with nullcontext(sys.stdin.buffer) if piped else Path(path).open("rb") as stream:
-                return self._read(source, stream)
+                return self._read(source, stream, 0 if piped else Path(path).stat().st_size)
         except OSError as error:
             raise InputError(f"cannot read {source}: {error.strerror or error}") from None
         except UnicodeError:
@@ -63,7 +64,7 @@ class Reader:
                 f"{self.encoding_flag}, such as cp1252 or utf-16"
             ) from None
 
-    def _read(self, source: str, stream: BinaryIO) -> Table:
+    def _read(self, source: str, stream: BinaryIO, size: int) -> Table:
         buffered = io.BufferedReader(stream)  # type: ignore[type-var]
         start = buffered.peek(4)[:4]
         for signature, problem in _UNREADABLE.items():
@@ -79,11 +80,20 @@ class Reader:
             head = [line.removeprefix("\ufeff") for line in islice(text, 10 * HEAD_ROWS)]
             if head and "\0" in head[0][:2]:
                 raise UnicodeError
-            if _JSON_START.match("".join(line[:100] for line in head)):
-                return json_table(source, chain(head, text), self.on_rows)
+            lines = chain(head, chain.from_iterable(self._blocks(text, size)))
+            named_json = source.lower().endswith((".json", ".jsonl", ".ndjson"))
+            if named_json or _JSON_START.match("".join(line[:100] for line in head)):
+                return json_table(source, lines)
             csv.field_size_limit(FIELD_CHARACTERS)
             separator = max(",\t;|", key=lambda each: self._fit(head, each))
-            return self._from_rows(source, _split(source, chain(head, text), separator))
+            return self._from_rows(source, _split(source, lines, separator))
+
+    def _blocks(self, text: io.TextIOWrapper, size: int) -> Iterator[list[str]]:
+        done = 0
+        while block := text.readlines(BLOCK_CHARACTERS):
+            if self.progress and size:
+                self.progress(done := done + BLOCK_CHARACTERS, size)
+            yield block
 
     def _fit(self, lines: list[str], separator: str) -> tuple[int, int, int]:
         """How well a separator suits: by the names that it uncovers, then by even rows."""
@@ -128,10 +138,12 @@ class Reader:
         used = set().union(*filled)
         seen = Counter(cell for row in head for cell in set(row))
         for index, (row, cells) in enumerate(zip(head, filled, strict=True)):
-            names_every_column = used - {0} <= cells
-            is_data = all(seen[row[i]] > 1 for i in cells)
-            if len(row) > 1 and (names_every_column or is_data) and (cells or not any(names)):
-                return index
+            if cells and len(row) > 1:
+                if all(seen[row[i]] > 1 for i in cells):
+                    # There is no header, so empty rows above this one are data too.
+                    return index if any(filled[:index]) else list(map(len, head)).index(len(row))
+                if used - {0} <= cells:
+                    return index
         return max(range(len(head)), key=lambda index: (names[index], len(filled[index])))
 
     def _from_rows(self, source: str, rows: Iterator[Row]) -> Table:
@@ -157,8 +169,6 @@ class Reader:
             number += len(chunk)
             if number - first > limits.ANSWERS:
                 raise InputError(f"{source} has more than {limits.ANSWERS:,} rows")
-            if self.on_rows:
-                self.on_rows(number - first)
         columns = [each.column(header[i]).mapped(unguarded) for i, each in builders.items()]
         numbers = np.arange(first, number)
         if empty_lines:

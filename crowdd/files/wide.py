@@ -62,6 +62,8 @@ def _starts_with_answers(table: Table, columns_with: Counter[str]) -> bool:
     first = table.columns[0]
     if not table.header_row or is_named(first, TASK.names):
         return False
+    if not any(table.header):
+        return True
     cells = table.header[1:] if _holds_ids(first, columns_with) else table.header
     names = [label_key(cell) for cell in cells if cell]
     # Workers called 1, 2, 3 are a header, even where the labels are 1, 2, 3.

@@ -272,3 +272,26 @@ def test_numbers_in_a_wide_table_are_told_apart_as_ids_workers_and_labels(read):
     file = read("task,1,2,3,gold\n1,1,2,1,1\n2,3,3,2,\n")
     assert triples(file)[:4] == [("1", "1", "1"), ("1", "2", "2"), ("1", "3", "1"), ("2", "1", "3")]
     assert file.gold == {"1": "1"}
+
+
+def test_a_title_does_not_shift_the_numbers_of_a_wide_table(read):
+    table = "a,b,\na,,b\nb,a,a\n"
+    assert triples(read("Batch 2,,\n,,\n" + table)) == triples(read(table))
+    assert triples(read(",,\n" + table))[0] == ("1", "0", "a")
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [
+        (with_labels("cat", "cat.", "dog"), '"cat" and "cat."'),
+        (with_labels("0", "1", "(1)"), "these are not: (1)"),
+        (with_labels(*["cat", "dog"] * 9, "dgo"), "check the spelling: dgo"),
+        ("task,worker,label\n12,x,1\n12.0,y,0\n", 'tasks that look alike, such as "12" and "12.0"'),
+        ("task,worker,label\n12.0,x,1\n13.0,y,0\n", "12.0 as 12"),
+        ("task,worker,label\na,#REF!,1\n", "a spreadsheet's error"),
+        ("task,worker,label\na,x,1\na,x,0\n", "1 repeat of a worker"),
+    ],
+    ids=lambda value: value[-25:],
+)
+def test_what_may_be_a_slip_is_pointed_out(read, content, notice):
+    assert notice in " ".join(read(content).notices)

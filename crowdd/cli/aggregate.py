@@ -1,0 +1,70 @@
+"""crowdd aggregate: the best label for each task in a file."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from crowdd.cli import file_options, options
+from crowdd.cli.file_options import SettingsFlags
+from crowdd.cli.terminal import notice, progress_bar, write_json
+from crowdd.files.options import FileOptions
+
+if TYPE_CHECKING:
+    from crowdd.engine.audit import AuditReport
+    from crowdd.engine.results import Results
+
+
+@click.command("aggregate")
+@click.argument("file", type=file_options.INPUT_FILE)
+@file_options.gold_option
+@options.output_option
+@options.json_flag
+@file_options.reading_options
+@file_options.settings_options
+def command(
+    file: Path,
+    gold: tuple[Path, ...],
+    output: Path | None,
+    as_json: bool,
+    reading: FileOptions,
+    flags: SettingsFlags,
+) -> None:
+    """Turn a file of answers into one label for each task.
+
+    FILE is a table with the columns task, worker and label, a table with a column for each
+    worker, or an export of Label Studio, Mechanical Turk, Toloka, Appen or Zooniverse.
+    The result is CSV, or xlsx if -o ends that way.
+    """
+    from crowdd.cli.file_input import read_job
+    from crowdd.files.results import results_json, write_results
+
+    job = read_job(file, reading, flags, gold=gold, output=output)
+    with progress_bar("Weighing the answers"):
+        project = job.project()
+        results = project.results()
+    if as_json:
+        write_json(results_json(results), output)
+    else:
+        write_results(output, results)
+    notice(_outcome(results, project.summary().audit))
+
+
+def _outcome(results: Results, audit: AuditReport | None) -> str:
+    if results.recommendation is not None:
+        chosen = sum(results.recommendation.values())
+        text = f"Recommended {chosen:,} of {len(results.tasks):,} features."
+        if results.probability is None:
+            return text
+        return f"{text} That satisfies the concept with probability {results.probability:.3f}."
+    statuses = Counter(results.status).most_common()
+    text = "Tasks: " + ", ".join(f"{count:,} {status}" for status, count in statuses)
+    if audit is None:
+        return f"{text}. Confidence is the model's own: no random audit has checked it."
+    return (
+        f"{text}. The random audit found {audit.correct:,} of {audit.answered:,} right: "
+        f"accuracy is at least {int(1000 * audit.lower_bound) / 10}%, with 95% confidence."
+    )

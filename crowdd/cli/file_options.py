@@ -1,0 +1,77 @@
+"""Flags of the commands that read a file of answers. Nothing heavy is imported here."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crowdd.cli.options import F, config_option, strategy_options
+from crowdd.files.options import FileOptions
+
+INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+
+
+@dataclass(frozen=True)
+class SettingsFlags:
+    config: Path | None
+    labels: str | None
+    seed: int | None
+    strategies: dict[str, str]
+
+
+def _gathered(record: type, name: str, *options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Add these options, and hand their values to the command as one record."""
+
+    def decorate(command: F) -> F:
+        @functools.wraps(command)
+        def gathering(**values: Any) -> Any:
+            own = {field.name: values.pop(field.name) for field in dataclasses.fields(record)}
+            return command(**values, **{name: record(**own)})
+
+        decorated: F = functools.reduce(lambda f, option: option(f), reversed(options), gathering)  # type: ignore[assignment]
+        return decorated
+
+    return decorate
+
+
+reading_options = _gathered(
+    FileOptions,
+    "reading",
+    click.option("--question", metavar="NAME", help="The question to take, of several."),
+    click.option("--task-column", metavar="NAME", help="The column that names the task."),
+    click.option(
+        "--worker-column",
+        metavar="NAME",
+        multiple=True,
+        help="The column that names the worker. For a wide table, repeat it for each worker.",
+    ),
+    click.option("--label-column", metavar="NAME", help="The column that holds the answer."),
+    click.option("--wide", is_flag=True, help="The table has a column for each worker."),
+    click.option("--ignore-gold", is_flag=True, help="Do not use the gold that the file carries."),
+    click.option("--sheet", metavar="NAME", help="The sheet of an xlsx file to take."),
+    click.option("--encoding", metavar="NAME", help="The files' encoding, if it is not UTF-8."),
+    click.option(
+        "--gold-encoding", metavar="NAME", help="The encoding of gold and truth, if it differs."
+    ),
+)
+settings_options = _gathered(
+    SettingsFlags,
+    "flags",
+    config_option,
+    click.option("--labels", metavar="A,B,C", help="The labels. Without it, those in the file."),
+    click.option("--seed", type=click.IntRange(0, 10**9), help="The seed of random choices."),
+    strategy_options,
+)
+gold_option = click.option(
+    "--gold",
+    type=INPUT_FILE,
+    multiple=True,
+    help="True labels to learn from, such as a review sheet that is filled in. May be repeated.",
+)
+truth_option = click.option(
+    "--truth", type=INPUT_FILE, help="True labels to score against, with columns task and label."
+)

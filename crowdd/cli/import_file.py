@@ -1,0 +1,43 @@
+"""crowdd import: send a file's answers to a live project."""
+
+from pathlib import Path
+
+import click
+
+from crowdd.cli import file_options, options
+from crowdd.cli.terminal import notice, progress_bar
+from crowdd.files.options import FileOptions
+from crowdd.files.text import counted
+
+
+@click.command("import")
+@click.argument("name")
+@click.argument("file", type=file_options.INPUT_FILE)
+@file_options.gold_option
+@options.redis_option
+@file_options.reading_options
+def command(
+    name: str, file: Path, gold: tuple[Path, ...], redis_url: str | None, reading: FileOptions
+) -> None:
+    """Send a file's answers and gold to a project.
+
+    Nothing is sent unless the whole file is good. Importing twice is the same as once, and never
+    undoes a later edit or retraction, so after an interruption just run it again.
+    """
+    from crowdd.cli.file_input import Inputs
+    from crowdd.files.history import BATCH_EVENTS, answer_batches, verifications
+
+    with options.client_for(redis_url) as client:
+        inputs = Inputs(file, reading, client.settings(name))
+        inputs.add_gold(gold, of_other_tasks=True)
+        with progress_bar(f"Sending to {name}") as advance:
+            for number, batch in enumerate(answer_batches(inputs.answers), 1):
+                client.send(name, batch)
+                advance(number * BATCH_EVENTS, len(inputs.answers))
+            for truths in verifications(inputs.gold, inputs.audits):
+                client.send(name, truths)
+    with_gold = f" and {counted(len(inputs.gold), 'true label')}" if inputs.gold else ""
+    notice(
+        f"Sent {counted(len(inputs.answers), 'answer')}{with_gold}. A daemon takes them in, "
+        f"leaving out any that it has had; follow it with: crowdd status {name}"
+    )

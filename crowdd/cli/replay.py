@@ -1,0 +1,127 @@
+"""crowdd replay: what a file's answers would have cost, and reached, under crowdd."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crowdd.cli import file_options, options
+from crowdd.cli.file_options import SettingsFlags
+from crowdd.cli.terminal import notice, progress_bar, table, write_json, write_text
+from crowdd.errors import InputError, quoted
+from crowdd.files.options import FileOptions
+
+if TYPE_CHECKING:
+    from crowdd.trials.replay import Replay
+
+
+@click.command("replay")
+@click.argument("file", type=file_options.INPUT_FILE)
+@file_options.truth_option
+@click.option(
+    "--answer-budget",
+    metavar="N|SHARE",
+    help="Answers to spend, such as 2000 or 40%. Without it, the stopping rule decides.",
+)
+@click.option("--verify", metavar="N|SHARE", help="Truths to reveal, such as 100 or 10%.")
+@click.option(
+    "--compare",
+    metavar="CHANGES",
+    multiple=True,
+    help="Also replay with other strategies, such as inference=dawid-skene,expert-selector=random,"
+    " or with the settings in a TOML file. May be repeated.",
+)
+@options.output_option
+@options.json_flag
+@file_options.reading_options
+@file_options.settings_options
+def command(
+    file: Path,
+    truth: Path | None,
+    answer_budget: str | None,
+    verify: str | None,
+    compare: tuple[str, ...],
+    output: Path | None,
+    as_json: bool,
+    reading: FileOptions,
+    flags: SettingsFlags,
+) -> None:
+    """Play a file through the engine to see what it would have saved.
+
+    The engine sees an answer or a truth only after it asks for it. Without --truth, the file's
+    own gold scores the result or, if it has none, the labels that all its answers give.
+    """
+    import msgspec
+
+    from crowdd.cli.file_input import read_job
+    from crowdd.local import LocalProject
+    from crowdd.trials.replay import replay
+
+    changes = {"crowdd": {}, **{text: _changes(text) for text in compare}}
+    # The truth gives the accuracy, so by default no verification goes to an audit.
+    job = read_job(file, reading, flags, truth=truth, output=output, defaults={"audit_share": 0})
+    variants = {name: job.settings.changed(each) for name, each in changes.items()}
+    for settings in variants.values():
+        LocalProject(settings)  # a wrong name is refused before the first replay, not after it
+    if not job.truth and job.inputs.gold:
+        notice("Scoring against the file's own gold; --truth or --ignore-gold changes that.")
+    runs = {}
+    for name, settings in variants.items():
+        with progress_bar(f"Replaying {name}") as advance:
+            runs[name] = replay(
+                job.inputs.answers,
+                job.truth or job.inputs.gold,
+                settings,
+                answer_budget=answer_budget,
+                verify=verify,
+                progress=advance,
+            )
+    if as_json:
+        document = msgspec.to_builtins(runs.pop("crowdd"))
+        write_json(document | {"compared": runs} if runs else document, output)
+    else:
+        write_text(_side_by_side(runs), output)
+
+
+def _changes(text: str) -> dict[str, Any]:
+    from crowdd.settings import read_toml
+
+    if text.lower().endswith(".toml"):
+        return read_toml(text)
+    pairs = [part.partition("=") for part in text.split(",")]
+    if not all(hook.strip() and name.strip() for hook, _, name in pairs):
+        raise InputError(
+            f"--compare is {quoted(text)}; give strategies such as inference=dawid-skene, "
+            "or a TOML file"
+        )
+    return {"strategies": {hook.strip().replace("-", "_"): name.strip() for hook, _, name in pairs}}
+
+
+def _side_by_side(runs: dict[str, Replay]) -> str:
+    first = next(iter(runs.values()))
+    has_truth = first.scored_against == "truth"
+    points = {name: run.curve[-1] for name, run in runs.items()}
+    alike = min(first.majority_vote, key=lambda point: abs(point.answers - first.answers_used))
+    if alike != first.majority_vote[-1]:
+        points["majority vote, fixed overlap"] = alike
+    points["majority vote, all answers"] = first.majority_vote[-1]
+    rows = [
+        (
+            name,
+            p.answers,
+            f"{p.answers / first.answers_available:.0%}",
+            p.verified,
+            f"{p.accuracy:.1%}",
+        )
+        for name, p in points.items()
+    ]
+    header = ("", "answers", "share", "verified", "accuracy" if has_truth else "agreement")
+    footnote = (
+        f"Accuracy is over the {first.scored:,} tasks with a true label."
+        if has_truth
+        else "Agreement is with the labels that the same strategies give from all the answers.\n"
+        "It is not accuracy, which takes --truth."
+    )
+    return f"{table(header, rows)}\n\n{footnote}"

@@ -1,0 +1,106 @@
+"""One self-contained HTML page about a project."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from crowdd.engine.project import Project
+from crowdd.errors import InputError, quoted
+from crowdd.files.text import counted, visible
+from crowdd.trials import report_findings
+from crowdd.trials.replay import Progress
+from crowdd.trials.report_savings import savings_of
+
+CHARTED_WORKERS = 15  # fewer are all in the table
+_PRICE = re.compile(r"([^\d.,+-]{0,5})([0-9]{0,9}[.,]?[0-9]{1,9})([^\d.,]{0,5})")
+
+
+@dataclass(frozen=True)
+class Price:
+    """What one answer costs, with the currency as the user wrote it."""
+
+    amount: float
+    before: str = ""
+    after: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        found = _PRICE.fullmatch(text.strip())
+        if not found or re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", found[2]):
+            raise InputError(f"--price is {quoted(text)}; give a price such as 0.05 or '0.05 EUR'")
+        return cls(float(found[2].replace(",", ".")), found[1], found[3])
+
+    def of(self, answers: int) -> str:
+        total = answers * self.amount
+        number = f"{total:,.0f}" if total >= 1000 else f"{total:,.2f}"
+        return f"{self.before}{f'{total:.3g}' if 0 < total < 0.1 else number}{self.after}"
+
+
+def render_report(
+    project: Project,
+    title: str,
+    *,
+    truth: Mapping[str, str] | None = None,
+    price: Price | None = None,
+    sources: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> str:
+    """The page. truth only scores: no strategy sees it. sources say where the data came from."""
+    findings = report_findings.Findings(project, truth or {})
+    savings, charts = None, {}
+    if findings.settings.kind == "labeling":
+        from crowdd.trials import report_charts
+
+        savings = savings_of(findings.evidence, findings.settings, truth, progress)
+        if savings:
+            charts["savings"] = report_charts.savings_chart(savings)
+        if len(findings.workers) >= CHARTED_WORKERS:
+            charts["workers"] = report_charts.workers_chart(findings.workers)
+    template = _environment().get_template(f"{findings.settings.kind}.html")
+    return template.render(
+        title=title,
+        found=findings,
+        savings=savings,
+        charts=charts,
+        price=price,
+        sources=sources,
+        listed=report_findings.LISTED,
+        folded=report_findings.FOLDED,
+    )
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("crowdd.trials", "report_templates"),
+        autoescape=True,
+        finalize=_shown,
+        undefined=StrictUndefined,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": _percent,
+        "percent_down": _percent_down,
+        "number": "{:,}".format,
+        "counted": counted,
+    }
+    return environment
+
+
+def _shown(value: Any) -> Any:
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _percent(share: float, places: int = 0) -> str:
+    """Never rounded up to 100%: only what is certain reads as certain."""
+    if share < 1 and round(100 * share, places) == 100:
+        return _percent_down(share)
+    return f"{share:.{places}%}"
+
+
+def _percent_down(share: float) -> str:
+    return f"{math.floor(1000 * share + 1e-9) / 10:.1f}%"

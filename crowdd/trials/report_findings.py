@@ -1,0 +1,193 @@
+"""What the report says about a project as it stands. Nothing here is replayed or drawn."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise as neighbours
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdd.engine import audit, results
+from crowdd.engine.evidence import evidence_of
+from crowdd.engine.project import Project
+from crowdd.engine.workers import WorkerReport
+from crowdd.plugin import BoolArray, FloatArray
+from crowdd.trials.report_agreement import agreement_of, pairwise, vote_counts
+
+LISTED = 10  # rows in a table of examples
+FOLDED = 200  # rows in all, with those that take a click to see
+SHARED_TASKS = 5  # fewer say nothing about how a pair of workers agrees
+CONFIDENCE_BANDS = (0.0, 0.5, 0.7, 0.9, 0.97, 1.0)
+
+
+class TaskRow(NamedTuple):
+    task: str
+    label: str
+    confidence: float
+    status: str
+    votes: list[tuple[str, int]]  # most votes first
+    truth: str | None
+
+
+class Band(NamedTuple):
+    """Tasks of like confidence, and how many of those that were checked were right."""
+
+    low: float
+    high: float
+    tasks: int
+    confidence: float
+    right: float
+
+
+class LabelRow(NamedTuple):
+    label: str
+    tasks: int
+    agreement: float | None  # how often a vote for it is matched by another on the task
+    rival: str | None  # the label that most often stands against it
+
+
+@dataclass(frozen=True)
+class Pairs:
+    workers: list[str]
+    shared: list[list[int]]
+    agreement: list[list[float | None]]
+
+
+class Findings:
+    def __init__(self, project: Project, truth: Mapping[str, str]) -> None:
+        self._project = project
+        self.truth = truth
+        self.settings = project.ledger.settings
+        self.results = results.results_of(project)
+        self.audit = audit.audit_report(project.ledger)
+        self.summary = results.summarise(project.ledger, self.audit)
+        self.workers = [each for each in results.workers_of(project) if each.answers]
+        self.evidence = evidence_of(project.ledger, canonical=True)
+
+        labels = self.results.labels
+        every_task = vote_counts(self.evidence.votes, self.evidence.n_tasks, len(labels))
+        self._counts = every_task[project.ledger.tasks.present.values]
+        self._label = np.array([labels.index(label) for label in self.results.label], dtype=int)
+        self._verified = np.array([status == "verified" for status in self.results.status], bool)
+        self.unsettled = sum(status in ("open", "unresolved") for status in self.results.status)
+        self.agreement = agreement_of(self._counts)
+
+        most = self._counts.max(axis=1)
+        self.overruled = self._counts[np.arange(len(most)), self._label] < most
+        self.tied = ((self._counts == most[:, None]).sum(axis=1) > 1) & (most > 0) & ~self.overruled
+        self.overruled_by_gold = int((self.overruled & self._verified).sum())
+
+    def _row(self, place: int) -> TaskRow:
+        found, counts = self.results, self._counts[place]
+        voted = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        return TaskRow(
+            found.tasks[place],
+            found.label[place],
+            float(found.confidence[place]),
+            found.status[place],
+            [(found.labels[label], int(counts[label])) for label in voted],
+            self.truth.get(found.tasks[place]),
+        )
+
+    @cached_property
+    def differences(self) -> list[TaskRow]:
+        """Tasks whose label is not the majority's: the surest first, and verified ones last."""
+        places = np.flatnonzero(self.overruled)
+        order = np.lexsort((-self.results.confidence[places], self._verified[places]))
+        return [self._row(place) for place in places[order][:FOLDED]]
+
+    @cached_property
+    def who_was_right(self) -> tuple[int, int, int]:
+        """Of the unverified differences with a truth: all, crowdd's wins, and the majority's."""
+        rows = [
+            self._row(place) for place in np.flatnonzero(self.overruled & ~self._verified).tolist()
+        ]
+        rows = [row for row in rows if row.truth is not None]
+        majority = sum(dict(row.votes).get(str(row.truth)) == row.votes[0][1] for row in rows)
+        return len(rows), sum(row.label == row.truth for row in rows), majority
+
+    @cached_property
+    def to_verify(self) -> list[TaskRow]:
+        places = {task: place for place, task in enumerate(self.results.tasks)}
+        tasks = results.tasks_to_review(self._project, LISTED, audit=False)
+        return [self._row(places[task]) for task in tasks]
+
+    @cached_property
+    def features(self) -> list[tuple[TaskRow, list[float]]]:
+        rows = enumerate(self.results.probabilities.tolist())
+        return [(self._row(place), probabilities) for place, probabilities in rows]
+
+    @cached_property
+    def weakest_workers(self) -> list[WorkerReport]:
+        """Those whose whole interval lies below the accuracy of the crowd's answers."""
+        below = [each for each in self.workers if each.high < self.crowd_accuracy]
+        return sorted(below, key=lambda each: each.high)
+
+    @cached_property
+    def crowd_accuracy(self) -> float:
+        answers = [each.answers for each in self.workers]
+        return float(np.average([each.accuracy for each in self.workers], weights=answers))
+
+    @cached_property
+    def label_rows(self) -> list[LabelRow]:
+        """The labels in use, those with most tasks first."""
+        labels, rows = self.results.labels, []
+        tasks = np.bincount(self._label[self._counts.any(axis=1)], minlength=len(labels))
+        for label in np.argsort(-tasks, kind="stable"):
+            pairs = self.agreement.coincidences[label] if self.agreement else np.zeros(len(labels))
+            against = np.where(np.arange(len(labels)) == label, 0, pairs)
+            if tasks[label] or pairs.any():
+                share = float(pairs[label] / pairs.sum()) if pairs.any() else None
+                rival = labels[against.argmax()] if against.any() else None
+                rows.append(LabelRow(labels[label], int(tasks[label]), share, rival))
+        return rows
+
+    @cached_property
+    def pairs(self) -> Pairs | None:
+        """How the busiest workers agree. None if most of them hardly share a task."""
+        names = [each.worker for each in self.workers[:8]]
+        if len(names) < 2:
+            return None
+        workers = np.array([self._project.ledger.workers.index[name] for name in names])
+        shared, same = pairwise(self.evidence.votes, workers, self.evidence.n_tasks)
+        telling = (shared >= SHARED_TASKS) & ~np.eye(len(names), dtype=bool)
+        if telling.mean() < 0.25:
+            return None
+        agreement = (same / np.maximum(shared, 1)).astype(object)
+        agreement[~telling] = None
+        return Pairs(names, shared.tolist(), agreement.tolist())
+
+    @cached_property
+    def audit_bands(self) -> list[Band]:
+        """The audited tasks, by the confidence that was held before their truth was known."""
+        ledger = self._project.ledger
+        confidence, right = [np.empty(0)], [np.empty(0, dtype=bool)]
+        for checkpoint in ledger.tally.checkpoints:
+            truths, held = audit.truths_of(ledger, checkpoint), np.array(checkpoint.labels)
+            known = truths >= 0
+            confidence.append(checkpoint.probabilities[np.arange(len(held)), held][known])
+            right.append((truths == held)[known])
+        return _bands(np.concatenate(confidence), np.concatenate(right))
+
+    @cached_property
+    def truth_bands(self) -> list[Band]:
+        """The unverified tasks that have a truth, by their present confidence."""
+        truths = [self.truth.get(task) for task in self.results.tasks]
+        checked = np.array([each is not None for each in truths], dtype=bool) & ~self._verified
+        right = np.array([a == b for a, b in zip(truths, self.results.label, strict=True)], bool)
+        return _bands(self.results.confidence[checked], right[checked])
+
+    @cached_property
+    def confidence_bands(self) -> list[Band]:
+        unverified = self.results.confidence[~self._verified]
+        return _bands(unverified, np.zeros(len(unverified), dtype=bool))
+
+
+def _bands(confidence: FloatArray, right: BoolArray) -> list[Band]:
+    band = np.searchsorted(CONFIDENCE_BANDS[1:-1], confidence, side="right")
+    return [
+        Band(low, high, int(inside.sum()), confidence[inside].mean(), right[inside].mean())
+        for index, (low, high) in enumerate(neighbours(CONFIDENCE_BANDS))
+        if (inside := band == index).any()
+    ][::-1]

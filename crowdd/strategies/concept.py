@@ -8,6 +8,7 @@ from crowdd.strategies.features.exact_evpi import ExactEvpi
 from crowdd.strategies.features.explore_exploit import ExploreExploit
 from crowdd.strategies.features.joint import Joint
 from crowdd.strategies.features.minval import MinVal
+from crowdd.strategies.inference.adaptive import Adaptive
 from crowdd.strategies.inference.belief_propagation import BeliefPropagation
 from crowdd.strategies.inference.exact import Exact
 from crowdd.strategies.inference.monte_carlo import MonteCarlo
@@ -20,7 +21,7 @@ from crowdd.strategies.verification.evpi import EvpiVerification
 
 @plugin.hookimpl
 def crowdd_inference_backends() -> list[type[plugin.InferenceBackend]]:
-    return [BeliefPropagation, Exact, MonteCarlo, NaiveBayes]
+    return [Adaptive, BeliefPropagation, Exact, MonteCarlo, NaiveBayes]
 
 
 @plugin.hookimpl

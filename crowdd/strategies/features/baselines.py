@@ -6,12 +6,13 @@ import numpy as np
 from msgspec import Meta
 
 from crowdd.plugin import FeatureSelector, IntArray, Pick, StrategyOptions, View
+from crowdd.strategies.experts.askable import askable
 
 
 def _of_anyone(view: View, tasks: IntArray, rng: np.random.Generator) -> list[Pick]:
     picks = []
     for task in tasks.tolist():
-        workers = view.eligible_workers(task) if view.asking is None else ()
+        workers = askable(view, task)
         picks.append(Pick(task, int(workers[rng.integers(len(workers))]) if len(workers) else None))
     return picks
 

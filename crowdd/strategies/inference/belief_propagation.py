@@ -1,6 +1,10 @@
 """Loopy belief propagation on the graph of features and experts, with an edge for each answer."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdd.plugin import Belief, Evidence, FloatArray, IncrementalBackend, IntArray, Votes
 from crowdd.strategies.inference.expert_types import (
@@ -17,8 +21,10 @@ MOST_SWEEPS = 300
 UNDAMPED_SWEEPS = 30  # messages that still move after so many may be going round in a cycle
 SETTLED = 1e-11
 
+State = Mapping[str, NDArray[Any]]
 
-class _Side:
+
+class Side:
     """The features or the experts. Arrays have the nodes, or the edges, along their last axis."""
 
     def __init__(self, priors: FloatArray, nodes: IntArray) -> None:
@@ -42,7 +48,7 @@ class BeliefPropagation(IncrementalBackend):
     """Near-exact beliefs at any size: what is learnt of an expert reweighs all of their answers.
 
     A sweep passes messages from all features to their experts, then back. Messages are kept
-    between answers, so a few sweeps follow each. The result is exact where the graph is a tree.
+    between answers, so a few sweeps follow each. A fit is exact where the graph is a tree.
     """
 
     name = "belief-propagation"
@@ -53,24 +59,29 @@ class BeliefPropagation(IncrementalBackend):
         self.likelihoods = answer_likelihoods(self.concept)
 
     def fit(self, evidence: Evidence, rng: np.random.Generator) -> Belief:
-        votes = evidence.votes
-        answers = np.stack([votes.task, votes.worker, votes.label])
-        return self._propagate(evidence, answers, np.ones((3, len(votes))), MOST_SWEEPS)
+        nothing = {"answers": np.empty((3, 0), dtype=np.int64), "messages": np.empty((3, 0))}
+        return self.absorb(nothing, evidence, evidence.votes, MOST_SWEEPS)
 
     def update(
         self, belief: Belief, evidence: Evidence, added: Votes, rng: np.random.Generator
     ) -> Belief:
-        state = belief.arrays
-        answers = np.concatenate([state["answers"], [added.task, added.worker, added.label]], 1)
-        messages = np.concatenate([state["messages"], np.ones((3, len(added)))], 1)
         sweeps = min(SWEEPS_PER_ANSWER * max(len(added), 1), UNDAMPED_SWEEPS)
-        return self._propagate(evidence, answers, messages, sweeps)
+        return self.absorb(belief.arrays, evidence, added, sweeps)
 
-    def _propagate(
-        self, evidence: Evidence, answers: IntArray, to_features: FloatArray, sweeps: int
+    def absorb(self, state: State, evidence: Evidence, added: Votes, sweeps: int) -> Belief:
+        answers, messages = with_edges(state, added)
+        experts = Side(type_priors(self.concept, evidence), answers[1])
+        return self.propagate(evidence, experts, answers, messages, sweeps)
+
+    def propagate(
+        self,
+        evidence: Evidence,
+        experts: Side,
+        answers: IntArray,
+        to_features: FloatArray,
+        sweeps: int,
     ) -> Belief:
-        features = _Side(feature_priors(self.concept, evidence), answers[0])
-        experts = _Side(type_priors(self.concept, evidence), answers[1])
+        features = Side(feature_priors(self.concept, evidence), answers[0])
         likelihoods = self.likelihoods.take(answers[2], axis=2)
         marginals = features.beliefs(to_features)
         for sweep in range(sweeps):
@@ -78,7 +89,7 @@ class BeliefPropagation(IncrementalBackend):
             to_experts = np.einsum("tve,ve->te", likelihoods, values)
             types = experts.beliefs(to_experts)
             fresh = np.einsum("tve,te->ve", likelihoods, experts.without_own(types, to_experts))
-            settled = sweep >= SWEEPS_PER_ANSWER and np.allclose(fresh, to_features, 0, SETTLED)
+            settled = sweep >= SWEEPS_PER_ANSWER and np.allclose(fresh, to_features, SETTLED, 0)
             to_features = fresh if sweep < UNDAMPED_SWEEPS else (fresh + to_features) / 2
             marginals = features.beliefs(to_features)
             if settled:
@@ -86,3 +97,9 @@ class BeliefPropagation(IncrementalBackend):
         return concept_belief(
             self.concept, marginals.T, types.T, answers=answers, messages=to_features
         )
+
+
+def with_edges(state: State, added: Votes) -> tuple[IntArray, FloatArray]:
+    """The (3, edges) feature, expert and label of each answer, and its message to its feature."""
+    answers = np.concatenate([state["answers"], [added.task, added.worker, added.label]], axis=1)
+    return answers, np.concatenate([state["messages"], np.ones((3, len(added)))], axis=1)

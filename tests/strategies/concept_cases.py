@@ -74,6 +74,7 @@ class Case:
             eligible_workers=lambda task: np.flatnonzero(unasked[task]),
             unseen_tasks=lambda worker: unasked[:, worker],
             asking=asking,
+            free_workers=np.ones(self.experts, dtype=bool) if asking is None else None,
         )
 
     def enumerated(self):

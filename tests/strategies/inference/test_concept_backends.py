@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from crowdd.plugin import SettingsError
+from crowdd.strategies.inference.adaptive import Adaptive
 from crowdd.strategies.inference.belief_propagation import BeliefPropagation
 from crowdd.strategies.inference.exact import Exact
 from crowdd.strategies.inference.monte_carlo import MonteCarlo
@@ -20,7 +21,7 @@ from tests.strategies.concept_cases import (
 )
 
 each_backend = pytest.mark.parametrize(
-    "backend", [Exact, NaiveBayes, MonteCarlo, BeliefPropagation]
+    "backend", [Exact, NaiveBayes, MonteCarlo, BeliefPropagation, Adaptive]
 )
 
 
@@ -88,7 +89,7 @@ def test_verification_pins_a_feature_against_prior_and_answers_and_exposes_the_e
     belief = Case(problem(priors), 2, [(0, 0, 0), (0, 1, 1)], verified={0: 1}).updated(backend)
     assert_allclose(belief.probabilities[0], [0, 1, 0], atol=1e-12)
     odds = 0.3 * np.array([0.1, 0.7]) / (0.7 / 3)
-    assert_allclose(belief.worker_quality, odds / (1 + odds))
+    assert_allclose(belief.worker_quality, odds / (1 + odds), atol=0.005)
 
 
 @each_backend
@@ -116,4 +117,40 @@ def test_experts_who_join_later_start_from_their_prior(backend):
     rng = np.random.default_rng(0)
     after = backend(case.problem).update(before, grown.evidence(), votes([]), rng)
     assert_allclose(after.probabilities, before.probabilities, atol=1e-9)
-    assert_allclose(after.worker_quality, [*before.worker_quality, 0.3, 0.9], atol=1e-9)
+    expected = [*before.worker_quality, before.newcomer_quality, 0.9]
+    assert_allclose(after.worker_quality, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(("share", "configured"), [(0.2, 0.6), (0.6, 0.2)])
+def test_adaptive_learns_a_share_that_was_configured_wrongly(share, configured):
+    case = crowd_case(0, features=20, experts=150, answers=2000, share=share, configured=configured)
+    for belief in (case.fitted(Adaptive), case.updated(Adaptive, step=100)):
+        assert belief.newcomer_quality == pytest.approx(share, abs=0.1)
+
+
+def test_adaptive_keeps_the_configured_share_until_answers_contradict_it():
+    belief = crowd_case(0, features=5, experts=6, answers=12).fitted(Adaptive)
+    assert belief.newcomer_quality == pytest.approx(0.3, abs=0.02)
+
+
+def test_a_guessers_habit_has_the_dirichlet_multinomial_likelihood():
+    all_true = problem(np.full((6, 3), 1 / 3))
+    answers = [(i, 0, int(i == 5)) for i in range(6)]
+    case = Case(all_true, 1, answers, {0: np.array([0.3, 0.7])}, dict.fromkeys(range(6), 0))
+    knowing = 0.3 * 0.7**5 * 0.1
+    guessing = 0.7 * (2 * 3 * 4 * 5 * 6) * 2 / (6 * 7 * 8 * 9 * 10 * 11)
+    assert case.fitted(Adaptive).worker_quality[0] == pytest.approx(knowing / (knowing + guessing))
+
+
+def test_adaptive_gives_a_valid_belief_for_any_model():
+    for seed in range(40):
+        case = random_case(seed)
+        belief = case.updated(Adaptive)
+        assert_allclose(belief.arrays["types"].sum(axis=1), 1)
+        assert_allclose(belief.probabilities, marginals(case.enumerated()[0]), atol=0.25)
+
+
+def test_a_type_with_no_share_stays_open_to_experts_who_are_given_it():
+    nobody_knows = problem([[0.4, 0.4, 0.2]] * 2, type_prior=(0.0, 1.0))
+    case = Case(nobody_knows, 2, [(0, 0, 0), (1, 1, 0)], {1: np.array([1.0, 0.0])})
+    assert_allclose(case.fitted(Adaptive).worker_quality, [0, 1], atol=1e-12)

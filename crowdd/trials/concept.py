@@ -1,12 +1,13 @@
 """Run concept strategies against simulated crowds, through the real engine."""
 
 import multiprocessing
+import signal
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,10 +40,15 @@ class Curve:
         return np.sqrt(self.success * (1 - self.success) / self.runs)
 
 
+def project_for(settings: Mapping[str, Any], strategies: Strategies) -> LocalProject:
+    """A world's project. Raises SettingsError if the strategies cannot serve it."""
+    return LocalProject(Settings.from_dict({**settings, "strategies": dict(strategies)}))
+
+
 def play(preset: Preset, strategies: Strategies, seed: int, run: int) -> Run:
     """Answer a project's queries, oldest first, and judge its recommendation after each."""
     settings, crowd = preset.world(seed, run)
-    project = LocalProject(Settings.from_dict({**settings, "strategies": dict(strategies)}))
+    project = project_for(settings, strategies)
     wrong_value = np.array([{"T": 0, "F": 1, "DC": -1}[value] for value in crowd.concept.values()])
     satisfied, predicted = np.zeros(preset.queries + 1, bool), np.zeros(preset.queries + 1)
     waiting: deque[Query] = deque()
@@ -70,22 +76,27 @@ def simulate(
     runs: int,
     seed: int = 0,
     jobs: int = 1,
-    advance: Callable[[], object] = lambda: None,
+    progress: Callable[[int], object] = lambda done: None,
 ) -> Curve:
-    """Play so many worlds on jobs processes, calling advance after each. Jobs change no result."""
+    """Play so many worlds on jobs processes, telling progress of each. Jobs change no result."""
     successes, predictions = np.zeros((2, preset.queries + 1))
     experts_by_queries = np.zeros(preset.features + 1)
-    for run in _played(partial(play, preset, strategies, seed), runs, jobs):
+    for done, run in enumerate(_played(partial(play, preset, strategies, seed), runs, jobs), 1):
         successes += run.satisfied
         predictions += run.predicted
         experts_by_queries += run.experts_by_queries
-        advance()
+        progress(done)
     return Curve(runs, successes / runs, predictions / runs, experts_by_queries / runs)
 
 
 def _played(play_one: Callable[[int], Run], runs: int, jobs: int) -> Iterator[Run]:
-    if jobs == 1:
+    if (jobs := min(jobs, runs)) == 1:
         yield from map(play_one, range(runs))
         return
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+    # Ctrl-C reaches every process of the group; only the parent should act on it.
+    deaf = (signal.SIGINT, signal.SIG_IGN)
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), signal.signal, deaf)
+    try:
         yield from pool.map(play_one, range(runs))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -18,6 +18,7 @@ class Preset:
 
     budget: the part of all features' cost that a configuration may have.
     configured_share: the share that the project is told, where that is not the true one.
+    in_flight: the queries that are out at once.
     """
 
     title: str
@@ -29,6 +30,13 @@ class Preset:
     experts: int = 100
     configured_share: float | None = None
     in_flight: int = 1
+
+    @property
+    def description(self) -> str:
+        text = f"{self.features} features, {self.experts} experts, {self.share:.0%} knowledgeable"
+        if self.configured_share is not None:
+            text += f" (configured as {self.configured_share:.0%})"
+        return text + (f", a budget of {self.budget:.0%} of all costs" if self.budget else "")
 
     def world(self, seed: int, run: int) -> tuple[dict[str, Any], ExpertCrowd]:
         """A project's settings and its crowd. Every strategy gets the same for a seed and run."""

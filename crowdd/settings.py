@@ -36,7 +36,7 @@ DEFAULT_STRATEGIES: dict[Kind, dict[str, str]] = {
         "verification_selector": "uncertainty",
     },
     "concept": {
-        "inference": "belief-propagation",
+        "inference": "adaptive",
         "feature_selector": "joint",
         "expert_selector": "advised",
         "recommender": "mapsat",

@@ -6,11 +6,13 @@ from crowdd.strategies.features.least_certain import LeastCertain
 from crowdd.strategies.inference.dawid_skene import DawidSkene
 from crowdd.strategies.inference.hierarchical import Hierarchical
 from crowdd.strategies.inference.majority_vote import MajorityVote
+from crowdd.strategies.inference.semi_supervised import SemiSupervised
+from crowdd.strategies.verification.ebm import ErrorBound
 
 
 @plugin.hookimpl
 def crowdd_inference_backends() -> list[type[plugin.InferenceBackend]]:
-    return [Hierarchical, MajorityVote, DawidSkene]
+    return [Hierarchical, MajorityVote, DawidSkene, SemiSupervised]
 
 
 @plugin.hookimpl
@@ -21,3 +23,8 @@ def crowdd_feature_selectors() -> list[type[plugin.FeatureSelector]]:
 @plugin.hookimpl
 def crowdd_expert_selectors() -> list[type[plugin.ExpertSelector]]:
     return [Optimistic]
+
+
+@plugin.hookimpl
+def crowdd_verification_selectors() -> list[type[plugin.VerificationSelector]]:
+    return [ErrorBound]

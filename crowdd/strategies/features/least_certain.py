@@ -4,14 +4,32 @@ import numpy as np
 
 from crowdd.plugin import FeatureSelector, IntArray, View, best_first
 
+# Where crowdd picks the workers, the first answers go to a few tasks that several of them share.
+# That shows who is good before most tasks get their first answer, which may be their only one.
+TRIAL_OVERLAP = 5
+TRIAL_ANSWERS_PER_TASK = 0.2
+TRIAL_ANSWERS_PER_WORKER = 25
+
 
 class LeastCertain(FeatureSelector):
-    """Tasks that no one was asked about, then those of lowest top probability."""
+    """Tasks that no one was asked about, then those most likely wrong for their answers so far."""
 
     name = "least-certain"
 
     def select(self, view: View, tasks: IntArray, count: int, rng: np.random.Generator) -> IntArray:
         in_flight = view.in_flight[tasks]
+        asked = view.evidence.answers_per_task[tasks] + in_flight
         doubt = 1 - view.probabilities(tasks).max(axis=1)
-        untouched = view.evidence.answers_per_task[tasks] + in_flight == 0
-        return best_first(tasks, untouched + doubt / (1 + in_flight), count, rng)
+        # Doubt that has outlasted many answers is the least likely to give way to one more.
+        scores = (asked == 0) + doubt / ((1 + in_flight) * np.sqrt(1 + asked))
+        if view.free_workers is not None and _workers_on_trial(view, int(in_flight.sum())):
+            scores += 2 * ((asked > 0) & (asked < TRIAL_OVERLAP))
+        return best_first(tasks, scores, count, rng)
+
+
+def _workers_on_trial(view: View, in_flight: int) -> bool:
+    evidence = view.evidence
+    length = min(
+        TRIAL_ANSWERS_PER_TASK * evidence.n_tasks, TRIAL_ANSWERS_PER_WORKER * evidence.n_workers
+    )
+    return int(evidence.answers_per_worker.sum()) + in_flight < length

@@ -99,8 +99,12 @@ def _refuted(table: VoteMatrix, logits: FloatArray) -> bool:
         return False
     lead = logits.max(axis=0) - np.partition(logits, -2, axis=0)[-2]
     sure = lead[table.known] >= max(1, float(np.median(lead)) / 4)
-    right = logits[:, table.known].argmax(axis=0) == table.truths
-    return bool((sure & ~right).sum() >= 6 + 4 * (sure & right).sum())
+    consensus = logits.argmax(axis=0)
+    right = consensus[table.known] == table.truths
+    if (sure & ~right).sum() < 6 + 4 * (sure & right).sum():
+        return False
+    # Failures that are confined to a minority label only call for a correction of that label.
+    return bool(np.isin(consensus, consensus[table.known[sure & ~right]]).mean() > 0.5)
 
 
 def _tempering(crowd: CrowdModel, votes: FloatArray, n_labels: int) -> FloatArray:

@@ -3,8 +3,8 @@
 import secrets
 import time
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -27,7 +27,7 @@ from crowdd.store.catalog import Status
 from crowdd.store.connection import REDIS_ERRORS
 from crowdd.store.embedded import reach
 from crowdd.store.keys import Keys
-from crowdd.store.log import NoProjectError, ProjectLog
+from crowdd.store.log import ProjectLog
 
 _EVENTS_PER_ENTRY = 5_000
 _LONGEST_BLOCK_SECONDS = 1.0  # well inside the socket's timeout
@@ -75,9 +75,10 @@ class Client:
         """
         checked = [_with_id(as_event(event)) for event in events]
         key = Keys(project).input
-        with self._using(project):
+        with self._server.plain_errors():
+            self._patiently(catalog.require, self._server, project)
             for payload in list(_entries(checked)):
-                self._add(key, payload)
+                self._patiently(self._server.client.xadd, key, {"json": payload})
         return [str(event.id) for event in checked]
 
     def read(
@@ -171,21 +172,11 @@ class Client:
         with self._server.plain_errors():
             return ProjectLog(self._server, project).load(installed())
 
-    @contextmanager
-    def _using(self, project: str) -> Iterator[None]:
-        with self._server.plain_errors():
-            if not self._patiently(lambda: catalog.exists(self._server, project)):
-                raise NoProjectError(project)
-            yield
-
-    def _add(self, key: str, payload: bytes) -> None:
-        self._patiently(lambda: self._server.client.xadd(key, {"json": payload}))
-
-    def _patiently(self, command: Any) -> Any:
+    def _patiently(self, command: Callable[..., Any], *args: Any) -> Any:
         deadline = time.monotonic() + self._retry_seconds
         while True:
             try:
-                return command()
+                return command(*args)
             except REDIS_ERRORS as error:
                 hopeless = isinstance(
                     error, redis.AuthenticationError | redis.exceptions.NoPermissionError
@@ -195,8 +186,7 @@ class Client:
                 time.sleep(0.1)
 
     def _join(self, project: str, group: str) -> str:
-        if not catalog.exists(self._server, project):
-            raise NoProjectError(project)
+        catalog.require(self._server, project)
         try:
             self._server.client.xgroup_create(Keys(project).output, group, "0", mkstream=True)
         except redis.ResponseError as error:

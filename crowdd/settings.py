@@ -154,6 +154,21 @@ class Settings(_Table, frozen=True):
         values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         return values
 
+    def in_force(self) -> dict[str, Any]:
+        """Like to_dict, with the defaults spelled out."""
+        other_kind: tuple[str, ...] = ("labels", "confidence_by_label", "audit_share")
+        if self.kind == "labeling":
+            other_kind = ("features", "dont_care", "constraints", "expert_types")
+        values = msgspec.structs.asdict(self) | msgspec.structs.asdict(self.stopping)
+        values["expert_types"] = self.all_expert_types
+        values["strategies"] = {}
+        for hook in Strategies.__struct_fields__:
+            name, options = self.strategy(hook)
+            values["strategies"][hook] = {"name": name, **options} if options else name
+        kept = {k: v for k, v in values.items() if v is not None and k not in other_kind}
+        plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(kept))
+        return plain
+
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A checked copy with changes merged in, table by table. None restores a default."""
         return self.from_dict(merged(self.to_dict(), changes))

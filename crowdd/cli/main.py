@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
@@ -56,7 +57,8 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, names in {**COMMANDS, "From plugins": _plugin_commands()}.items():
+        sections: dict[str, Iterable[str]] = {**COMMANDS, "From plugins": _plugin_commands()}
+        for heading, names in sections.items():
             commands = {name: self.get_command(ctx, name) for name in names}
             rows = [(name, c.get_short_help_str(64)) for name, c in commands.items() if c]
             if rows:

@@ -27,6 +27,7 @@ class Pace(NamedTuple):
     patient: bool = True  # there is time for a refit that could wait
     quiet: bool = True  # no more input is on its way, so the project may verify and finish
     may_verify: bool = True  # there is time to choose a verification round
+    behind: bool = False  # unread input may hold answers, so nothing expires or is offered
     unread: bool = False  # outputs pile up, so nothing expires to be offered again
 
 
@@ -57,7 +58,7 @@ class Project:
         while self.waiting:
             dispatch.serve(turn, self.waiting[0])
             self.waiting.popleft()
-        self.agenda.more |= dispatch.offer(turn)
+        self.agenda.more = not pace.behind and dispatch.offer(turn)
         if settled and not self.agenda.round_due:
             self._finish(turn)
 
@@ -134,7 +135,7 @@ class Project:
         times = [np.inf]
         if not self._holds_leases(pace) and (lease := ledger.offers.next_expiry()):
             times.append(lease.expires)
-        if not pace.unread and not ledger.settings.paused:
+        if not self._holds_requests(pace):
             times += [request.expires for request in ledger.tally.requests.values()]
         since = ledger.tally.unserved_since
         if since is not None and not stopping.gave_up_waiting(ledger, self.step.now):
@@ -181,9 +182,9 @@ class Project:
 
     def _verify(self, turn: Turn, settled: bool, pace: Pace) -> None:
         ledger = self.ledger
-        if ledger.tally.requests and not pace.unread and not ledger.settings.paused:
+        if not self._holds_requests(pace):
             verification.renew_requests(turn)
-        if not self._round_may_start(settled) or not self.beliefs.knows_all_truths:
+        if pace.behind or not self._round_may_start(settled) or not self.beliefs.knows_all_truths:
             return
         reached_target = turn.configuration is not None and ledger.tasks.by_status[roster.DECIDED]
         if not reached_target and not pace.may_verify:
@@ -227,7 +228,10 @@ class Project:
 
     def _holds_leases(self, pace: Pace) -> bool:
         """In pull mode each query was asked for, so those cannot pile up by themselves."""
-        return pace.unread and self.ledger.settings.dispatch != "pull"
+        return pace.behind or (pace.unread and self.ledger.settings.dispatch != "pull")
+
+    def _holds_requests(self, pace: Pace) -> bool:
+        return pace.behind or pace.unread or self.ledger.settings.paused
 
     def _next_id(self) -> str:
         return f"{self._id_prefix}-{self.ledger.tally.published}"

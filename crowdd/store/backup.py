@@ -32,7 +32,7 @@ def back_up(server: Server, name: str, registry: Registry) -> bytes:
             "input": unread,
             "output": outputs,
             "rejects": rejects,
-            "groups": [_resume_point(*group, outputs=outputs) for group in groups],
+            "groups": [_resume_point(outputs, *group) for group in groups],
         }
     )
 
@@ -60,7 +60,7 @@ def restore(server: Server, blob: bytes, name: str | None, registry: Registry) -
 
 
 def _resume_point(
-    group: bytes, delivered: bytes, oldest_pending: bytes | None, outputs: Sequence[Entry]
+    outputs: Sequence[Entry], group: bytes, delivered: bytes, oldest_pending: bytes | None
 ) -> list[bytes]:
     """A restored group gets again all from its first output that was not acknowledged."""
     if oldest_pending is None:

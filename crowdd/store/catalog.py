@@ -108,6 +108,11 @@ def exists(server: Server, name: str) -> bool:
     return bool(server.client.exists(Keys(name).meta))
 
 
+def require(server: Server, name: str) -> None:
+    if not exists(server, name):
+        raise NoProjectError(name)
+
+
 def status(server: Server, name: str, alive: Sequence[str]) -> Status:
     if (reply := server.run(scripts.STATUS, Keys(name).fixed)) is None:
         raise NoProjectError(name)

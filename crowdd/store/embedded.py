@@ -133,7 +133,7 @@ class EmbeddedRedis:
                 return True
 
     def _socket_path(self) -> Path:
-        """redis.sock in the folder or, if that path is too long, where a link of that name points."""
+        """redis.sock in the folder. If that path is too long, it is a link to a short one."""
         usual = self.folder / "redis.sock"
         if len(bytes(usual)) <= _SOCKET_PATH_BYTES:
             return usual

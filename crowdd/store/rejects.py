@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from crowdd import limits
+from crowdd.store import catalog
 from crowdd.store.connection import Server
 from crowdd.store.keys import Keys
 from crowdd.store.log import Reject
@@ -18,6 +19,7 @@ return redis.call('XDEL', KEYS[1], ARGV[1])
 
 def kept(server: Server, name: str) -> dict[bytes, Reject]:
     """Oldest first, by their place in the stream of rejects."""
+    catalog.require(server, name)
     return {
         place: Reject(
             id=fields[b"id"].decode(),

@@ -27,7 +27,7 @@ class DamagedError(StoreError):
 class NewerFormatError(StoreError):
     def __init__(self, version: int) -> None:
         super().__init__(
-            f"it is stored in format {version}, and this crowdd reads up to {FORMAT}; upgrade crowdd"
+            f"it is stored in format {version}, newer than this crowdd's {FORMAT}; upgrade crowdd"
         )
 
 

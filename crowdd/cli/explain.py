@@ -1,0 +1,76 @@
+"""crowdd explain"""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from crowdd.cli.export import UNCHECKED, warn_of_lag
+from crowdd.cli.options import client_for, json_flag, redis_option
+from crowdd.cli.terminal import table, write_json, write_text
+
+if TYPE_CHECKING:
+    from crowdd.engine.results import Decision, Explanation
+
+_LABELS_SHOWN = 5
+
+
+@click.command("explain")
+@click.argument("name")
+@click.argument("task")
+@json_flag
+@redis_option
+def command(name: str, task: str, as_json: bool, redis_url: str | None) -> None:
+    """Show why a task has its label.
+
+    An answer's weight is how far it alone moves the log odds of its label.
+    """
+    with client_for(redis_url) as client:
+        warn_of_lag(client, name)
+        explanation = client.explain(name, task)
+    if as_json:
+        write_json(explanation)
+        return
+    parts = [table([], _lines(explanation))]
+    if rows := [
+        (a.worker, a.label, a.worker_quality, a.weight, a.state) for a in explanation.answers
+    ]:
+        parts.append(table(["worker", "answer", "quality", "weight", "state"], rows))
+    else:
+        parts.append("It has no answers yet.")
+    if not explanation.calibrated and explanation.status != "verified":
+        parts.append(UNCHECKED)
+    write_text("\n\n".join(parts))
+
+
+def _lines(e: Explanation) -> list[tuple[str, str]]:
+    likeliest = sorted(e.probabilities.items(), key=lambda item: -item[1])[:_LABELS_SHOWN]
+    lines = [
+        ("task", e.task),
+        ("label", f"{e.label}, confidence {e.confidence:.4f}" + (" (a tie)" if e.tie else "")),
+        ("status", e.status + (f", {e.in_flight} asked for" if e.in_flight else "")),
+        ("probabilities", ", ".join(f"{label} {p:.3f}" for label, p in likeliest)),
+    ]
+    if e.skipped_by:
+        lines.append(("skipped by", ", ".join(e.skipped_by)))
+    return lines + (_decision_lines(e.decision) if e.decision else [])
+
+
+def _decision_lines(decision: Decision) -> list[tuple[str, str]]:
+    rule = decision.settings
+    when = datetime.fromtimestamp(decision.time, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+    threshold = rule.confidence_by_label.get(decision.label, rule.confidence)
+    return [
+        (
+            "decision",
+            f"{decision.label} at {decision.confidence:.4f} on {decision.answers} answers "
+            f"({decision.reason}), {when}",
+        ),
+        (
+            "settings then",
+            f"confidence {threshold:g}, min_answers {rule.min_answers}, "
+            f"max_answers {rule.max_answers or 'none'}",
+        ),
+    ]

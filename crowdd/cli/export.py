@@ -1,0 +1,46 @@
+"""crowdd export"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from crowdd.cli.options import client_for, json_flag, output_option, redis_option
+from crowdd.cli.terminal import notice, write_json
+
+if TYPE_CHECKING:
+    from crowdd.client import Client
+
+UNCHECKED = "Confidence is the model's own and unchecked: the project has had no random audit."
+
+
+@click.command("export")
+@click.argument("name")
+@output_option
+@json_flag
+@redis_option
+def command(name: str, output: Path | None, as_json: bool, redis_url: str | None) -> None:
+    """Write each task's best label, as CSV.
+
+    The label takes in every processed answer, those that came after a decision too.
+    """
+    from crowdd.files.results import results_json, write_results
+
+    with client_for(redis_url) as client:
+        warn_of_lag(client, name)
+        results = client.results(name)
+    if as_json:
+        write_json(results_json(results), output)
+    else:
+        write_results(output, results)
+    if not results.calibrated and results.recommendation is None and results.tasks:
+        notice(UNCHECKED)
+
+
+def warn_of_lag(client: Client, name: str) -> None:
+    status = client.status(name)
+    if status.lag:
+        why = "" if status.owner else ", since no daemon is running (`crowdd serve`)"
+        notice(f"Warning: {status.lag:,} entries are not yet processed{why}.")

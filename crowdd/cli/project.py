@@ -1,0 +1,189 @@
+"""crowdd project"""
+
+import csv
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crowdd.cli.options import (
+    client_for,
+    config_option,
+    json_flag,
+    redis_option,
+    settings_values,
+    strategy_options,
+)
+from crowdd.cli.terminal import notice, table, write_json, write_text
+from crowdd.errors import InputError, quoted
+
+_LISTS = ("labels", "features")
+assignments_argument = click.argument("assignments", nargs=-1, metavar="[KEY=VALUE]...")
+
+
+@click.group("project")
+def command() -> None:
+    """Create, change and delete projects. No daemon need be running."""
+
+
+@command.command()
+@click.argument("name")
+@assignments_argument
+@click.option("--labels", metavar="A,B,C", help="The labels of a labeling project.")
+@click.option("--features", metavar="A,B,C", help="The features of a concept project.")
+@config_option
+@strategy_options
+@redis_option
+def create(
+    name: str,
+    assignments: tuple[str, ...],
+    labels: str | None,
+    features: str | None,
+    config: Path | None,
+    strategies: dict[str, str],
+    redis_url: str | None,
+) -> None:
+    """Create a project.
+
+    \b
+      crowdd project create birds --labels finch,wren max_answers=5
+      crowdd project create cake --config recipe.toml
+    """
+    from crowdd.store.keys import Keys
+
+    keys = Keys(name)
+    lists = [f"{key}={text}" for key, text in zip(_LISTS, (labels, features), strict=True) if text]
+    if not (lists or config or assignments):
+        raise click.UsageError("give --labels, --features or --config")
+    values = _with_assignments(settings_values(config, strategies), (*lists, *assignments))
+    with client_for(redis_url) as client:
+        client.create(name, {key: value for key, value in values.items() if value is not None})
+    notice(f"Created {name}. It reads {keys.input} and writes {keys.output}.")
+
+
+@command.command("set")
+@click.argument("name")
+@assignments_argument
+@config_option
+@strategy_options
+@redis_option
+def set_values(
+    name: str,
+    assignments: tuple[str, ...],
+    config: Path | None,
+    strategies: dict[str, str],
+    redis_url: str | None,
+) -> None:
+    """Change settings of a live project. Those not named stay as they are.
+
+    \b
+      crowdd project set birds confidence=0.95 confidence_by_label.wren=0.99
+      crowdd project set birds --inference dawid-skene
+      crowdd project set birds answer_budget=        (back to the default)
+    """
+    if not (changes := _with_assignments(settings_values(config, strategies), assignments)):
+        raise click.UsageError("give KEY=VALUE, --config or a strategy")
+    with client_for(redis_url) as client:
+        client.configure(name, changes)
+    notice(f"Changed {name}.")
+
+
+@command.command("list")
+@json_flag
+@redis_option
+def list_projects(as_json: bool, redis_url: str | None) -> None:
+    """List the projects."""
+    from crowdd.cli.status import state_of
+
+    with client_for(redis_url) as client:
+        statuses = [client.status(name) for name in client.projects()]
+    if as_json:
+        write_json(statuses)
+    elif not statuses:
+        notice("There are no projects. Make one with `crowdd project create`.")
+    else:
+        rows = [(s.name, s.kind, s.tasks, s.open, s.answers, s.lag, state_of(s)) for s in statuses]
+        write_text(table(["project", "kind", "tasks", "open", "answers", "lag", "state"], rows))
+
+
+@command.command()
+@click.argument("name")
+@json_flag
+@redis_option
+def show(name: str, as_json: bool, redis_url: str | None) -> None:
+    """Show all settings in force, as TOML that --config takes."""
+    import tomli_w
+
+    with client_for(redis_url) as client:
+        values = client.settings(name).in_force()
+    if as_json:
+        write_json(values)
+    else:
+        write_text(tomli_w.dumps(values).rstrip())
+
+
+@command.command()
+@click.argument("name")
+@redis_option
+def pause(name: str, redis_url: str | None) -> None:
+    """Stop asking. Answers that come are still counted."""
+    with client_for(redis_url) as client:
+        client.configure(name, {"paused": True})
+    notice(f"Paused {name}.")
+
+
+@command.command()
+@click.argument("name")
+@redis_option
+def resume(name: str, redis_url: str | None) -> None:
+    """Ask again. A halted project tries its strategies at once."""
+    with client_for(redis_url) as client:
+        client.configure(name, {"paused": False})
+    notice(f"Resumed {name}.")
+
+
+@command.command()
+@click.argument("name")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@redis_option
+def delete(name: str, yes: bool, redis_url: str | None) -> None:
+    """Delete a project, with all its answers."""
+    with client_for(redis_url) as client:
+        if not yes:
+            status = client.status(name)
+            if status.spent or status.lag:
+                what = f"{status.spent:,} answers and {status.lag:,} unread entries"
+                click.confirm(
+                    f"Delete {name} with its {what}? (--yes skips this)", abort=True, err=True
+                )
+        client.delete(name)
+    notice(f"Deleted {name}.")
+
+
+def _with_assignments(values: dict[str, Any], assignments: tuple[str, ...]) -> dict[str, Any]:
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{quoted(assignment)} is not of the form KEY=VALUE")
+        *tables, last = next(csv.reader([key.strip()], delimiter="."))
+        place = values
+        for part in tables:
+            present = place.get(part)
+            if not isinstance(present, dict):  # a strategy's name becomes a table for its options
+                place[part] = {"name": present} if isinstance(present, str) else {}
+            place = place[part]
+        place[last] = _value(text.strip(), is_list=key.strip() in _LISTS)
+    return values
+
+
+def _value(text: str, is_list: bool) -> Any:
+    """A TOML value, or else plain text. Nothing at all means the default."""
+    if not text:
+        return None
+    if is_list and not text.startswith("["):
+        return [name.strip() for name in next(csv.reader([text], skipinitialspace=True))]
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text

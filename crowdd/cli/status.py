@@ -1,0 +1,84 @@
+"""crowdd status"""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from crowdd.cli.options import client_for, json_flag, redis_option
+from crowdd.cli.terminal import notice, table, write_json, write_text
+
+if TYPE_CHECKING:
+    from crowdd.store.catalog import Status
+
+
+@click.command("status")
+@click.argument("name")
+@json_flag
+@redis_option
+def command(name: str, as_json: bool, redis_url: str | None) -> None:
+    """Show a project's progress, spend and health."""
+    with client_for(redis_url) as client:
+        status = client.status(name)
+    if as_json:
+        write_json(status)
+        return
+    write_text(table([], _lines(status)))
+    for warning in status.warnings:
+        notice(f"Warning: {warning}.")
+
+
+def state_of(status: Status) -> str:
+    if status.halted:
+        return "halted"
+    if status.paused:
+        return "paused"
+    return f"finished ({status.finished})" if status.finished else "running"
+
+
+def _lines(s: Status) -> list[tuple[str, str]]:
+    budget = "" if s.answer_budget is None else f" of {s.answer_budget:,}"
+    lines = [
+        ("project", f"{s.name} ({s.kind})"),
+        ("state", f"halted: {s.halted}" if s.halted else state_of(s)),
+        (
+            "tasks",
+            f"{s.tasks:,}: {s.open:,} open, {s.decided:,} decided, {s.verified:,} verified, "
+            f"{s.unresolved:,} unresolved",
+        ),
+        ("workers", f"{s.workers:,}" + (f", {s.excluded:,} excluded" if s.excluded else "")),
+        ("answers", f"{s.answers:,} count"),
+        ("spend", f"{s.spent:,}{budget} answers, {s.in_flight:,} more asked for"),
+        (
+            "verifications",
+            f"{s.verifications:,} of {s.verification_budget:,}, "
+            f"{s.verifications_requested:,} more asked for",
+        ),
+    ]
+    if s.recommendation is not None:
+        chosen = ", ".join(name for name, is_set in s.recommendation.items() if is_set)
+        lines.append(
+            ("recommendation", f"{chosen or 'nothing set'} (probability {s.probability:.3f})")
+        )
+    if s.kind == "labeling":
+        lines.append(("accuracy", _accuracy(s)))
+    return [
+        *lines,
+        ("rejected", f"{s.rejected:,}" + (" (see `crowdd rejected list`)" if s.rejected else "")),
+        ("lag", f"{s.lag:,} entries"),
+        ("unread outputs", f"{s.unread:,}"),
+        ("served by", s.owner or "no one"),
+    ]
+
+
+def _accuracy(status: Status) -> str:
+    if (audit := status.audit) is None:
+        return "no audit yet: confidence is the model's own, and unchecked"
+    when = datetime.fromtimestamp(audit.time, UTC).strftime("%Y-%m-%d %H:%M UTC")
+    return (
+        f"{audit.accuracy:.1%}, and at least {audit.lower_bound:.1%} with 95% confidence, for the "
+        f"labels at checkpoint {audit.checkpoint} ({when}); {audit.correct:,} right of "
+        f"{audit.answered:,} audited, {audit.drawn:,} drawn"
+    )

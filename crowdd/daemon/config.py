@@ -1,0 +1,28 @@
+"""How a daemon is set up, as the supervisor hands it to each serving process."""
+
+from msgspec import Struct
+
+
+class Blame(Struct, frozen=True):
+    """A strategy hung or crashed the process that served this project, at this head."""
+
+    project: str
+    head: str
+    cause: str
+
+
+class Config(Struct, frozen=True):
+    url: str
+    processes: int = 1
+    hang_seconds: float = 5.0  # for a strategy's call in a serving process
+    job_seconds: int = 600  # for one in the background
+    log_level: str = "info"
+    log_format: str = "text"
+
+
+class Assignment(Struct, frozen=True):
+    config: Config
+    member: str
+    supervisor_pid: int
+    pulse_descriptor: int
+    blame: Blame | None

@@ -1,0 +1,117 @@
+"""How long a project's strategies take, and so which work must leave the serving process."""
+
+import time
+
+from crowdd.daemon.pulse import Pulse
+from crowdd.engine.project import Project
+from crowdd.engine.toolkit import Observer, Work
+
+Timings = dict[Work, float]  # the longest call of each kind
+
+INLINE_SECONDS = 0.05  # a longer call would be felt by the other projects
+UNTRIED_INLINE_SIZE = 20_000  # votes and tasks, for a backend that has not been timed
+REQUESTS_INLINE = 1_000
+_FIXED_COST = 2_000  # of a fit, in votes
+_QUIET_SECONDS = 0.25
+_QUIET_SECONDS_PER_VOTE = 2e-5
+
+
+class Stopwatch(Observer):
+    """Times each call to a strategy, and shows the supervisor the one under way."""
+
+    def __init__(self, pulse: Pulse) -> None:
+        self._pulse = pulse
+        self._timings: Timings = {}
+        self._work: Work = "step"
+        self._started = 0.0
+
+    def entered(self, strategy: str, work: Work) -> None:
+        pulse = self._pulse
+        pulse.strategy = strategy.encode()[:200]
+        pulse.calls += 1
+        pulse.preparing = work == "prepare"
+        pulse.in_call = True
+        self._work, self._started = work, time.monotonic()
+
+    def left(self) -> None:
+        self._pulse.in_call = False
+        took = time.monotonic() - self._started
+        self._timings[self._work] = max(took, self._timings.get(self._work, 0.0))
+
+    def take(self) -> Timings:
+        timings, self._timings = self._timings, {}
+        return timings
+
+    def detach(self) -> None:
+        """In a forked job, whose calls the supervisor must not see."""
+        self._pulse, self._timings = Pulse(), {}
+
+
+class Costs:
+    """What is known of one project's strategies under its present settings."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._last: Timings = {}
+        self._fitted_size = 0
+        self._slow_steps = 0
+
+    @property
+    def size(self) -> int:
+        return self._project.ledger.tally.votes + self._project.ledger.tasks.size
+
+    @property
+    def quiet_seconds(self) -> float:
+        """How long without a change counts as quiet. A trickle must not keep a core refitting."""
+        by_size = _QUIET_SECONDS + _QUIET_SECONDS_PER_VOTE * self.size
+        return max(by_size, 2 * self._last.get("fit", 0.0))
+
+    def note(self, timings: Timings) -> None:
+        self._last |= timings
+        if "fit" in timings:
+            self._fitted_size = self._project.beliefs.fitted.size
+        if "step" in timings:
+            self._slow_steps = self._slow_steps + 1 if timings["step"] > INLINE_SECONDS else 0
+
+    def fit_is_cheap(self) -> bool:
+        if self._project.toolkit.backend.slow:
+            return False
+        if "fit" not in self._last:
+            return self.size <= UNTRIED_INLINE_SIZE
+        growth = (self.size + _FIXED_COST) / (self._fitted_size + _FIXED_COST)
+        return self._last["fit"] * growth <= INLINE_SECONDS
+
+    def round_is_cheap(self) -> bool:
+        declared_slow = self._project.toolkit.strategies["verification_selector"].slow
+        return not declared_slow and self._last.get("verify", 0.0) <= INLINE_SECONDS
+
+    def step_is_cheap(self) -> bool:
+        project, toolkit = self._project, self._project.toolkit
+        hooks = ["feature_selector", "expert_selector", "recommender"]
+        hooks += ["inference"] if toolkit.incremental else []
+        # One slow call may be an import or a busy machine; two in a row are the strategy's own.
+        if self._slow_steps >= 2 or any(toolkit.strategies[hook].slow for hook in hooks):
+            return False
+        if project.agenda.round_due or len(project.waiting) > REQUESTS_INLINE:
+            return False
+        needs_fit = project.beliefs.must_refit(toolkit) or project.ledger.tally.unscored_audits
+        return not needs_fit or self.fit_is_cheap()
+
+
+class Allowance:
+    """Time for work that can wait. Under load it is a small share, so that input comes first."""
+
+    SHARE_UNDER_LOAD = 0.1
+
+    def __init__(self) -> None:
+        self._seconds = INLINE_SECONDS
+
+    def __bool__(self) -> bool:
+        return self._seconds > 0
+
+    def spend(self, seconds: float) -> None:
+        self._seconds -= seconds
+
+    def earn(self, seconds: float, under_load: bool) -> None:
+        earned = self._seconds + seconds * self.SHARE_UNDER_LOAD if under_load else INLINE_SECONDS
+        self._seconds = min(earned, INLINE_SECONDS)

@@ -1,0 +1,91 @@
+"""Snapshots and trimming for one project, which keep restarts quick and Redis small."""
+
+import time
+
+from crowdd import limits
+from crowdd.daemon import logs
+from crowdd.daemon.house import House
+from crowdd.daemon.jobs import Job
+from crowdd.engine.project import Project
+from crowdd.store.catalog import describe_losses
+from crowdd.store.log import ProjectLog, Upload
+
+# A snapshot is due when the journal since the last is this share of the project. Writing them
+# all then costs a fixed multiple of writing the last.
+SNAPSHOT_GROWTH = 0.25
+SNAPSHOT_LEAST = 2_000
+QUIET_GROWTH = 0.01
+QUIET_LEAST = 200
+INLINE_ROWS = 50_000
+
+
+class Upkeep:
+    def __init__(self, house: House, log: ProjectLog, project: Project) -> None:
+        self._house, self._log, self._project = house, log, project
+        self.job: Job | None = None
+        self.tidy_at = 0.0
+        self.unread = False  # whether so many outputs wait that nothing should be offered again
+        self._saved_fit = project.beliefs.fitted
+        self._reported_losses: tuple[int, str] = (0, "")
+        self._needs_snapshot = log.fell_back
+
+    def run(self, quiet: bool) -> None:
+        """Call it only when the project's last step is committed."""
+        if self.job and (outcome := self.job.poll()):
+            self.job = None
+            if outcome.failure:
+                logs.warning("snapshot failed", project=self._log.name, cause=outcome.failure)
+            else:
+                self._switch(outcome.value)
+        if not self.job and self._snapshot_is_due(quiet):
+            self.snapshot(inline=self._size() <= INLINE_ROWS)
+        if time.monotonic() >= self.tidy_at:
+            self.unread = self._log.tidy() > limits.UNREAD_OUTPUTS
+            self.tidy_at = time.monotonic() + self._house.tidy_seconds
+        if self._log.lost_input != self._reported_losses:
+            self._reported_losses = self._log.lost_input
+            for loss in describe_losses(*self._log.lost_input):
+                logs.error(loss, project=self._log.name)
+
+    def snapshot(self, inline: bool) -> None:
+        if inline:
+            started = time.monotonic()
+            self._switch(self._log.upload(self._project))
+            self._house.allowance.spend(time.monotonic() - started)
+        else:
+            self.job = self._house.start("a snapshot", self._upload_apart, urgent=True)
+        self._log.journalled, self._needs_snapshot = 0, False
+        self._saved_fit = self._project.beliefs.fitted
+
+    def close(self, save: bool) -> None:
+        """With save, leave a snapshot so that whoever comes next starts quickly."""
+        unsaved = (
+            self.job or self._log.journalled or self._saved_fit != self._project.beliefs.fitted
+        )
+        if self.job:
+            self.job.cancel()
+        if save and unsaved:
+            self.snapshot(inline=True)
+
+    def _snapshot_is_due(self, quiet: bool) -> bool:
+        size, journalled = self._size(), self._log.journalled
+        if self._needs_snapshot or journalled >= max(SNAPSHOT_LEAST, SNAPSHOT_GROWTH * size):
+            return True
+        if not quiet or not self._house.allowance:
+            return False
+        costly_fit_is_unsaved = (
+            size > INLINE_ROWS and self._saved_fit != self._project.beliefs.fitted
+        )
+        return costly_fit_is_unsaved or journalled >= max(QUIET_LEAST, QUIET_GROWTH * size)
+
+    def _size(self) -> int:
+        ledger = self._project.ledger
+        return ledger.answers.size + ledger.tasks.size + ledger.workers.size
+
+    def _upload_apart(self) -> Upload:
+        with self._house.server.plain_errors():
+            return self._log.upload(self._project)
+
+    def _switch(self, upload: Upload) -> None:
+        self._log.switch_to(upload)
+        self._house.pulse.snapshots += 1

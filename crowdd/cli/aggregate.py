@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 @file_options.gold_option
 @options.output_option
 @options.json_flag
+@click.option(
+    "--workers",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write each worker's accuracy to this file.",
+)
 @file_options.reading_options
 @file_options.settings_options
 def command(
@@ -30,6 +35,7 @@ def command(
     gold: tuple[Path, ...],
     output: Path | None,
     as_json: bool,
+    workers: Path | None,
     reading: FileOptions,
     flags: SettingsFlags,
 ) -> None:
@@ -40,9 +46,9 @@ def command(
     The result is CSV, or xlsx if -o ends that way.
     """
     from crowdd.cli.file_input import read_job
-    from crowdd.files.results import results_json, write_results
+    from crowdd.files.results import results_json, write_results, write_workers
 
-    job = read_job(file, reading, flags, gold=gold, output=output)
+    job = read_job(file, reading, flags, gold=gold, outputs=[output, workers])
     with progress_bar("Weighing the answers"):
         project = job.project()
         results = project.results()
@@ -50,6 +56,8 @@ def command(
         write_json(results_json(results), output)
     else:
         write_results(output, results)
+    if workers:
+        write_workers(workers, project.workers())
     notice(_outcome(results, project.summary().audit))
 
 

@@ -106,12 +106,13 @@ def read_job(
     *,
     gold: Sequence[Path] = (),
     truth: Path | None = None,
-    output: Path | None = None,
+    outputs: Sequence[Path | None] = (),
     defaults: dict[str, Any] | None = None,
 ) -> Job:
-    """output is checked here: no result may replace a file that it was made from."""
-    for given in filter(None, (path, *gold, truth, flags.config)):
-        if output and output.is_file() and given.is_file() and output.samefile(given):
+    """outputs are checked here: no result may replace a file that it was made from."""
+    files = [each for each in (path, *gold, truth, flags.config) if each and each.is_file()]
+    for output in outputs:
+        if output and output.is_file() and any(map(output.samefile, files)):
             raise InputError(f"{output} is one of the inputs; write to another file")
     values = (defaults or {}) | settings_values(flags.config, flags.strategies)
     if flags.labels is not None:

@@ -61,7 +61,7 @@ def command(
 
     changes = {"crowdd": {}, **{text: _changes(text) for text in compare}}
     # The truth gives the accuracy, so by default no verification goes to an audit.
-    job = read_job(file, reading, flags, truth=truth, output=output, defaults={"audit_share": 0})
+    job = read_job(file, reading, flags, truth=truth, outputs=[output], defaults={"audit_share": 0})
     variants = {name: job.settings.changed(each) for name, each in changes.items()}
     for settings in variants.values():
         LocalProject(settings)  # a wrong name is refused before the first replay, not after it

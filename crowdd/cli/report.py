@@ -62,7 +62,7 @@ def command(
         from crowdd.cli.file_input import read_job
 
         path = Path(source)
-        job = read_job(path, reading, flags, gold=gold, truth=truth, output=output)
+        job = read_job(path, reading, flags, gold=gold, truth=truth, outputs=[output])
         told = job.inputs.told
         for each in filter(None, (path, truth, *gold)):  # a page that is forwarded shows no folders
             told = [line.replace(str(each), each.name) for line in told]

@@ -40,7 +40,7 @@ def command(
     from crowdd.cli.file_input import read_job
     from crowdd.files.results import write_review_sheet
 
-    job = read_job(file, reading, flags, gold=gold, output=output)
+    job = read_job(file, reading, flags, gold=gold, outputs=[output])
     if audit and job.settings.kind == "concept":
         raise InputError("--audit is for labeling projects: a concept has no accuracy to measure")
     with progress_bar("Choosing tasks"):

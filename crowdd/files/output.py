@@ -75,9 +75,15 @@ def write_table(
 
 def _write_delimited(stream: BinaryIO, rows: Iterator[Sequence[Cell]], separator: str) -> None:
     on_terminal = stream.isatty()
-    while chunk := list(islice(rows, 10_000)):
-        text = "".join([separator.join(map(_field, row)) + "\n" for row in chunk])
+    while chunk := list(islice(rows, 500)):
+        columns = map(_fields, zip(*chunk, strict=True))
+        text = "\n".join(map(separator.join, zip(*columns, strict=True))) + "\n"
         stream.write((visible(text) if on_terminal else text).encode(errors="backslashreplace"))
+
+
+def _fields(column: Sequence[Cell]) -> list[str]:
+    written = {cell: _field(cell) for cell in set(column)}
+    return [written[cell] for cell in column]
 
 
 def _field(cell: Cell) -> str:

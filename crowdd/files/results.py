@@ -1,11 +1,13 @@
 """A project's results as the table and the JSON that aggregate and export share."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from crowdd.engine.results import Results
+from crowdd.engine.workers import WorkerReport
 from crowdd.files.gold import AUDIT, SHEET_HINTS
 from crowdd.files.output import Cell, write_table
 from crowdd.plugin import FloatArray
@@ -64,6 +66,21 @@ def results_json(results: Results) -> dict[str, Any]:
     if results.recommendation is not None:
         document |= {"recommendation": results.recommendation, "probability": results.probability}
     return document
+
+
+def write_workers(path: str | Path | None, workers: Iterable[WorkerReport]) -> None:
+    """Records that another project can take as its prior."""
+    rows = (
+        (
+            each.worker,
+            each.answers,
+            round(each.accuracy, 4),
+            round(each.low, 4),
+            round(each.high, 4),
+        )
+        for each in workers
+    )
+    write_table(path, ["worker", "answers", "accuracy", "low", "high"], rows)
 
 
 def write_review_sheet(

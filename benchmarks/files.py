@@ -1,0 +1,89 @@
+"""Time `crowdd aggregate` on a large CSV against pandas with crowd-kit's Dawid-Skene.
+
+    python benchmarks/files.py [--answers 1000000] [--runs 3]
+
+Each side is a whole process, from start to the labels written. Needs the benchmarks extra.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import numpy as np
+
+from crowdd.files.output import write_table
+from crowdd.files.reading import read_table
+
+LABELS = ("bird", "cat", "dog", "fox", "hare")
+OVERLAP = 5
+ANSWERS_PER_WORKER = 500
+PEER = """
+import sys
+import pandas
+from crowdkit.aggregation import DawidSkene
+
+DawidSkene().fit_predict(pandas.read_csv(sys.argv[1])).rename("label").to_csv(sys.argv[2])
+"""
+
+
+class Cost(NamedTuple):
+    cpu_seconds: float
+    seconds: float
+    megabytes: float
+
+
+def simulate(path: Path, answers: int) -> dict[str, str]:
+    """Write a crowd's answers in random order, and return the truth."""
+    rng = np.random.default_rng(0)
+    tasks, workers = answers // OVERLAP, max(answers // ANSWERS_PER_WORKER, OVERLAP)
+    truth = rng.integers(len(LABELS), size=tasks)
+    task = np.repeat(np.arange(tasks), OVERLAP)
+    steps = rng.integers(1, workers // OVERLAP + 1, size=(tasks, OVERLAP))  # no worker twice
+    worker = (rng.integers(workers, size=(tasks, 1)) + steps.cumsum(axis=1)).ravel() % workers
+    knows = rng.random(len(task)) < rng.beta(4, 2, workers)[worker]
+    label = np.where(knows, truth[task], rng.integers(len(LABELS), size=len(task)))
+    order = rng.permutation(len(task))
+    rows = ((f"task-{task[i]}", f"worker-{worker[i]}", LABELS[label[i]]) for i in order)
+    write_table(path, ["task", "worker", "label"], rows)
+    return {f"task-{number}": LABELS[each] for number, each in enumerate(truth)}
+
+
+def measure(command: list[str]) -> Cost:
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    start = time.perf_counter()
+    with subprocess.Popen(command, env=one_thread) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise click.ClickException(f"this failed: {command}")
+    kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, kilobytes / 1024)
+
+
+@click.command(help=__doc__)
+@click.option("--answers", type=click.IntRange(100), default=1_000_000)
+@click.option("--runs", type=click.IntRange(1), default=3, help="The fastest of them counts.")
+def main(answers: int, runs: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder, "answers.csv"), Path(folder, "labels.csv")
+        truth = simulate(source, answers)
+        sides = {
+            "crowdd aggregate": ["-m", "crowdd", "aggregate", str(source), "-o", str(result)],
+            "pandas and crowd-kit": ["-c", PEER, str(source), str(result)],
+        }
+        costs, lines = [], [f"{'':22}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}{'accuracy':>10}"]
+        for name, arguments in sides.items():
+            costs.append(cost := min(measure([sys.executable, *arguments]) for _ in range(runs)))
+            labels = read_table(result, ["task", "label"])
+            right = sum(truth[task] == label for _, (task, label) in labels) / len(truth)
+            lines.append(f"{name:22}{cost[0]:8.1f}{cost[1]:8.1f}{cost[2]:9.0f}{right:10.1%}")
+    ratios = [ours / theirs for ours, theirs in zip(*costs, strict=True)]
+    click.echo("\n".join([*lines, f"{'ratio':22}{ratios[0]:8.2f}{ratios[1]:8.2f}{ratios[2]:9.2f}"]))
+
+
+if __name__ == "__main__":
+    main()

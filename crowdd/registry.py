@@ -58,11 +58,13 @@ class Failure:
 
 
 class Registry:
-    """The strategies and commands of a set of plugins."""
+    """The strategies and commands of a set of plugins. Of two with one name, the first stays."""
 
-    def __init__(self) -> None:
+    def __init__(self, taken_commands: Iterable[str] = ()) -> None:
+        self._taken_commands = set(taken_commands)
         self.offers: dict[tuple[str, str], Offer] = {}
         self.commands: dict[str, Any] = {}
+        self.command_origins: dict[str, Origin] = {}
         self.loaded: list[Origin] = []
         self.disabled: list[Origin] = []
         self.failures: list[Failure] = []
@@ -88,8 +90,13 @@ class Registry:
                 reason = f"the name of {what} is taken by plugin {holder.origin.plugin}"
                 self.failures.append(Failure(origin, reason))
         for name, command in commands.items():
-            if self.commands.setdefault(name, command) is not command:
-                self.failures.append(Failure(origin, f"the name of command {name} is taken"))
+            if name in self._taken_commands or name in self.commands:
+                first = self.command_origins.get(name)
+                owner = f"plugin {first.plugin}" if first else "crowdd itself"
+                reason = f"the name of command {quoted(name)} is taken by {owner}"
+                self.failures.append(Failure(origin, reason))
+            else:
+                self.commands[name], self.command_origins[name] = command, origin
 
     def load(self, entry_point: metadata.EntryPoint, origin: Origin) -> None:
         if any(origin.plugin == other.plugin for other in self.loaded):
@@ -145,9 +152,11 @@ def _names_in(variable: str) -> set[str]:
     return set(os.environ.get(variable, "").replace(",", " ").split())
 
 
-def load_plugins(built_in: Iterable[str] = BUILT_IN) -> Registry:
+def load_plugins(
+    built_in: Iterable[str] = BUILT_IN, taken_commands: Iterable[str] = ()
+) -> Registry:
     """The built-ins, then the installed plugins that the environment allows, by name."""
-    registry = Registry()
+    registry = Registry(taken_commands)
     for name in built_in:
         entry_point = metadata.EntryPoint(name, f"crowdd.strategies.{name}", "crowdd")
         registry.load(entry_point, Origin(name, "crowdd", metadata.version("crowdd")))

@@ -25,7 +25,7 @@ class NaiveEvpiRanking(Strategy):
     def prepare(self) -> None:
         self.solver = Solver(self.concept)
         rows, features = self.concept.constraint_matrix.shape
-        self.slow = self.solver.slow or (rows > 0 and features > QUICK_EVPI)
+        self.slow = rows > 1 or (rows == 1 and features > QUICK_EVPI)
 
     def rank(
         self,

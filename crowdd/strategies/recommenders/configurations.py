@@ -17,7 +17,9 @@ from crowdd.plugin import (
 )
 from crowdd.strategies.recommenders.knapsack import knapsack
 
-QUICK_KNAPSACK = 300  # features up to which a knapsack takes a few milliseconds at worst
+# The features up to which a search takes some milliseconds.
+QUICK_KNAPSACK = 300
+QUICK_PROGRAM = 12
 FEASIBILITY_SECONDS = 10.0
 REMEMBERED_SOLUTIONS = 64
 
@@ -68,7 +70,7 @@ class Solver:
         # Half of what ConceptModel.feasible allows, so that 0.1 + 0.2 fits a budget of 0.3.
         self.bounds = bounds + 5e-10 * np.maximum(1, np.abs(bounds))
         rows, features = self.matrix.shape
-        self.slow = rows > 1 or (rows == 1 and features > QUICK_KNAPSACK)
+        self.slow = rows > 0 and features > (QUICK_KNAPSACK if rows == 1 else QUICK_PROGRAM)
         if rows > 1:
             # Before any fork, so that no child pays for the import.
             importlib.import_module("crowdd.strategies.recommenders.integer_program")

@@ -69,13 +69,22 @@ def audit_report(ledger: Ledger) -> AuditReport | None:
 
 def fewest_correct(population: int, drawn: int, correct: int) -> int:
     """The exact 95% lower bound on the correct labels in a population, from a sample of it."""
-    from scipy.stats import hypergeom
-
     low, high = correct, population - (drawn - correct)
     while low < high:
         middle = (low + high) // 2
-        if hypergeom.sf(correct - 1, population, middle, drawn) > 0.05:
+        if _chance_of_at_least(correct, drawn, middle, population) > 0.05:
             high = middle
         else:
             low = middle + 1
     return low
+
+
+def _chance_of_at_least(correct: int, drawn: int, good: int, population: int) -> float:
+    """The hypergeometric tail. scipy.stats has it, but takes most of a second to import."""
+    bad = population - good
+    counts = np.arange(max(0, drawn - bad), min(drawn, good) + 1)
+    steps = counts[:-1]
+    ratios = (good - steps) / (steps + 1) * (drawn - steps) / (bad - drawn + steps + 1)
+    logs = np.append(0, np.log(ratios).cumsum())
+    chances = np.exp(logs - logs.max())
+    return float(chances[counts >= correct].sum() / chances.sum())

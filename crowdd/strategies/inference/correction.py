@@ -79,3 +79,10 @@ class CorrectionLoss:
 
     def best(self) -> Correction:
         return self.unpack(minimise(self, self.size, steps=40, tolerance=1e-6))
+
+    def scale_alone(self) -> float:
+        """The best scale if nothing else may change: a mere change of temperature."""
+        deviations = np.linspace(-6, 3, 31)
+        scales = np.exp(LOG_SCALE_SPREAD * deviations)
+        losses = [cross_entropy(TRUST * each * self._model, self._targets)[0] for each in scales]
+        return float(scales[np.argmin(losses + deviations**2 / 2)])

@@ -44,15 +44,7 @@ class Hierarchical(InferenceBackend):
         if _refuted(table, crowd.logits):
             crowd = CrowdModel(table, tallies, verified.astype(float))
 
-        weights, bias, newcomer = crowd.weights, crowd.bias, crowd.newcomer
-        shared = np.zeros((n_labels, n_labels))
-        if len(table.known):
-            loss = CorrectionLoss(table, crowd.logits, tallies)
-            scale, shift, shared, own = loss.best()
-            weights = scale * weights + shared[:, table.pair_label]
-            weights[:, loss.pairs] += own
-            bias, newcomer = scale * bias + shift, scale * newcomer
-
+        weights, bias, newcomer, shared = _corrected(table, crowd, tallies)
         tempering = _tempering(crowd, votes, n_labels)
         posterior = _tempered(table.per_task(weights) + bias[:, None], votes, tempering)
         quality = _by_record(evidence, np.arange(evidence.n_workers), crowd.usual_accuracy)
@@ -90,6 +82,31 @@ def _by_record(evidence: Evidence, workers: IntArray, usual: float) -> FloatArra
     return with_record(SKILL_PRIOR * usual, SKILL_PRIOR, record, accuracy)
 
 
+def _lead(logits: FloatArray) -> FloatArray:
+    """(tasks,): how far the best label is ahead of the second."""
+    lead: FloatArray = logits.max(axis=0) - np.partition(logits, -2, axis=0)[-2]
+    return lead
+
+
+def _corrected(
+    table: VoteMatrix, crowd: CrowdModel, tallies: FloatArray
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    """Weights, bias, a newcomer's weights and the shift in everyone's, given the truths."""
+    if not len(table.known):
+        return crowd.weights, crowd.bias, crowd.newcomer, np.zeros_like(crowd.newcomer)
+    loss = CorrectionLoss(table, crowd.logits, tallies)
+    scale, shift, shared, own = loss.best()
+    weights = scale * crowd.weights + shared[:, table.pair_label]
+    weights[:, loss.pairs] += own
+    bias = scale * crowd.bias + shift
+    # Verified tasks are mostly hard ones, so the change of temperature that they ask for is
+    # undone. Only the audit may calibrate, and it would otherwise correct the same error twice.
+    lead = _lead(table.per_task(weights) + bias[:, None])
+    as_before = (_lead(crowd.logits).mean() + 0.1) / (lead.mean() + 0.1)
+    undo = np.clip(1 / loss.scale_alone(), as_before, 2 * as_before)
+    return undo * weights, undo * bias, undo * scale * crowd.newcomer, undo * shared
+
+
 def _refuted(table: VoteMatrix, logits: FloatArray) -> bool:
     """Whether the consensus fails nearly every verified task of which it was sure.
 
@@ -97,7 +114,7 @@ def _refuted(table: VoteMatrix, logits: FloatArray) -> bool:
     """
     if len(table.known) < 6:
         return False
-    lead = logits.max(axis=0) - np.partition(logits, -2, axis=0)[-2]
+    lead = _lead(logits)
     sure = lead[table.known] >= max(1, float(np.median(lead)) / 4)
     consensus = logits.argmax(axis=0)
     right = consensus[table.known] == table.truths

@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# The tests start many processes, and each would compile crowdd again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint clean
 

@@ -21,7 +21,7 @@ class Confusion(NamedTuple):
 
 
 class WorkerReport(Struct, frozen=True):
-    """low and high bound the accuracy with probability 95%. types is for concept projects."""
+    """low and high bound the accuracy, aiming at 95%. types is for concept projects."""
 
     worker: str
     answers: int
@@ -43,16 +43,35 @@ def agreement(probabilities: FloatArray, evidence: Evidence, prior: float) -> Fl
     )
 
 
+def accuracy_with_interval(
+    probabilities: FloatArray, evidence: Evidence
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """(workers,) each: the accuracy, and the ends of an interval that aims at 95%.
+
+    A Beta interval covers the luck of the draw. The labels that a worker is judged by may be wrong
+    too, and all in one direction, so their mean chance of error is added as a second margin.
+    """
+    from scipy.special import betaincinv
+
+    votes, n_workers = evidence.votes, evidence.n_workers
+    accuracy = agreement(probabilities, evidence, 0.5)
+    # A lone vote on an unverified task was compared with nothing.
+    checked = (evidence.answers_per_task > 1) | (evidence.verified >= 0)
+    beyond = evidence.record_answers + _PRIOR_ANSWERS
+    weight = np.bincount(votes.worker, checked[votes.task], n_workers) + beyond
+    errors = np.bincount(votes.worker, 1 - probabilities.max(axis=1)[votes.task], n_workers)
+    doubt = errors / (evidence.answers_per_worker + beyond)
+    low, high = (betaincinv(accuracy * weight, (1 - accuracy) * weight, q) for q in (0.025, 0.975))
+    below, above = np.hypot(accuracy - low, doubt), np.hypot(high - accuracy, doubt)
+    return accuracy, np.maximum(accuracy - below, 0), np.minimum(accuracy + above, 1)
+
+
 def worker_reports(
     ledger: Ledger, problem: Problem, belief: Belief, probabilities: FloatArray
 ) -> list[WorkerReport]:
     """A report for every worker, most answers first. probabilities are the calibrated ones."""
-    from scipy.special import betaincinv
-
     evidence = evidence_of(ledger)
-    accuracy = agreement(probabilities, evidence, 0.5)
-    weight = evidence.answers_per_worker + evidence.record_answers + _PRIOR_ANSWERS
-    low, high = (betaincinv(accuracy * weight, (1 - accuracy) * weight, q) for q in (0.025, 0.975))
+    accuracy, low, high = accuracy_with_interval(probabilities, evidence)
     confusions = _confusions(evidence, probabilities, problem.labels)
     types = belief.arrays.get("types")
     reports = [

@@ -12,6 +12,7 @@ crowd's. Only the cells of answers that were given are ever computed.
 import numpy as np
 
 from crowdd.plugin import FloatArray, IntArray
+from crowdd.strategies.inference.linear import accuracy_log_odds
 from crowdd.strategies.inference.vote_matrix import VoteMatrix, incidence, softmax
 
 ROUNDS = 20
@@ -40,11 +41,6 @@ def with_record(
     """A rate of success, after adding a record of so many answers at this rate."""
     strength = record * RECORD_LIMIT / (record + RECORD_LIMIT)
     return (successes + strength * rate) / (trials + strength)
-
-
-def accuracy_log_odds(accuracy: FloatArray | float, n_labels: int) -> FloatArray:
-    """The weight of a vote by someone whose errors are spread evenly."""
-    return np.log(np.multiply(accuracy, n_labels - 1) / (1 - accuracy))
 
 
 class CrowdModel:
@@ -113,8 +109,7 @@ class CrowdModel:
             previous = self.weights
             self._fit_weights(counts, prior)
             self.bias = (1 - ACCURACY_SHARE) * np.log(prior)
-            self.logits = table.per_task(self.weights)
-            self.logits += self.bias[:, None]
+            self.logits = table.logits(self.weights, self.bias)
             if np.abs(self.weights - previous).max(initial=0) < SETTLED:
                 break
             posterior = softmax(self.logits)

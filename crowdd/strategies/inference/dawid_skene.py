@@ -12,40 +12,74 @@ from crowdd.strategies.inference.vote_matrix import VoteMatrix, softmax
 
 # Past this many cells the dense "confusion" array is left without rows.
 CONFUSION_CELLS = 25_000_000
+BLOCK_CELLS = 64_000
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Where EM stopped. The posterior is that of these parameters, before any clamping."""
+    """Where EM stopped."""
 
     log_confusion: FloatArray  # (truth, pairs)
-    log_prior: FloatArray  # (labels,)
+    prior: FloatArray  # (labels,)
     row_totals: FloatArray  # (truth, workers): what each confusion row was divided by
-    posterior: FloatArray  # (labels, tasks)
+
+
+class _Block:
+    """Some of the tasks. An E-step and its counts are taken block by block, within the cache."""
+
+    def __init__(self, table: VoteMatrix, start: int, stop: int, clamp: bool) -> None:
+        self._votes = table.matrix[start:stop]
+        self._transposed = self._votes.T
+        inside = (table.known >= start) & (table.known < stop) & clamp
+        self._known, self._truths = table.known[inside] - start, table.truths[inside]
+
+    def counts(self, weights: FloatArray, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Expected (pairs, truth) and (truth,) counts, over the prior. weights are at most 0."""
+        likelihood = self._votes @ weights
+        np.exp(likelihood, out=likelihood)
+        evidence = likelihood @ prior
+        if evidence.min() < 1e-200:  # many votes in conflict; only then is the slow maximum needed
+            logits = self._votes @ weights
+            likelihood = np.exp(logits - logits.max(axis=1, keepdims=True))
+            evidence = likelihood @ prior
+        likelihood *= (1 / evidence)[:, None]
+        if len(self._known):
+            likelihood[self._known] = 0
+            likelihood[self._known, self._truths] = 1 / prior[self._truths]
+        return self._transposed @ likelihood, np.ones(len(likelihood)) @ likelihood
 
 
 def expectation_maximization(
     table: VoteMatrix, iterations: int, smoothing: float, tolerance: float, clamp: bool
 ) -> Estimate:
     """EM from the vote shares. Smoothing is a Dirichlet prior, added to every count."""
-    posterior = table.tallies()
-    posterior /= posterior.sum(axis=0)
-    previous = None
-    for _ in range(iterations):
-        if clamp:
-            table.clamp(posterior)
-        counts = table.per_pair(posterior)
+
+    def maximized(counts: FloatArray, sizes: FloatArray) -> Estimate:
         row_totals = table.per_worker(counts) + smoothing * table.n_labels
-        log_confusion = np.log((counts + smoothing) / row_totals[:, table.pair_worker])
-        prior = posterior.sum(axis=1) + smoothing
-        log_prior = np.log(prior / prior.sum())
-        logits = table.per_task(log_confusion)
-        logits += log_prior[:, None]
-        posterior = softmax(logits)
-        if previous is not None and np.abs(counts - previous).max(initial=0) < tolerance:
+        confusion = (counts + smoothing) / row_totals.take(table.pair_worker, axis=1)
+        prior = (sizes + smoothing) / (sizes + smoothing).sum()
+        return Estimate(np.log(confusion), prior, row_totals)
+
+    shares = table.tallies()
+    shares /= shares.sum(axis=0)
+    counts = table.per_pair(table.clamp(shares) if clamp else shares)
+    estimate = maximized(counts, shares.sum(axis=1))
+    size = max(BLOCK_CELLS // table.n_labels, 2 * table.n_pairs)
+    blocks = [_Block(table, row, row + size, clamp) for row in range(0, len(table.tasks), size)]
+    for _ in range(iterations - 1):
+        weights = np.ascontiguousarray(
+            (estimate.log_confusion - estimate.log_confusion.max(axis=0)).T
+        )
+        by_pair, sizes = np.zeros_like(weights), np.zeros(table.n_labels)
+        for block in blocks:
+            block_pairs, block_sizes = block.counts(weights, estimate.prior)
+            by_pair += block_pairs
+            sizes += block_sizes
+        previous, counts = counts, np.ascontiguousarray((by_pair * estimate.prior).T)
+        estimate = maximized(counts, sizes * estimate.prior)
+        if np.abs(counts - previous).max(initial=0) < tolerance:
             break
-        previous = counts
-    return Estimate(log_confusion, log_prior, row_totals, posterior)
+    return estimate
 
 
 class DawidSkene(InferenceBackend):
@@ -63,7 +97,7 @@ class DawidSkene(InferenceBackend):
     def fit(self, evidence: Evidence, rng: np.random.Generator) -> Belief:
         table = VoteMatrix(evidence, len(self.problem.labels))
         estimate = self._estimate(table, clamp=True)
-        return self._belief(table, estimate, estimate.log_confusion, estimate.log_prior)
+        return self._belief(table, estimate, estimate.log_confusion, np.log(estimate.prior))
 
     def rescore(self, belief: Belief, evidence: Evidence, change: Change) -> FloatArray:
         """An answer that a worker had not given at the fit is weighed by their accuracy alone."""
@@ -73,9 +107,7 @@ class DawidSkene(InferenceBackend):
         if len(unseen):
             accuracy = belief.worker_quality[votes.worker[unseen]].clip(1 / n_labels + 0.01, 0.95)
             weights[unseen] = 0
-            weights[unseen, votes.label[unseen]] = np.log(
-                accuracy * (n_labels - 1) / (1 - accuracy)
-            )
+            weights[unseen, votes.label[unseen]] = linear.accuracy_log_odds(accuracy, n_labels)
         return softmax(linear.summed(weights, belief.arrays["bias"], change)).T
 
     def _estimate(self, table: VoteMatrix, clamp: bool) -> Estimate:
@@ -95,5 +127,5 @@ class DawidSkene(InferenceBackend):
             confusion[table.workers] = (self.options.smoothing / estimate.row_totals.T)[:, :, None]
             workers = table.workers[table.pair_worker]
             confusion[workers, :, table.pair_label] = np.exp(estimate.log_confusion.T)
-        posterior = softmax(table.per_task(weights) + bias[:, None])
+        posterior = softmax(table.logits(weights, bias))
         return Belief(table.for_all_tasks(posterior, softmax(bias)), arrays=arrays)

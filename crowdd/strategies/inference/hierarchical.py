@@ -7,12 +7,7 @@ import numpy as np
 from crowdd.plugin import Belief, Change, Evidence, FloatArray, InferenceBackend, IntArray
 from crowdd.strategies.inference import linear
 from crowdd.strategies.inference.correction import CorrectionLoss
-from crowdd.strategies.inference.crowd_model import (
-    SKILL_PRIOR,
-    CrowdModel,
-    accuracy_log_odds,
-    with_record,
-)
+from crowdd.strategies.inference.crowd_model import SKILL_PRIOR, CrowdModel, with_record
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
 
 # How logits become confidence; see _tempered.
@@ -46,7 +41,7 @@ class Hierarchical(InferenceBackend):
 
         weights, bias, newcomer, shared = _corrected(table, crowd, tallies)
         tempering = _tempering(crowd, votes, n_labels)
-        posterior = _tempered(table.per_task(weights) + bias[:, None], votes, tempering)
+        posterior = _tempered(table.logits(weights, bias), votes, tempering)
         quality = _by_record(evidence, np.arange(evidence.n_workers), crowd.usual_accuracy)
         quality[table.workers] = crowd.accuracy
         arrays = linear.frozen(table, weights, bias) | {
@@ -68,8 +63,8 @@ class Hierarchical(InferenceBackend):
             if evidence.record_answers[workers].any():
                 recorded = _by_record(evidence, workers, belief.newcomer_quality)
                 accuracy = np.where(workers < arrays["workers"], accuracy, recorded)
-            usual = max(float(accuracy_log_odds(belief.newcomer_quality, n_labels)), 0.1)
-            trust = (accuracy_log_odds(accuracy, n_labels) / usual).clip(0, 2)
+            usual = max(float(linear.accuracy_log_odds(belief.newcomer_quality, n_labels)), 0.1)
+            trust = (linear.accuracy_log_odds(accuracy, n_labels) / usual).clip(0, 2)
             weights[unseen] = trust[:, None] * arrays["newcomer"][labels] + arrays["shared"][labels]
         logits = linear.summed(weights, arrays["bias"], change)
         counts = np.bincount(change.position, minlength=len(change.tasks))
@@ -101,7 +96,7 @@ def _corrected(
     bias = scale * crowd.bias + shift
     # Verified tasks are mostly hard ones, so the change of temperature that they ask for is
     # undone. Only the audit may calibrate, and it would otherwise correct the same error twice.
-    lead = _lead(table.per_task(weights) + bias[:, None])
+    lead = _lead(table.logits(weights, bias))
     as_before = (_lead(crowd.logits).mean() + 0.1) / (lead.mean() + 0.1)
     undo = np.clip(1 / loss.scale_alone(), as_before, 2 * as_before)
     return undo * weights, undo * bias, undo * scale * crowd.newcomer, undo * shared

@@ -12,6 +12,11 @@ from crowdd.strategies.inference.vote_matrix import VoteMatrix
 Arrays = Mapping[str, NDArray[Any]]
 
 
+def accuracy_log_odds(accuracy: FloatArray | float, n_labels: int) -> FloatArray:
+    """The weight of a vote by someone whose errors are spread evenly."""
+    return np.log(np.multiply(accuracy, n_labels - 1) / (1 - accuracy))
+
+
 def frozen(table: VoteMatrix, weights: FloatArray, bias: FloatArray) -> dict[str, NDArray[Any]]:
     """(labels, pairs) weights and a (labels,) bias, as arrays for a belief.
 

@@ -8,7 +8,7 @@ from msgspec import Meta
 from crowdd.plugin import Belief, Evidence, FloatArray
 from crowdd.strategies.inference.dawid_skene import DawidSkene
 from crowdd.strategies.inference.descent import cross_entropy, minimise
-from crowdd.strategies.inference.vote_matrix import VoteMatrix
+from crowdd.strategies.inference.vote_matrix import VoteMatrix, softmax
 
 
 class SemiSupervisedLoss:
@@ -31,7 +31,7 @@ class SemiSupervisedLoss:
 
     def __call__(self, parameters: FloatArray) -> tuple[float, FloatArray]:
         weights = self.unpack(parameters)
-        logits = self._table.per_task(weights[:, :-1]) + weights[:, -1:]
+        logits = self._table.logits(weights[:, :-1], weights[:, -1])
         loss, slope = cross_entropy(logits, self._targets)
         gradient = np.hstack([self._table.per_pair(slope), slope.sum(axis=1, keepdims=True)])
         gradient += self._ridge * weights
@@ -51,7 +51,7 @@ class SemiSupervised(DawidSkene):
     def fit(self, evidence: Evidence, rng: np.random.Generator) -> Belief:
         table = VoteMatrix(evidence, len(self.problem.labels))
         estimate = self._estimate(table, clamp=False)
-        options = self.options
-        loss = SemiSupervisedLoss(table, estimate.posterior, options.balance, options.ridge)
+        posterior = softmax(table.logits(estimate.log_confusion, np.log(estimate.prior)))
+        loss = SemiSupervisedLoss(table, posterior, self.options.balance, self.options.ridge)
         weights = loss.unpack(minimise(loss, loss.size, steps=200, tolerance=1e-8))
         return self._belief(table, estimate, weights[:, :-1], weights[:, -1].copy())

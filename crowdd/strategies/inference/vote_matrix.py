@@ -76,6 +76,12 @@ class VoteMatrix:
         """(rows, pairs) to (rows, tasks): sum over each task's votes."""
         return np.ascontiguousarray((self.matrix @ values.T).T)
 
+    def logits(self, weights: FloatArray, bias: FloatArray) -> FloatArray:
+        """(labels, tasks), from (labels, pairs) weights and a (labels,) bias (Eq 2)."""
+        logits = self.per_task(weights)
+        logits += bias[:, None]
+        return logits
+
     def per_pair(self, values: FloatArray) -> FloatArray:
         """(rows, tasks) to (rows, pairs): sum over the tasks on which each pair was given."""
         return np.ascontiguousarray((self._transposed @ values.T).T)

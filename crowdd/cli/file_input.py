@@ -35,10 +35,10 @@ class Inputs:
         self.told: list[str] = []
         self._tell(file.summary, *file.notices)
 
-    def add_gold(self, paths: Sequence[Path], *, of_other_tasks: bool = False) -> None:
+    def add_gold(self, paths: Sequence[Path], *, other_tasks: bool = False) -> None:
         """A later file overrules an earlier one, and any of them the answers' own gold."""
         for path in paths:
-            gold = self.read_truths(path, of_other_tasks=of_other_tasks)
+            gold = self.read_truths(path, other_tasks=other_tasks)
             truths = gold.truths.items()
             if changed := [task for task, label in truths if self.gold.get(task, label) != label]:
                 self._tell(
@@ -48,33 +48,21 @@ class Inputs:
             self.gold |= gold.truths
             self.audits |= gold.audits
 
-    def read_truths(self, path: Path, *, of_other_tasks: bool = False) -> Gold:
-        tasks = self._features or self.answers.task_names
+    def read_truths(self, path: Path, *, other_tasks: bool = False) -> Gold:
         gold = read_gold(
             path,
-            tasks,
+            self._features or self.answers.task_names,
             self.labels,
             declared=self._declared is not None,
+            other_tasks=other_tasks or bool(self._features),
             encoding=self._reading.gold_encoding or self._reading.encoding,
             task_column=self._reading.task_column,
         )
-        self.labels = gold.labels
-        self._tell(gold.summary, *gold.notices)
-        known = set(tasks)
-        if not (unknown := [task for task in gold.truths if task not in known]):
-            return gold
-        if self._features:
+        if self._features and (unknown := sorted(gold.truths.keys() - self._features)):
             hint = suggestion(unknown[0], self._features)
             raise InputError(f"{path}: {quoted(unknown[0])} is not a feature; {hint}")
-        if len(unknown) == len(gold.truths) and not of_other_tasks:
-            raise InputError(
-                f"{path}: none of its tasks has an answer; it has {quoted(unknown[0])} "
-                f"where the answers have tasks such as {quoted(tasks[0])}"
-            )
-        self._tell(
-            f"{path} has {counted(len(unknown), 'task')} with no answer in the file "
-            f"(first: {quoted(unknown[0])})."
-        )
+        self.labels = gold.labels
+        self._tell(gold.summary, *gold.notices)
         return gold
 
     def _tell(self, *lines: str) -> None:

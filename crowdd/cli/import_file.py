@@ -29,7 +29,7 @@ def command(
 
     with options.client_for(redis_url) as client:
         inputs = Inputs(file, reading, client.settings(name))
-        inputs.add_gold(gold, of_other_tasks=True)
+        inputs.add_gold(gold, other_tasks=True)
         with progress_bar(f"Sending to {name}") as advance:
             for number, batch in enumerate(answer_batches(inputs.answers), 1):
                 client.send(name, batch)

@@ -126,8 +126,6 @@ def _live(name: str, redis_url: str | None, truth: Path | None, reading: FileOpt
     tasks, labels = project.ledger.tasks.names, project.ledger.settings.label_names
     encoding = reading.gold_encoding or reading.encoding
     gold = read_gold(truth, tasks, labels, declared=True, encoding=encoding)
-    if gold.truths.keys().isdisjoint(tasks):
-        raise InputError(f"{truth}: none of its tasks is in the project")
     for line in (gold.summary, *gold.notices):
         notice(line)
     return _Subject(project, name, gold.truths, [*sources, gold.summary])

@@ -15,17 +15,17 @@ from crowdd.files.layouts import OTHER_QUESTIONS, PLATFORM_NAMES, find_fields, w
 from crowdd.files.names import checked_names, note_spreadsheet_errors
 from crowdd.files.options import FileOptions
 from crowdd.files.reading import Reader
-from crowdd.files.table import Column, Table
+from crowdd.files.sieve import Sieve
+from crowdd.files.table import Column, Place
 from crowdd.files.text import column_key, counted, tidy
 from crowdd.files.times import read_times
-from crowdd.plugin import BoolArray, IntArray
+from crowdd.plugin import BoolArray
 
 
 @dataclass(frozen=True, eq=False)
 class AnswerFile:
     """A file's answers, the gold that it carries by task, and what to tell the user."""
 
-    source: str
     answers: AnswerColumns
     gold: dict[str, str]
     left_out: dict[str, int]
@@ -53,22 +53,21 @@ def read_answers(
     fields.label = fields.label.mapped(lambda v: v if v in labels else labeling.unwrapped(v))
     is_wide = fields.rows is not None
     rows = table.rows if fields.rows is None else fields.rows
-    unit = "cell" if is_wide else table.unit
-    present = np.ones(len(rows), dtype=bool) if is_wide else ~blank
-    used, left_out, reasons = _sort_out(fields, present, rows, table.unit)
-    if not used.any():
-        raise InputError(f"{table.source} has no answers to use. Left out: {reasons or 'nothing'}")
+    sieve = Sieve(np.ones(len(rows), dtype=bool) if is_wide else ~blank, rows, table.unit)
+    _leave_out_all_but_votes(sieve, fields)
+    if not (used := sieve.kept).any():
+        raise InputError(f"{table.source} has no answers to use.{sieve.reasons()}")
 
     notices = fields.notices
     task, worker, label = (part.take(used) for part in (fields.task, fields.worker, fields.label))
-    place = partial(_place, table, rows[used])
-    label_names, meaning = _labels_of(label, labels, partial(place, label), fields, table.source)
+    place = partial(table.placer, rows=rows[used])
+    label_names, meaning = _labels_of(label, labels, place(label), fields, table.source)
     label_codes = np.array([label_names.index(meaning[value]) for value in label.values])
     if features:
-        task = _as_features(task, features, partial(place, task))
+        task = _as_features(task, features, place(task))
     else:
-        task = checked_names(task, "task", partial(place, task), notices)
-    worker = checked_names(worker, "worker", partial(place, worker), notices)
+        task = checked_names(task, "task", place(task), notices)
+    worker = checked_names(worker, "worker", place(worker), notices)
     time = read_times(fields.time.take(used), fields.month_first, notices) if fields.time else None
     gold = {} if options.ignore_gold else _carried_gold(fields, used, task, label_names, labels)
     answers = AnswerColumns(
@@ -82,51 +81,26 @@ def read_answers(
     )
     _note_repeats(answers, notices)
     summary = (
-        f"{table.source} ({fields.description}): used {len(answers):,} of "
-        f"{counted(int(present.sum()), unit)}, with {counted(len(task.values), 'task')}, "
-        f"{counted(len(worker.values), 'worker')} and {counted(len(label_names), 'label')} "
-        f"({one_of(label_names, 12)})."
+        f"{table.source} ({fields.description}): {sieve.used('cell' if is_wide else table.unit)}, "
+        f"with {counted(len(task.values), 'task')}, {counted(len(worker.values), 'worker')} and "
+        f"{counted(len(label_names), 'label')} ({one_of(label_names, 12)}).{sieve.reasons()}"
     )
-    summary += f" Left out: {reasons}." if reasons else ""
     summary += f" It has gold for {counted(len(gold), 'task')}." if gold else ""
-    return AnswerFile(table.source, answers, gold, left_out, summary, notices)
+    return AnswerFile(answers, gold, sieve.left_out, summary, notices)
 
 
-def _place(table: Table, rows: IntArray, column: Column, value: str) -> str:
-    first = np.argmax(column.codes == column.values.index(value))
-    return f"{table.source}, {table.unit} {rows[first]}"
-
-
-def _sort_out(
-    fields: Fields, present: BoolArray, rows: IntArray, unit: str
-) -> tuple[BoolArray, dict[str, int], str]:
-    """Which are votes; how many of the others each reason accounts for; and that in words."""
-
-    def holds_its_name(column: Column) -> BoolArray:
-        return column.where(lambda value: value.lower() == column.name.lower())
-
-    repeated_header = holds_its_name(fields.worker)
-    if repeated_header.any():
-        repeated_header &= holds_its_name(fields.task)
-    used = present.copy()
-    counts, words = {}, []
-    for reason, mask in {
-        "repeating the header": repeated_header,
-        **fields.left_out,
-        "with no label": ~fields.label.where(tidy),
-        "with no task": ~fields.task.where(bool),
-        "with no worker": ~fields.worker.where(bool),
-    }.items():
-        if count := int((mask := mask & used).sum()):
-            counts[reason] = count
-            first = "" if count == 1 else "first: "
-            words.append(f"{count:,} {reason} ({first}{unit} {rows[np.argmax(mask)]})")
-            used &= ~mask
-    return used, counts, ", ".join(words)
+def _leave_out_all_but_votes(sieve: Sieve, fields: Fields) -> None:
+    if (header := fields.worker.holds_its_name()).any():
+        sieve.leave_out("repeating the header", header & fields.task.holds_its_name())
+    for reason, mask in fields.left_out.items():
+        sieve.leave_out(reason, mask)
+    sieve.leave_out("with no label", ~fields.label.where(tidy))
+    sieve.leave_out("with no task", ~fields.task.where(bool))
+    sieve.leave_out("with no worker", ~fields.worker.where(bool))
 
 
 def _labels_of(
-    label: Column, declared: Sequence[str], place: labeling.Place, fields: Fields, source: str
+    label: Column, declared: Sequence[str], place: Place, fields: Fields, source: str
 ) -> tuple[list[str], dict[str, str]]:
     labeling.refuse_unless_single(label.values, declared, place, fields.choice_separator)
     if declared:
@@ -136,7 +110,7 @@ def _labels_of(
     return labeling.infer_labels(label.counts(), source, fields.notices)
 
 
-def _as_features(task: Column, features: Sequence[str], place: labeling.Place) -> Column:
+def _as_features(task: Column, features: Sequence[str], place: Place) -> Column:
     meaning = labeling.match_labels(task.values, features)
     for name in task.values:
         if name not in meaning:
@@ -152,15 +126,15 @@ def _carried_gold(
     if fields.gold is None:
         return {}
     column = fields.gold.mapped(labeling.unwrapped)
-    stated = column.where(tidy) & fields.task.where(bool)
-    stated &= ~column.where(lambda value: value.lower() == column.name.lower())
+    stated = column.where(tidy) & fields.task.where(bool) & ~column.holds_its_name()
     if OTHER_QUESTIONS in fields.left_out:
         stated &= ~fields.left_out[OTHER_QUESTIONS]
     column = column.take(stated)
     meaning = labeling.match_labels(column.values, labels)
     if meaning and not declared:
         several = labeling.not_single([*labels, *column.values], fields.choice_separator)
-        single = [v for v in column.values if v not in several and not labeling.is_gap(v)]
+        doubtful = several | labeling.likely_slips(column.values, labels)
+        single = [v for v in column.values if v not in doubtful and not labeling.is_gap(v)]
         labels[:] = labeling.with_new_labels(labels, single, fields.notices)
         meaning = labeling.match_labels(column.values, labels)
 

@@ -1,16 +1,20 @@
 """Files of true labels: gold, the truth of a replay, and the review sheet once it is filled in."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files import labels as labeling
 from crowdd.files.fields import GOLD, KNOWN_NAMES, LABEL, TASK, is_named
-from crowdd.files.names import checked_names, match_names
+from crowdd.files.names import match_names, refuse_spoilt_names
 from crowdd.files.reading import Reader
+from crowdd.files.sieve import Sieve
 from crowdd.files.table import Column, Table
 from crowdd.files.text import column_key, counted, tidy
+from crowdd.plugin import BoolArray
 
 AUDIT = "audit"
 SHEET_HINTS = ("suggested", "confidence", "answers")  # the review sheet's other columns
@@ -25,9 +29,9 @@ class Gold:
 
     truths: dict[str, str]
     labels: list[str]  # those that were given, then any that only this file has
-    audits: set[str] = field(default_factory=set)
-    summary: str = ""
-    notices: list[str] = field(default_factory=list)
+    audits: set[str]
+    summary: str
+    notices: list[str]
 
 
 def read_gold(
@@ -36,63 +40,70 @@ def read_gold(
     labels: Sequence[str],
     *,
     declared: bool,
+    other_tasks: bool = False,
     encoding: str | None = None,
     task_column: str | None = None,
 ) -> Gold:
     """Read true labels, spelling tasks and labels as the answers do. Raises InputError.
 
-    Unless the labels are declared, the file may add to them. task_column is a name that the
-    tasks' column may have besides the usual ones.
+    Unless the labels are declared, the file may add to them. Unless other_tasks, rows about
+    any but the given tasks are left out. task_column is another name for the tasks' column.
     """
     names = KNOWN_NAMES | {AUDIT, column_key(task_column or "task")}
     flags = "--encoding (or for this file alone, --gold-encoding)"
     table = Reader(names, encoding, encoding_flag=flags).read(path)
     task, label = _columns(table, task_column)
-    task, label = task.mapped(tidy), label.mapped(labeling.unwrapped)
+    label = label.mapped(lambda value: value if value in labels else labeling.unwrapped(value))
     audit = _audit_marks(table)
-    present = ~table.blank() & ~task.where(lambda value: value.lower() == task.name.lower())
-    given = labeling.match_labels(label.values, labels)
-    left_out = {}
-    for reason, mask in {
-        "with no label": ~label.where(tidy),
-        "with NA or the like, which is none of the labels": label.where(
-            lambda value: value not in given and labeling.is_gap(value)
-        ),
-        "with no task": ~task.where(bool),
-    }.items():
-        left_out[reason] = present & mask
-        present = present & ~mask
-    used = present.nonzero()[0]
+    notices: list[str] = []
+    task = _as_the_answers_have(task.mapped(tidy), tasks, table, notices)
+
+    known, given = set(tasks), labeling.match_labels(label.values, labels)
+    sieve = Sieve(~table.blank(), table.rows, table.unit)
+    sieve.leave_out("repeating the header", task.holds_its_name() & label.holds_its_name())
+    unfilled = sieve.leave_out("with no label", ~label.where(tidy))
+    sieve.leave_out(
+        "with NA or the like, which is none of the labels",
+        label.where(lambda value: value not in given and labeling.is_gap(value)),
+    )
+    sieve.leave_out("with no task", ~task.where(bool))
+    if not other_tasks:
+        strangers = sieve.leave_out("for tasks with no answer", ~task.where(known.__contains__))
+        if strangers.any() and not sieve.kept.any():
+            raise InputError(
+                f"{table.source}: none of its tasks has an answer; it has "
+                f"{quoted(task.take(strangers).values[0])} where the answers have tasks such as "
+                f"{one_of(tasks, 3)}"
+            )
+    used = sieve.kept.nonzero()[0]
     task, label = task.take(used), label.take(used)
 
-    def place_in(column: Column) -> labeling.Place:
-        return lambda value: table.place(used[column.cells().index(value)])
-
-    notices: list[str] = []
-    task = _as_the_answers_have(task, tasks, place_in(task), notices)
-    labeling.refuse_unless_single(label.values, labels, place_in(label))
+    place = table.placer(label, table.rows[used])
+    labeling.refuse_unless_single(label.values, labels, place)
     if not declared and labeling.match_labels(label.values, labels):
+        for value, near in labeling.likely_slips(label.values, labels).items():
+            raise InputError(
+                f"{place(value)}: no worker gave the label {quoted(value)}; {near} "
+                "If it is a label of its own, list them all with --labels"
+            )
         labels = labeling.with_new_labels(labels, label.values, notices)
-    meaning = labeling.declared_labels(label.values, labels, place_in(label), notices)
-    gold = Gold({}, list(labels), notices=notices)
+    meaning = labeling.declared_labels(label.values, labels, place, notices)
+    truths: dict[str, str] = {}
     for index, name, value in zip(used.tolist(), task.cells(), label.cells(), strict=True):
-        if gold.truths.setdefault(name, meaning[value]) != meaning[value]:
+        if truths.setdefault(name, meaning[value]) != meaning[value]:
             raise InputError(
                 f"{table.place(index)}: task {quoted(name)} is {quoted(value)} here, but "
-                f"{quoted(gold.truths[name])} further up; keep one of the two"
+                f"{quoted(truths[name])} further up; keep one of the two"
             )
-        if audit[index]:
-            gold.audits.add(name)
-    if gold.audits and (skipped := sum(audit[i] for i in left_out["with no label"].nonzero()[0])):
+    audits = set(task.take(audit[used]).values)
+    if audits and (skipped := int((audit & unfilled).sum())):
         notices.append(
             f"The audit has {counted(skipped, 'row')} with no label. Its bound holds only if "
             "they were not left for being hard."
         )
-    reasons = [f"{mask.sum():,} {reason}" for reason, mask in left_out.items() if mask.any()]
-    rows = len(used) + sum(int(mask.sum()) for mask in left_out.values())
-    summary = f"{table.source}: used {len(used):,} of {counted(rows, table.unit)}"
-    summary += f", {len(gold.audits):,} as a random audit." if gold.audits else "."
-    return replace(gold, summary=summary + (f" Left out: {', '.join(reasons)}." if reasons else ""))
+    as_audit = f", {len(audits):,} as a random audit" if audits else ""
+    summary = f"{table.source}: {sieve.used(table.unit)}{as_audit}.{sieve.reasons()}"
+    return Gold(truths, list(labels), audits, summary, notices)
 
 
 def _columns(table: Table, task_column: str | None) -> tuple[Column, Column]:
@@ -111,22 +122,23 @@ def _columns(table: Table, task_column: str | None) -> tuple[Column, Column]:
     return task, label
 
 
-def _audit_marks(table: Table) -> list[bool]:
+def _audit_marks(table: Table) -> BoolArray:
     column = table.find(AUDIT)
     if column is None:
-        return [False] * len(table)
-    marks = column.mapped(labeling.label_key).cells()
-    for index, mark in enumerate(marks):
+        return np.zeros(len(table), dtype=bool)
+    marks = column.mapped(labeling.label_key)
+    for mark in marks.values:
         if mark not in _MARKS:
-            raise InputError(f"{table.place(index)}: audit is {quoted(mark)}; write yes or no")
-    return [_MARKS[mark] for mark in marks]
+            place = table.placer(marks, table.rows)
+            raise InputError(f"{place(mark)}: audit is {quoted(mark)}; write yes or no")
+    return marks.where(_MARKS.get)
 
 
 def _as_the_answers_have(
-    task: Column, known: Iterable[str], place: labeling.Place, notices: list[str]
+    task: Column, known: Sequence[str], table: Table, notices: list[str]
 ) -> Column:
-    checked_names(task, "task", place, [])
-    respelled = match_names(task.values, list(known))
+    refuse_spoilt_names(task.values, "task", table.placer(task, table.rows))
+    respelled = match_names(filter(None, task.values), known)
     if respelled:
         value, name = next(iter(respelled.items()))
         notices.append(

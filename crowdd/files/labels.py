@@ -1,5 +1,6 @@
 """From what a file's cells say to a project's labels."""
 
+import difflib
 import json
 import re
 from collections import Counter, defaultdict
@@ -10,9 +11,8 @@ from typing import Any
 from crowdd import limits
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.json_records import DECODER, cell_text
+from crowdd.files.table import Place
 from crowdd.files.text import NUMBER, tidy
-
-Place = Callable[[str], str]  # where a value first stands in its file
 
 _PLAIN_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
@@ -108,6 +108,32 @@ def refuse_unless_single(
 def is_gap(value: str) -> bool:
     """Whether this is how some program writes a missing value."""
     return folded(value) in _GAPS
+
+
+def likely_slips(values: Sequence[str], labels: Sequence[str]) -> dict[str, str]:
+    """The values that are more likely a mistyped label than another one, each with a hint."""
+    matched = match_labels(values, labels)
+    numeric = all(map(NUMBER.fullmatch, labels))
+    letters = {_letters(label): label for label in labels}
+    slips = {}
+    for value in values[: limits.LABELS]:
+        if value in matched or NUMBER.fullmatch(label_key(value)):
+            continue
+        near = difflib.get_close_matches(_letters(value)[:100], letters, 1, 0.85)
+        if numeric:
+            slips[value] = "the labels are numbers."
+        elif near and _digits(value) == _digits(letters[near[0]]):
+            slips[value] = f"did you mean {quoted(letters[near[0]])}?"
+    return slips
+
+
+def _letters(label: str) -> str:
+    """Sorted, so that swapping two changes nothing."""
+    return "".join(sorted(filter(str.isalnum, folded(label)))) or label
+
+
+def _digits(label: str) -> list[str]:
+    return re.findall(r"\d+", label)
 
 
 def with_new_labels(labels: Sequence[str], values: Sequence[str], notices: list[str]) -> list[str]:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from crowdd import limits
 from crowdd.errors import InputError, quoted
-from crowdd.files.labels import Place, label_key, plain_number
-from crowdd.files.table import Column
+from crowdd.files.labels import label_key, plain_number
+from crowdd.files.table import Column, Place
 from crowdd.files.text import NUMBER
 
 _ROUNDED = re.compile(r"[1-9]([.,][0-9]{1,5})?E\+(1[1-9]|[2-9][0-9])")
@@ -16,9 +16,8 @@ _ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")
 _GROUPED = re.compile(r"[0-9]{1,3}([,.\s][0-9]{3})+")
 
 
-def checked_names(column: Column, role: str, place: Place, notices: list[str]) -> Column:
-    """A tidy column of ids, without the ".0" that a program put after every one of them."""
-    for value in column.values:
+def refuse_spoilt_names(names: Iterable[str], role: str, place: Place) -> None:
+    for value in names:
         if len(value) > limits.NAME_LENGTH:
             raise InputError(
                 f"{place(value)}: the {role} {quoted(value)} is longer than "
@@ -29,6 +28,11 @@ def checked_names(column: Column, role: str, place: Place, notices: list[str]) -
                 f"{place(value)}: the {role} {quoted(value)} is a long number that a spreadsheet "
                 "has rounded, so different ids may have become one; use the original file"
             )
+
+
+def checked_names(column: Column, role: str, place: Place, notices: list[str]) -> Column:
+    """A tidy column of ids, without the ".0" that a program put after every one of them."""
+    refuse_spoilt_names(column.values, role, place)
     note_spreadsheet_errors(column.values, role, place, notices)
     _note_lookalikes(column.values, role, notices)
     if column.values and all(plain_number(value) != value for value in column.values):

@@ -11,6 +11,8 @@ from crowdd.errors import InputError, quoted, suggestion
 from crowdd.files.text import column_key, tidy
 from crowdd.plugin import BoolArray, IntArray
 
+Place = Callable[[str], str]  # where a value first stands in its file
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -40,6 +42,11 @@ class Column:
     def where(self, test: Callable[[str], object]) -> BoolArray:
         """(rows,): whose value passes the test."""
         return np.array([bool(test(value)) for value in self.values], dtype=bool)[self.codes]
+
+    def holds_its_name(self) -> BoolArray:
+        """(rows,): where the header comes again, as it does in files that were joined."""
+        name = self.name.lower()
+        return self.where(lambda value: value.lower() == name)
 
     def take(self, rows: BoolArray | IntArray) -> "Column":
         """Those rows, with only the values that they hold, in the order of first appearance."""
@@ -91,6 +98,15 @@ class Table:
     def place(self, index: int) -> str:
         """Where a row is, as a message begins."""
         return f"{self.source}, {self.unit} {self.rows[index]}"
+
+    def placer(self, column: Column, rows: IntArray) -> Place:
+        """For a column whose cells come from these rows."""
+
+        def place(value: str) -> str:
+            first = np.argmax(column.codes == column.values.index(value))
+            return f"{self.source}, {self.unit} {rows[first]}"
+
+        return place
 
     def find(self, *names: str) -> Column | None:
         """The column with the first of these names that the table has."""

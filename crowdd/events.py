@@ -37,15 +37,8 @@ __all__ = [
 ]
 
 # The decoder turns an integer into its digits, and an ISO 8601 time into seconds.
-Name = Annotated[
-    str,
-    Meta(
-        min_length=1,
-        max_length=limits.NAME_LENGTH,
-        extra_json_schema={"type": ["string", "integer"]},
-    ),
-]
-Time = Annotated[float, Meta(ge=-1e18, le=1e19, extra_json_schema={"type": ["number", "string"]})]
+Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
+Time = Annotated[float, Meta(ge=-1e18, le=1e19)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
 Status = Literal["open", "decided", "verified", "unresolved"]
@@ -275,6 +268,18 @@ def json_schemas() -> dict[str, dict[str, Any]]:
     """JSON Schemas of one inbound and one outbound event, under "inbound" and "outbound"."""
     inbound = msgspec.json.schema(Inbound)
     for definition in inbound["$defs"].values():
-        if "type" in definition["properties"]:
+        properties = definition["properties"]
+        if "type" in properties:
             del definition["additionalProperties"]  # the decoder ignores fields it does not know
+            _allow_integer_names(properties)
+        if "time" in properties:
+            properties["time"]["anyOf"].append({"type": "string", "format": "date-time"})
     return {"inbound": inbound, "outbound": msgspec.json.schema(Outbound)}
+
+
+def _allow_integer_names(schema: Any) -> None:
+    if isinstance(schema, dict) and "maxLength" in schema:
+        schema["type"] = ["string", "integer"]
+    elif isinstance(schema, dict | list):
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            _allow_integer_names(part)

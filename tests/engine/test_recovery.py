@@ -1,0 +1,150 @@
+"""A snapshot from any point, with the steps after it, gives the ledger that never stopped."""
+
+import pickle
+
+import msgspec
+import numpy as np
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from crowdd import events as e
+from crowdd.engine import apart
+from crowdd.engine.project import Pace, Project
+from crowdd.engine.records import Step
+from crowdd.store import snapshots
+from tests.projects import REGISTRY, plain, project_by_lead, votes
+
+tasks, workers = st.sampled_from("tuv"), st.sampled_from("abcd")
+labels, ids = st.sampled_from(["cat", "dog", "fox"]), st.sampled_from("12345")
+answers = st.builds(
+    e.Answer,
+    tasks,
+    workers,
+    labels,
+    st.sampled_from([None, 1.0, 2.0]),
+    st.booleans(),
+    id=st.none() | ids,
+)
+events = st.one_of(
+    answers,
+    st.builds(e.Answer, tasks, workers, labels),
+    st.builds(e.AnswerRetract, tasks, workers, st.none() | ids),
+    st.builds(e.Skip, tasks, workers),
+    st.builds(e.Verification, tasks, labels, st.booleans()),
+    st.builds(e.TaskAdd, tasks, st.none() | st.tuples(workers, workers)),
+    st.builds(e.WorkerReady, workers, st.integers(1, 2), id=st.none() | ids),
+    st.builds(e.WorkerAdd, workers, st.just(e.WorkerRecord(5, 0.5))),
+    *(st.builds(kind, workers) for kind in (e.WorkerExclude, e.WorkerRestore)),
+    *(
+        st.builds(kind, tasks)
+        for kind in (e.TaskRemove, e.TaskReopen, e.VerificationRetract, e.VerificationSkip)
+    ),
+)
+changes = st.fixed_dictionaries(
+    {},
+    optional={
+        "dispatch": st.sampled_from(["pull", "push", "open"]),
+        "repeats": st.sampled_from(["latest", "first"]),
+        "max_answers": st.integers(1, 4),
+        "answer_budget": st.none() | st.integers(0, 8),
+        "verification_budget": st.integers(0, 3),
+        "verification_start": st.just("now"),
+        "audit_share": st.sampled_from([0, 0.5]),
+        "labels": st.just(["cat", "dog", "fox"]),
+    },
+)
+
+
+def facts(project):
+    state = plain(project.ledger.dump())
+    packed = state["ids"]["facts"]
+    state["ids"]["facts"] = sorted(packed[at : at + 20] for at in range(0, len(packed), 20))
+    return state
+
+
+class Recovery(RuleBasedStateMachine):
+    @initialize(first=changes)
+    def start(self, first):
+        self.live, self.now, self.output_ids = project_by_lead(lease_seconds=5, **first), 0.0, []
+        self.snapshot()
+
+    @rule(batch=st.lists(events, max_size=6), wait=st.sampled_from([0, 1, 6]))
+    def send(self, batch, wait):
+        self.now += wait
+        self._journal(self.live.send(batch, now=self.now))
+
+    @rule(change=changes)
+    def configure(self, change):
+        self._journal(self.live.configure(change))
+
+    @rule()
+    def snapshot(self):
+        self.blob, self.steps = snapshots.encode(self.live.engine.dump()), []
+
+    @rule()
+    def crash(self):
+        self.live.engine = self._recovered()
+
+    @invariant()
+    def recovery_gives_the_same_ledger(self):
+        assert facts(self._recovered()) == facts(self.live.engine)
+        assert len(set(self.output_ids)) == len(self.output_ids)
+
+    @invariant()
+    def counts_match_the_rows(self):
+        ledger = self.live.engine.ledger
+        table, counting = ledger.tasks, ledger.counting(slice(None))
+        per_task = np.bincount(ledger.answers.task.values[counting], minlength=table.size)
+        assert table.votes.values.tolist() == per_task.tolist()
+        assert ledger.tally.votes == ledger.workers.votes.values.sum() == counting.sum()
+        assert table.count == table.present.values.sum()
+        everything = np.arange(table.size)
+        nobody = [len(ledger.offers.eligible_workers(task)) == 0 for task in range(table.size)]
+        assert ledger.offers.nobody_left(everything).tolist() == nobody
+        assert len(ledger.offers.leases) <= max(ledger.budget_left, 0)
+        assert not table.in_flight.values[~table.open_mask()].any()
+
+    def _journal(self, outputs):
+        self.output_ids += [output.id for output in outputs]
+        self.steps.append(msgspec.msgpack.encode(self.live.engine.step))
+
+    def _recovered(self):
+        project = Project.restore(snapshots.decode(self.blob), REGISTRY, "local")
+        for step in self.steps:
+            project.repeat(msgspec.msgpack.decode(step, type=Step))
+        return project
+
+
+TestRecovery = Recovery.TestCase
+TestRecovery.settings = settings(max_examples=80, stateful_step_count=20)
+
+
+def test_a_step_made_on_a_copy_is_the_step_made_in_place():
+    here, there, copy = (
+        project_by_lead(tasks="tuv", workers="abc", dispatch="push") for _ in range(3)
+    )
+    for project in (here, there, copy):
+        project.engine.begin(1)
+        for event in [*votes("t", a="dog", b="dog"), e.WorkerReady("d")]:
+            project.engine.accept(event)
+    here.engine.think(Pace())
+    apart.take_over(there.engine, pickle.loads(pickle.dumps(apart.think(copy.engine, Pace()))))
+    assert there.engine.step == here.engine.step
+    assert there.send(votes("u", d="cat"), now=2) == here.send(votes("u", d="cat"), now=2)
+    assert plain(there.engine.dump()) == plain(here.engine.dump())
+
+
+def test_a_few_more_answers_cause_no_refit_before_the_next_query_nor_at_a_restart():
+    project = project_by_lead()
+    project.send([e.Answer(f"t{n}", "a", "dog") for n in range(2_000)])
+    blob, fitted = snapshots.encode(project.engine.dump()), project.engine.beliefs.fitted
+    project.send([*votes("t1", b="dog"), e.WorkerReady("c")])
+    step, project.engine = (
+        project.engine.step,
+        Project.restore(snapshots.decode(blob), REGISTRY, "x"),
+    )
+    project.engine.repeat(step)
+    assert [type(output) for output in project.send([e.WorkerReady("d")])] == [e.Query]
+    assert project.engine.beliefs.fitted == fitted
+    assert project.engine.beliefs.belief.probabilities[1].round(6).tolist() == [0.1, 0.9]

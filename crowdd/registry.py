@@ -1,12 +1,15 @@
 """Find plugins and their strategies, one plugin at a time so that a broken one harms no other."""
 
+import copy
 import functools
+import inspect
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
+import msgspec
 import pluggy
 
 from crowdd import hookspecs, plugin
@@ -78,7 +81,7 @@ class Registry:
                 for key, hook in HOOKS.items()
                 for strategy in _ask(manager, hook.spec)
             ]
-            commands = {command.name: command for command in _ask(manager, "crowdd_commands")}
+            commands = [_checked_command(each) for each in _ask(manager, "crowdd_commands")]
         except (Exception, SystemExit) as error:
             self.failures.append(Failure(origin, f"{type(error).__name__}: {error}"))
             return
@@ -89,7 +92,7 @@ class Registry:
                 what = f"{HOOKS[offer.hook].title} {quoted(offer.strategy.name)}"
                 reason = f"the name of {what} is taken by plugin {holder.origin.plugin}"
                 self.failures.append(Failure(origin, reason))
-        for name, command in commands.items():
+        for name, command in commands:
             if name in self._taken_commands or name in self.commands:
                 first = self.command_origins.get(name)
                 owner = f"plugin {first.plugin}" if first else "crowdd itself"
@@ -108,6 +111,16 @@ class Registry:
             self.failures.append(Failure(origin, f"{type(error).__name__}: {error}"))
         else:
             self.add(module, origin)
+
+    def with_strategy(self, strategy: type[plugin.Strategy]) -> tuple["Registry", Offer]:
+        """A copy that offers a class too, in place of any with its name. Raises TypeError."""
+        for key, hook in HOOKS.items():
+            if isinstance(strategy, type) and issubclass(strategy, hook.base):
+                offer = Offer(key, _checked(strategy, hook), Origin(strategy.__module__, "", ""))
+                registry = copy.copy(self)
+                registry.offers = {**self.offers, (key, strategy.name): offer}
+                return registry, offer
+        raise TypeError(f"{strategy!r} is not a subclass of any hook's base class")
 
     def find(self, hook: str, name: str) -> type[plugin.Strategy]:
         if offer := self.offers.get((hook, name)):
@@ -137,15 +150,44 @@ def _registered(module: object) -> pluggy.PluginManager:
 
 def _ask(manager: pluggy.PluginManager, spec: str) -> Iterator[Any]:
     for result in getattr(manager.hook, spec)():
+        if not isinstance(result, Iterable):
+            raise TypeError(f"{spec} must return a list, not {result!r}")
         yield from result
 
 
 def _checked(strategy: Any, hook: Hook) -> type[plugin.Strategy]:
     if not (isinstance(strategy, type) and issubclass(strategy, hook.base)):
         raise TypeError(f"{hook.spec} returned {strategy!r}, not a {hook.base.__name__} class")
-    if not isinstance(getattr(strategy, "name", None), str):
-        raise TypeError(f"{strategy.__name__} has no name")
+    title = strategy.__name__
+    if not isinstance(getattr(strategy, "name", None), str) or not strategy.name:
+        raise TypeError(f"{title} has no name")
+    if inspect.isabstract(strategy):
+        missing = ", ".join(sorted(vars(strategy)["__abstractmethods__"]))
+        raise TypeError(f"{title} does not implement {missing}")
+    for attribute in ("kinds", "needs", "provides"):
+        names = getattr(strategy, attribute, ())
+        if not isinstance(names, tuple | list) or not all(isinstance(n, str) for n in names):
+            raise TypeError(f"{title}.{attribute} must be a tuple of strings, not {names!r}")
+    if not strategy.kinds or not set(strategy.kinds) <= set(plugin.Strategy.kinds):
+        raise TypeError(f'{title}.kinds must hold "labeling", "concept" or both')
+    options = strategy.Options
+    if not (isinstance(options, type) and issubclass(options, plugin.StrategyOptions)):
+        raise TypeError(f"{title}.Options must be a subclass of StrategyOptions")
+    if "name" in options.__struct_fields__:
+        raise TypeError(f'{title}.Options cannot have a field "name", which picks the strategy')
+    try:
+        msgspec.json.encode(options())
+    except TypeError as error:
+        raise TypeError(f"each of {title}.Options needs a plain default: {error}") from None
     return strategy
+
+
+def _checked_command(command: Any) -> tuple[str, Any]:
+    import click
+
+    if not (isinstance(command, click.Command) and command.name):
+        raise TypeError(f"crowdd_commands returned {command!r}, not a named click command")
+    return command.name, command
 
 
 def _names_in(variable: str) -> set[str]:

@@ -50,6 +50,12 @@ reading_options = _gathered(
         help="The column that names the worker. For a wide table, repeat it for each worker.",
     ),
     click.option("--label-column", metavar="NAME", help="The column that holds the answer."),
+    click.option(
+        "--no-answer",
+        metavar="TEXT",
+        multiple=True,
+        help="A value that is not a vote, such as NA or skip. May be repeated.",
+    ),
     click.option("--wide", is_flag=True, help="The table has a column for each worker."),
     click.option("--ignore-gold", is_flag=True, help="Do not use the gold that the file carries."),
     click.option("--sheet", metavar="NAME", help="The sheet of an xlsx file to take."),

@@ -54,7 +54,7 @@ def read_answers(
     is_wide = fields.rows is not None
     rows = table.rows if fields.rows is None else fields.rows
     sieve = Sieve(np.ones(len(rows), dtype=bool) if is_wide else ~blank, rows, table.unit)
-    _leave_out_all_but_votes(sieve, fields)
+    _leave_out_all_but_votes(sieve, fields, options.no_answer)
     if not (used := sieve.kept).any():
         raise InputError(f"{table.source} has no answers to use.{sieve.reasons()}")
 
@@ -89,12 +89,15 @@ def read_answers(
     return AnswerFile(answers, gold, sieve.left_out, summary, notices)
 
 
-def _leave_out_all_but_votes(sieve: Sieve, fields: Fields) -> None:
+def _leave_out_all_but_votes(sieve: Sieve, fields: Fields, no_answer: Sequence[str]) -> None:
     if (header := fields.worker.holds_its_name()).any():
         sieve.leave_out("repeating the header", header & fields.task.holds_its_name())
     for reason, mask in fields.left_out.items():
         sieve.leave_out(reason, mask)
     sieve.leave_out("with no label", ~fields.label.where(tidy))
+    for text in no_answer:
+        said = labeling.match_labels(fields.label.values, [text])
+        sieve.leave_out(f"saying {quoted(text)}", fields.label.where(said.__contains__))
     sieve.leave_out("with no task", ~fields.task.where(bool))
     sieve.leave_out("with no worker", ~fields.worker.where(bool))
 

@@ -8,21 +8,17 @@ from crowdd.files.text import column_key
 from crowdd.plugin import BoolArray, IntArray
 
 
-@dataclass(frozen=True)
 class Role:
-    """A part of an answer. Names are column keys: its own, others as sure, and weak ones."""
+    """A part of an answer, with the column keys that stand for it, the surest tier first."""
 
-    name: str
-    others: tuple[str, ...] = ()
-    weak: tuple[str, ...] = ()
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (self.name, *self.others, *self.weak)
+    def __init__(self, name: str, *tiers: tuple[str, ...]) -> None:
+        self.name = name
+        self.tiers = ((name,), *tiers)
+        self.names = tuple(key for tier in self.tiers for key in tier)
 
     def find(self, table: Table) -> Column | None:
         """The table's column for this part. Raises InputError if two are as likely."""
-        for names in ((self.name,), self.others, self.weak):
+        for names in self.tiers:
             found = [column for name in names if (column := table.find(name))]
             if len(found) > 1:
                 raise self.unclear(table, found)
@@ -50,7 +46,9 @@ def _with_ids(names: str) -> tuple[str, ...]:
 TASK = Role(
     "task",
     ("taskid", "taskname", *_with_ids("item example instance sample subject unit object feature")),
-    ("id", "url", "text", *_with_ids("question image file document doc sentence")),
+    ("id", *_with_ids("image file document doc"), "sentenceid"),
+    _with_ids("question"),
+    ("url", "text", "sentence"),
 )
 WORKER = Role(
     "worker",
@@ -64,9 +62,11 @@ LABEL = Role(
 )
 TIMES = ("time", "timestamp", "datetime", "updatedat", "submittedat", "createdat", "date")
 GOLD = ("gold", "goldlabel", "golden", "truth", "groundtruth", "truelabel")
-QUESTIONS = ("question", "questionid", "questionname")
+QUESTIONS = ("question", "questionid", "questionname", "criterion", "aspect", "attribute")
 STATUS = "status"
-KNOWN_NAMES = frozenset((*TASK.names, *WORKER.names, *LABEL.names, *TIMES, *GOLD, STATUS))
+KNOWN_NAMES = frozenset(
+    (*TASK.names, *WORKER.names, *LABEL.names, *TIMES, *GOLD, *QUESTIONS, STATUS)
+)
 
 
 def is_named(column: Column, names: tuple[str, ...] | frozenset[str]) -> bool:

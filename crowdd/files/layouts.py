@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -180,7 +180,7 @@ def _toloka(platform: Platform, table: Table, options: FileOptions) -> Fields:
     inputs = [column.mapped(tidy).cells() for column in _prefixed(table, "input:").values()]
     if inputs and not table.find(platform.task):
         tasks = [_shortened(" | ".join(filter(None, row))) for row in zip(*inputs, strict=True)]
-        table.columns.append(Column.of(platform.task, tasks))
+        table = replace(table, columns=[*table.columns, Column.of(platform.task, tasks)])
     fields, question = _prefixed_question(platform, table, options, "output:")
     _leave_out_by_status(fields, table.find("ASSIGNMENT:status"), "active")
     fields.gold = table.find(f"GOLDEN:{question}")
@@ -260,6 +260,24 @@ def _zooniverse_answers(annotations: Any) -> Iterator[tuple[str, str]]:
             yield str(annotation["task"]), cell_text(value)
 
 
+def _task_of(table: Table, filled: list[Column], worker: Column) -> Column:
+    """The column that is named as the task's, unless what it holds puts that in doubt."""
+    task = TASK.find(table)
+    spoken_for = (*LABEL.names, *known.TIMES, *known.GOLD, known.STATUS)
+    candidates = [c for c in filled if c is not worker and not is_named(c, spoken_for)]
+    if task is None:
+        raise TASK.unclear(table, candidates)
+    rivals = [column for column in candidates if column is not task]
+    numbers_the_rows = is_named(task, ("id",)) and task.is_unique()
+    names_a_kind = any(
+        is_named(each, TASK.tiers[1]) and not each.is_unique() and _varies_within(task, each)
+        for each in rivals
+    )
+    if (numbers_the_rows and rivals) or names_a_kind:
+        raise TASK.unclear(table, candidates)
+    return task
+
+
 def _long_table(table: Table, options: FileOptions) -> Fields:
     filled = [column for column in table.columns if any(map(tidy, column.values))]
     worker = table.named(options.worker_column[0]) if options.worker_column else WORKER.find(table)
@@ -271,11 +289,10 @@ def _long_table(table: Table, options: FileOptions) -> Fields:
             ". A long table needs a header such as task,worker,label; "
             "if each worker has a column, pass --wide",
         )
-    task = table.named(options.task_column) if options.task_column else TASK.find(table)
+    task = (
+        table.named(options.task_column) if options.task_column else _task_of(table, filled, worker)
+    )
     others = [c for c in filled if c not in (worker, task) and not is_named(c, known.KNOWN_NAMES)]
-    numbers_the_rows = task and is_named(task, ("id",)) and len(task.values) == len(table)
-    if task is None or (numbers_the_rows and others and not options.task_column):
-        raise TASK.unclear(table, [c for c in filled if c is not worker and c.name != "label"])
 
     asked = table.find(*known.QUESTIONS)
     if asked is task or (asked and not (options.question or _varies_within(task, asked))):

@@ -11,6 +11,7 @@ class FileOptions:
     worker_column: tuple[str, ...] = ()  # several, in a wide table
     label_column: str | None = None
     question: str | None = None
+    no_answer: tuple[str, ...] = ()
     wide: bool = False
     ignore_gold: bool = False
     sheet: str | None = None

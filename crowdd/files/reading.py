@@ -4,11 +4,11 @@ import csv
 import io
 import re
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
@@ -149,7 +149,8 @@ class Reader:
     def _from_rows(self, source: str, rows: Iterator[Row]) -> Table:
         head = list(islice(rows, HEAD_ROWS))
         if not any(tidy(cell) for row in head for cell in row):
-            raise InputError(f"{source} is empty")
+            where = f" in its first {HEAD_ROWS} rows" if len(head) == HEAD_ROWS else ""
+            raise InputError(f"{source} is empty{where}")
         start = self._header_index(head)
         header = [tidy(unguarded(cell)) for cell in head[start]]
         width = len(header)
@@ -178,18 +179,26 @@ class Reader:
 
 
 def _split(source: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
+    last_line: deque[str] = deque(maxlen=1)
+    lines = filterfalse(last_line.append, lines)
     # Strict, or one stray quote would swallow the rows after it.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     ended = 0
-    try:
-        for row in reader:
-            ended = reader.line_num
-            yield row
-    except csv.Error as error:
-        raise InputError(
-            f"{source}, line {ended + 1}: a quoted field does not end as it should ({error}); "
-            'a quote inside quotes is written ""'
-        ) from None
+    while True:
+        try:
+            for row in reader:
+                ended = reader.line_num
+                yield row
+            return
+        except csv.Error as error:
+            if separator != "\t" or reader.line_num > ended + 1:
+                raise InputError(
+                    f"{source}, line {ended + 1}: a quoted field does not end as it should "
+                    f'({error}); a quote inside quotes is written ""'
+                ) from None
+        # Plain TSV has no quoting, so a text in it may well begin with a quote.
+        ended = reader.line_num
+        yield last_line[0].rstrip("\r\n").split("\t")
 
 
 def _square(row: Row, width: int, source: str, number: int) -> None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -58,6 +59,10 @@ class Column:
         renumbered[order] = np.arange(len(order))
         return Column(self.name, [self.values[code] for code in order.tolist()], renumbered[codes])
 
+    def is_unique(self) -> bool:
+        """Whether no value but the blank comes twice."""
+        return all(count < 2 or not tidy(value) for value, count in self.counts().items())
+
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.codes, minlength=len(self.values))
         return dict(zip(self.values, counts.tolist(), strict=True))
@@ -108,10 +113,17 @@ class Table:
 
         return place
 
+    @cached_property
+    def _by_key(self) -> dict[str, list[Column]]:
+        by_key: dict[str, list[Column]] = {}
+        for column in self.columns:
+            by_key.setdefault(column_key(column.name), []).append(column)
+        return by_key
+
     def find(self, *names: str) -> Column | None:
         """The column with the first of these names that the table has."""
         for name in names:
-            found = [each for each in self.columns if column_key(each.name) == column_key(name)]
+            found = self._by_key.get(column_key(name), [])
             if len(found) > 1:
                 found = [each for each in found if each.name == name] or found
             if len(found) > 1:

@@ -4,13 +4,15 @@ from collections import Counter
 
 import numpy as np
 
-from crowdd.errors import one_of
+from crowdd.errors import one_of, quoted
 from crowdd.files import fields as known
 from crowdd.files.fields import TASK, Fields, is_named
-from crowdd.files.labels import label_key
+from crowdd.files.labels import is_gap, label_key
 from crowdd.files.options import FileOptions
 from crowdd.files.table import Column, Table
 from crowdd.files.text import counted, tidy
+
+_VERDICTS = ("label", "majority", "majorityvote", "consensus", "final", "finallabel")
 
 
 def wide_fields(table: Table, options: FileOptions, *, certain: bool) -> Fields | None:
@@ -19,22 +21,25 @@ def wide_fields(table: Table, options: FileOptions, *, certain: bool) -> Fields 
     Workers' columns are told from ids and text by what they share: most of a worker's cells hold
     a label that some other column holds too.
     """
-    filled = [column for column in table.columns if any(map(tidy, column.values))]
-    columns_with = Counter(key for c in filled for key in {label_key(v) for v in c.values} if key)
+    filled, columns_with = _survey(table)
     named = options.task_column or options.worker_column
     headerless = not named and _starts_with_answers(table, columns_with)
     task = gold = None
     if headerless:
         table = _with_header_as_row(table)
-        filled = [column for column in table.columns if any(map(tidy, column.values))]
+        filled, columns_with = _survey(table)
     else:
-        task = table.named(options.task_column) if options.task_column else TASK.find(table)
+        task = table.named(options.task_column) if options.task_column else table.find(*TASK.names)
         gold = table.find(*known.GOLD)
     if task is None and filled and _holds_ids(filled[0], columns_with):
         task = None if filled[0].name in options.worker_column else filled[0]
 
     candidates = [c for c in filled if c not in (task, gold) and not is_named(c, known.TIMES)]
-    workers = [column for column in candidates if _shares_labels(column, columns_with)]
+    workers = [
+        column
+        for column in candidates
+        if _shares_labels(column, columns_with) and not is_named(column, _VERDICTS)
+    ]
     if options.worker_column:
         workers = candidates = [table.named(name) for name in options.worker_column]
     elif certain:
@@ -44,17 +49,32 @@ def wide_fields(table: Table, options: FileOptions, *, certain: bool) -> Fields 
     if not workers:
         return None
 
+    for column in workers:
+        if column.name and not options.worker_column:
+            table.named(column.name)  # refuses a name that two columns have
     fields = _melted(table, task, workers, gold)
+    gaps = (v for v in fields.label.values if is_gap(v) and tidy(v) not in options.no_answer)
+    if gap := next(gaps, None):
+        fields.notices.append(
+            f"Read {quoted(gap)} as a label. If it marks a gap, pass --no-answer {tidy(gap)}."
+        )
     if task is None:
         fields.notices.append("No column names the tasks, so they are the rows, counted from 0.")
     if headerless:
         fields.notices.append("There is no header, so the workers are the columns, counted from 0.")
-    if ignored := [column.name for column in candidates if column not in workers]:
+    if ignored := sorted({each.name for each in candidates} - {each.name for each in workers}):
         fields.notices.append(
             f"Left out {counted(len(ignored), 'column')} unlike the workers' columns: "
             f"{one_of(ignored)}. To choose the workers, repeat --worker-column."
         )
     return fields
+
+
+def _survey(table: Table) -> tuple[list[Column], Counter[str]]:
+    """The columns that are not empty, and in how many of them each value occurs."""
+    filled = [column for column in table.columns if any(map(tidy, column.values))]
+    keys = (key for column in filled for key in set(map(label_key, column.values)))
+    return filled, Counter(filter(None, keys))
 
 
 def _starts_with_answers(table: Table, columns_with: Counter[str]) -> bool:
@@ -82,28 +102,20 @@ def _with_header_as_row(table: Table) -> Table:
     return Table(table.source, [column.name for column in columns], columns, rows)
 
 
-def _filled_counts(column: Column) -> dict[str, int]:
-    return {value: count for value, count in column.counts().items() if tidy(value)}
-
-
-def _is_unique(column: Column) -> bool:
-    return all(count == 1 for count in _filled_counts(column).values())
-
-
 def _shares_labels(column: Column, columns_with: Counter[str]) -> bool:
-    counts = _filled_counts(column)
+    counts = {value: count for value, count in column.counts().items() if tidy(value)}
     shared = sum(count for value, count in counts.items() if columns_with[label_key(value)] > 1)
     return 2 * shared >= sum(counts.values())
 
 
 def _holds_ids(column: Column, columns_with: Counter[str]) -> bool:
-    return _is_unique(column) and (not column.name or not _shares_labels(column, columns_with))
+    return column.is_unique() and (not column.name or not _shares_labels(column, columns_with))
 
 
 def _looks_wide(task: Column | None, filled: list[Column], workers: list[Column]) -> bool:
     """False for what could as well be a long table, in which tasks repeat or pairs never do."""
     if task is not None:
-        return _is_unique(task)
+        return task.is_unique()
     if len(workers) < len(filled):
         return False
     pairs = filled[0].codes.astype(np.int64) * len(filled[1].values) + filled[1].codes

@@ -163,6 +163,8 @@ def test_rows_that_are_no_votes_are_counted_by_reason(read):
         ("img,who,verdict\na,x,1\na,y,0\nb,x,1\n", "--worker-column, from: img, who, verdict"),
         ("task,worker,mood,topic\na,x,1,2\n", "--label-column, from: mood, topic"),
         ("id,photo,worker,label\n1,a,x,1\n2,a,y,0\n", "--task-column, from: id, photo"),
+        ("task,item,worker,label\ns,1,x,1\ns,2,x,0\ns,1,y,1\n", "--task-column, from: task, item"),
+        ("task,ann,ann\na,1,1\nb,1,0\n", '2 columns are called "ann"'),
         ("task,annotator,rater,label\na,x,y,1\n", "--worker-column, from: annotator, rater"),
         ("task,worker,label,label\na,x,1,2\n", '2 columns are called "label"'),
         ("task,worker,label\na,x,1\nb,y,big, red\n", "row 3: 4 fields"),
@@ -250,6 +252,8 @@ WIDE += [("c", "bo", "dog"), ("c", "cy", "dog")]
         "task,ann,bo,cy\na,cat,cat,\nb,dog,,cat\nc,,dog,dog\n",
         ",ann,bo,cy\na,cat,cat,\nb,dog,,cat\nc,,dog,dog\n",
         "Pets;;;\n\nphoto;ann;bo;cy\na;cat;cat;\nb;dog;;cat\n;;;\nc;;dog;dog\n",
+        "id,text,ann,bo,cy\na,On a mat,cat,cat,\nb,Asleep,dog,,cat\nc,Wet,,dog,dog\n",
+        "task,ann,bo,cy,Majority\na,cat,cat,,cat\nb,dog,,cat,dog\nc,,dog,dog,dog\n",
         "task,caption,ann,bo,cy\na,On a mat,cat,cat,\nb,Asleep,dog,,cat\nc,Wet,,dog,dog\n",
     ],
 )
@@ -295,3 +299,15 @@ def test_a_title_does_not_shift_the_numbers_of_a_wide_table(read):
 )
 def test_what_may_be_a_slip_is_pointed_out(read, content, notice):
     assert notice in " ".join(read(content).notices)
+
+
+def test_na_in_a_wide_table_is_a_label_until_the_user_says_otherwise(read):
+    content = "task,ann,bo,cy\na,cat,cat,NA\nb,dog,NA,cat\nc,NA,dog,dog\n"
+    assert "--no-answer NA" in read(content).notices[0]
+    file = read(content, no_answer=("NA",))
+    assert (triples(file), file.left_out, file.notices) == (WIDE, {'saying "NA"': 3}, [])
+
+
+def test_a_text_in_plain_tsv_may_begin_with_a_quote(read):
+    file = read('task\tworker\tlabel\n"Hi" he said\tx\t1\n"a ""b"""\tx\t0\n')
+    assert file.answers.task_names == ['"Hi" he said', 'a "b"']

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crowdd.cli.options import json_flag, output_option, strategy_options
+from crowdd.cli.simulate_options import in_a_folder, plot_option
+from crowdd.cli.simulate_verification import verification
 
 if TYPE_CHECKING:
     from crowdd.trials.concept import Curve
@@ -23,26 +25,12 @@ CONCEPT_PRESETS = {
     "features": "Concept feature selectors: 30 features, 50% knowledgeable.",
     "experts": "Concept expert selectors: 20 features, 20% knowledgeable.",
 }
-PLOT_FORMATS = ("png", "svg", "pdf")
 TABLE_COLUMNS = 4
 
 
 @click.group("simulate")
 def command() -> None:
     """Run the papers' experiments against simulated crowds."""
-
-
-def _plot_file(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-    if path and path.suffix[1:].lower() not in PLOT_FORMATS:
-        raise click.BadParameter(f"the name must end in .{', .'.join(PLOT_FORMATS)}")
-    return _in_a_folder(path)
-
-
-def _in_a_folder(path: Path | None) -> Path | None:
-    """Checked first, so that minutes of runs are not lost to a typing mistake."""
-    if path and not path.parent.is_dir():
-        raise click.UsageError(f"{path}: the folder does not exist")
-    return path
 
 
 def _concept_command(name: str, summary: str) -> click.Command:
@@ -60,12 +48,7 @@ def _concept_command(name: str, summary: str) -> click.Command:
         show_default="the true one",
         help="The share of knowledgeable experts that the project is told.",
     )
-    @click.option(
-        "--plot",
-        type=click.Path(dir_okay=False, path_type=Path),
-        callback=_plot_file,
-        help="Draw the results into this .png, .svg or .pdf file.",
-    )
+    @plot_option
     @click.option(
         "--jobs", type=click.IntRange(1, 256), show_default="one a core", help="Processes to use."
     )
@@ -86,7 +69,7 @@ def _concept_command(name: str, summary: str) -> click.Command:
         from crowdd.cli.terminal import write_json, write_text
         from crowdd.trials.concept_presets import PRESETS
 
-        _in_a_folder(output)
+        in_a_folder(output)
         preset = replace(PRESETS[name], configured_share=configured_share)
         if queries is not None:
             preset = replace(preset, queries=queries)
@@ -176,3 +159,4 @@ def _draw(preset: Preset, curves: Mapping[str, Curve], path: Path) -> None:
 
 for _name, _summary in CONCEPT_PRESETS.items():
     command.add_command(_concept_command(_name, _summary))
+command.add_command(verification)

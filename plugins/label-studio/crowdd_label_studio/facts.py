@@ -1,0 +1,91 @@
+"""What a task's annotations say about a question, and the events that tell crowdd of a change."""
+
+from collections.abc import Collection, Iterator
+
+from msgspec import Struct
+
+from crowdd import events
+from crowdd_label_studio.questions import Question
+from crowdd_label_studio.records import Task
+
+
+class Vote(Struct, frozen=True, array_like=True):
+    label: str
+    time: float
+
+
+class Facts(Struct, frozen=True, omit_defaults=True):
+    """skips gave no vote: they skipped the task, or are among the blanks, who submitted it."""
+
+    identity: str
+    votes: dict[str, Vote] = {}
+    skips: frozenset[str] = frozenset()
+    blanks: frozenset[str] = frozenset()
+    truth: str | None = None
+    unverifiable: bool = False
+
+    @property
+    def paid(self) -> int:
+        return len(self.votes) + len(self.blanks)
+
+
+def facts_of(task: Task, question: Question, reviewers: Collection[str] = ()) -> Facts:
+    votes, skips, blanks, unverifiable = {}, set(), set(), False
+    reviewed = flagged = None
+    own = {prediction.id for prediction in task.own_predictions}
+    for each in sorted(task.annotations, key=lambda each: (each.updated_at, each.id)):
+        label = None if each.was_cancelled else question.answer_in(each.result)
+        if each.ground_truth:
+            flagged = label or flagged
+        elif each.parent_prediction in own and each.lead_time is None:
+            continue  # crowdd's own consensus, turned into an annotation in bulk
+        elif each.worker in reviewers:
+            reviewed = label or reviewed
+            unverifiable |= label is None
+        elif label is not None:
+            votes[each.worker] = Vote(label, each.updated_at.timestamp())
+        else:
+            skips.add(each.worker)
+            if not each.was_cancelled:
+                blanks.add(each.worker)
+    no_vote = frozenset(skips - votes.keys())
+    return Facts(task.identity, votes, no_vote, no_vote & blanks, flagged or reviewed, unverifiable)
+
+
+def news(
+    task: str, old: Facts | None, new: Facts | None, max_answers: int | None
+) -> Iterator[events.Inbound]:
+    """The events that take crowdd from the old facts to the new. None: there is no such task."""
+    if old and (new is None or new.identity != old.identity):
+        # Emptied first, since a removed task comes back with its answers if its id is reused.
+        yield from _differences(task, old, Facts(old.identity))
+        yield events.TaskRemove(task)
+        old = None
+    if new is None:
+        return
+    if old is None:
+        yield events.TaskAdd(task)
+    yield from _differences(task, old or Facts(new.identity), new)
+    if new.blanks and max_answers and new.paid >= max_answers:
+        # Blank annotations cost as much as votes. With no one else to ask, the task can close.
+        yield events.TaskAdd(task, tuple(sorted([*new.votes, *new.skips])))
+
+
+def _differences(task: str, old: Facts, new: Facts) -> Iterator[events.Inbound]:
+    kept = {
+        w for w, vote in new.votes.items() if w in old.votes and old.votes[w].label == vote.label
+    }
+    for worker in old.votes:
+        if worker not in kept:
+            yield events.AnswerRetract(task, worker)
+    for worker, vote in new.votes.items():
+        if worker not in kept:
+            yield events.Answer(task, worker, vote.label, vote.time)
+    for worker in sorted(new.skips - old.skips):
+        yield events.Skip(task, worker)
+    if new.truth != old.truth:
+        yield (
+            events.Verification(task, new.truth) if new.truth else events.VerificationRetract(task)
+        )
+    if new.unverifiable and not old.unverifiable and not new.truth:
+        yield events.VerificationSkip(task)

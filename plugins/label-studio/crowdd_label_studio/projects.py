@@ -1,0 +1,182 @@
+"""The crowdd project behind one question."""
+
+import hashlib
+import re
+import secrets
+import tomllib
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from crowdd import InputError, Settings, SettingsError, Status, Summary, events
+from crowdd_label_studio.daemon import Daemon
+from crowdd_label_studio.facts import Facts, facts_of, news
+from crowdd_label_studio.questions import Question
+from crowdd_label_studio.records import Task
+from crowdd_label_studio.state import Shelf, State
+from crowdd_label_studio.terminal import notice
+from crowdd_label_studio.verdicts import Verdict, verdicts_of
+
+_GROUP = "label-studio"
+_NAME_LENGTH = 64
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise SettingsError(f"{path}: {error}") from None
+    for key in ("labels", "kind", "features", "dispatch"):
+        if key in values:
+            raise SettingsError(f"{path}: leave out {key}, which follows from Label Studio")
+    return values
+
+
+def settings_for(
+    question: Question, questions: Iterable[Question], values: Mapping[str, Any]
+) -> dict[str, Any]:
+    """One file serves all questions, so thresholds for the others' labels are left out."""
+    settings = {**values, "labels": list(question.labels)}
+    if isinstance(thresholds := values.get("confidence_by_label"), dict):
+        foreign = {label for each in questions for label in each.labels} - set(question.labels)
+        settings["confidence_by_label"] = {k: v for k, v in thresholds.items() if k not in foreign}
+    return settings
+
+
+def project_name(prefix: str, question: Question) -> str:
+    name = f"{prefix}-{question.name}"
+    plain = f"{prefix}-{re.sub(r'[^A-Za-z0-9_.-]', '_', question.name)}"
+    if plain == name and len(name) <= _NAME_LENGTH:
+        return name
+    digest = hashlib.sha256(name.encode()).hexdigest()[:6]
+    return f"{plain[: _NAME_LENGTH - 7]}-{digest}"
+
+
+class QuestionProject:
+    """Creates the project, or takes it up again with the given settings on top."""
+
+    status: Status
+    settings: Settings
+
+    def __init__(
+        self, name: str, question: Question, values: dict[str, Any], daemon: Daemon, state: State
+    ) -> None:
+        self.name, self.question = name, question
+        self.verdicts: dict[str, Verdict] = {}
+        self._daemon, self._client, self._state = daemon, daemon.client, state
+        self.told: Shelf[Facts] = Shelf(state, f"told {name}", Facts)
+        self._unsent: Shelf[list[events.Inbound]] = Shelf(
+            state, f"unsent {name}", list[events.Inbound]
+        )
+        self._requests: Shelf[bool] = Shelf(state, f"requests {name}", bool)
+        self._judged: object = None
+        if name not in self._client.projects():
+            self._client.create(name, values)
+        self._take_up(values)
+
+    def tell(
+        self, tasks: Mapping[int, Task], changed: Iterable[int], reviewers: Collection[str]
+    ) -> bool:
+        """Send what is new about these tasks, and say whether anything was."""
+        batch: list[events.Inbound] = []
+        for task_id in sorted(changed):
+            name, task = str(task_id), tasks.get(task_id)
+            old = self.told.items.get(name)
+            new = facts_of(task, self.question, reviewers) if task else None
+            if new == old:
+                continue
+            batch += news(name, old, new, self.settings.stopping.max_answers)
+            if new is None:
+                self.told.remove(name)
+            else:
+                self.told.put(name, new)
+            if not (old and new and old.identity == new.identity) or new.truth or new.unverifiable:
+                self._requests.remove(name)
+        if batch:
+            # Kept with their ids before they are sent, so that a crash neither loses nor repeats.
+            key = secrets.token_urlsafe(12)
+            with_ids = [msgspec.structs.replace(e, id=f"{key}-{n}") for n, e in enumerate(batch)]
+            self._unsent.put(key, with_ids)
+        self._state.commit()
+        self._send()
+        return bool(batch)
+
+    def listen(self) -> bool:
+        """Bring the verdicts up to date, and say whether they may have changed."""
+        self.status = self._daemon.caught_up(self.name)
+        self.settings = self._client.settings(self.name)
+        self._read_outputs()
+        counts = [getattr(self.status, field) for field in Summary.__struct_fields__]
+        if self._judged == (counts, self.settings):
+            return False
+        results = self._client.results(self.name)
+        self.verdicts = verdicts_of(
+            self.question,
+            results,
+            self.settings,
+            self.status,
+            self.told.items,
+            self._requests.items,
+        )
+        self._judged = (counts, self.settings)
+        statuses = zip(results.tasks, results.status, strict=True)
+        self._report_idle_worker([task for task, status in statuses if status == "open"])
+        return True
+
+    def _take_up(self, values: dict[str, Any]) -> None:
+        status = self._client.status(self.name)
+        if not (status.tasks or status.lag):
+            for shelf in (self.told, self._unsent, self._requests):
+                shelf.clear()
+            self._state.commit()
+        elif not (self.told.items or self._unsent.items):
+            raise InputError(
+                f"crowdd project {self.name} has tasks that {self._state.path} has no record of; "
+                "choose another --name, use the CROWDD_DATA_DIR of the earlier run, or have it "
+                f"rebuilt from Label Studio with `crowdd project delete {self.name}`"
+            )
+        self.settings = self._client.settings(self.name)
+        labels = list(dict.fromkeys([*self.settings.labels, *self.question.labels]))
+        changes = {**values, "labels": labels, "dispatch": None}
+        if self.settings.changed(changes) != self.settings:
+            self.settings = self._client.configure(self.name, changes)
+        self._send()
+
+    def _send(self) -> None:
+        for key, batch in list(self._unsent.items.items()):
+            self._client.send(self.name, batch)
+            self._unsent.remove(key)
+            self._state.commit()
+            self._judged = None
+
+    def _read_outputs(self) -> None:
+        while deliveries := self._client.read(self.name, _GROUP, count=5_000, wait=0):
+            for _, event in deliveries:
+                match event:
+                    case events.VerificationRequest(task=task):
+                        facts = self.told.items.get(task)
+                        if facts and not (facts.truth or facts.unverifiable):
+                            self._requests.put(task, True)
+                    case events.TaskDecided(status="verified"):
+                        self._requests.remove(event.task)
+                    case events.Rejected():
+                        notice(f"{self.name} rejected an event: {event.reason}")
+            self._state.commit()
+            self._client.ack(self.name, _GROUP, deliveries)
+            self._judged = None
+
+    def _report_idle_worker(self, open_tasks: list[str]) -> None:
+        """Ask for work for someone who has had every open task, as that person's browser does.
+
+        That is how crowdd learns that a small team has run out, and goes on to verification.
+        """
+        had = (f.votes.keys() | f.skips for task in open_tasks if (f := self.told.items.get(task)))
+        idle = next(had, set())
+        while idle and (workers := next(had, None)) is not None:
+            idle &= workers
+        if idle:
+            # One request is enough until another worker joins.
+            request = events.WorkerReady(min(idle), id=f"idle-among-{self.status.workers}")
+            self._client.send(self.name, [request])

@@ -1,0 +1,83 @@
+"""What the connector says about a project: how it stands, and what crowdd would do and save."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from crowdd import LocalProject, events
+from crowdd_label_studio.projects import QuestionProject
+from crowdd_label_studio.records import Project, Task
+from crowdd_label_studio.steering import Plan, describe_change, settings_to_change
+from crowdd_label_studio.terminal import counted
+
+
+def standing(project: QuestionProject) -> str:
+    status = project.status
+    line = (
+        f"{project.name}: {counted(status.tasks, 'task')}, {counted(status.answers, 'answer')}; "
+        f"{status.open:,} open, {status.decided:,} decided, {status.verified:,} verified, "
+        f"{status.unresolved:,} unresolved"
+    )
+    if blanks := sum(len(facts.blanks) for facts in project.told.items.values()):
+        line += f"; {counted(blanks, 'annotation')} without a valid choice"
+    if waiting := status.verifications_requested:
+        line += f"; {waiting:,} to verify"
+    return line
+
+
+def would_do(project: Project, tasks: Mapping[int, Task], plan: Plan) -> Iterator[str]:
+    closed = reopened = saved = 0
+    for task_id, change in plan.overlaps.items():
+        task = tasks[task_id]
+        still_due = 0 if task.is_labeled else max(task.overlap - len(task.submitted), 0)
+        if change.is_labeled and still_due:
+            closed, saved = closed + 1, saved + still_due
+        reopened += not change.is_labeled and not still_due
+    yield "With --write, crowdd would now:"
+    yield f"  close {counted(closed, 'task')} early, which saves {counted(saved, 'answer')}"
+    yield f"  reopen {counted(reopened, 'task')} for another answer"
+    yield f"  write {counted(len(plan.additions) + len(plan.corrections), 'prediction')}"
+    for name in settings_to_change(project):
+        yield f"  change {describe_change(project, name)}"
+
+
+def hindsight(projects: Sequence[QuestionProject]) -> Iterator[str]:
+    """Replay the answers so far, each task's in their order, and take only those asked for."""
+    histories = [
+        {task: sorted(f.votes.items(), key=lambda v: v[1].time) for task, f in p.told.items.items()}
+        for p in projects
+    ]
+    replays = [LocalProject(project.settings) for project in projects]
+    wanted = {task for history in histories for task in history}
+    taken: set[tuple[str, str]] = set()
+    given = dict.fromkeys(wanted, 0)
+    while True:
+        before = len(taken)
+        for replay, history in zip(replays, histories, strict=True):
+            answers = [
+                events.Answer(task, worker, vote.label)
+                for task in sorted(wanted)
+                for worker, vote in history.get(task, [])[given[task] : given[task] + 1]
+            ]
+            taken.update((answer.task, answer.worker) for answer in answers)
+            replay.send(answers, now=0.0)
+        if len(taken) == before:
+            break
+        for task in wanted:
+            given[task] += 1
+        results = [replay.results() for replay in replays]
+        wanted = {t for r in results for t, s in zip(r.tasks, r.status, strict=True) if s == "open"}
+    if not taken:
+        return
+    paid = len({(task, w) for history in histories for task, v in history.items() for w, _ in v})
+    same = [
+        label == project.verdicts[task].label
+        for project, result in zip(projects, results, strict=True)
+        for task, label in zip(result.tasks, result.label, strict=True)
+        if task in project.verdicts
+    ]
+    line = f"Of the {counted(paid, 'answer')} so far, crowdd would have asked for {len(taken):,}"
+    if len(taken) < paid:
+        line += (
+            f" ({1 - len(taken) / paid:.0%} fewer), and given the same label "
+            f"in {sum(same):,} of {len(same):,} cases"
+        )
+    yield line + (f". It would want more on {counted(len(wanted), 'task')}." if wanted else ".")

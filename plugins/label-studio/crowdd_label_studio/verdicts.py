@@ -1,0 +1,82 @@
+"""What crowdd wants for a task, and what that means in Label Studio's terms."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from crowdd import Results, Settings, Summary
+from crowdd_label_studio.facts import Facts
+from crowdd_label_studio.questions import Question
+from crowdd_label_studio.records import CONSENSUS, TO_VERIFY, Prediction, Task
+
+
+class Verdict(NamedTuple):
+    """One question on one task. label is None until there is evidence."""
+
+    question: Question
+    label: str | None
+    confidence: float
+    wanted: int  # more answers, at once
+    to_verify: bool
+
+
+class Overlap(NamedTuple):
+    overlap: int
+    is_labeled: bool
+
+
+def verdicts_of(
+    question: Question,
+    results: Results,
+    settings: Settings,
+    summary: Summary,
+    facts: Mapping[str, Facts],
+    requested: Collection[str] = (),
+) -> dict[str, Verdict]:
+    rule, budget = settings.stopping, summary.answer_budget
+    may_ask = not settings.paused and (budget is None or summary.spent < budget)
+    columns = (results.label, results.confidence.tolist(), results.answers.tolist(), results.status)
+    verdicts = {}
+    for task, label, confidence, votes, status in zip(results.tasks, *columns, strict=True):
+        if task not in facts:
+            continue
+        # Short of the maximum, every known worker has had the task. A newcomer may still come.
+        is_short = status == "unresolved" and facts[task].paid < (rule.max_answers or 0)
+        # Past the minimum, one at a time, since that answer may well settle it.
+        wanted = (
+            max(rule.min_answers - votes, 1) if may_ask and (status == "open" or is_short) else 0
+        )
+        shown = label if votes or status == "verified" else None
+        verdicts[task] = Verdict(question, shown, confidence, wanted, task in requested)
+    return verdicts
+
+
+def overlap_change(task: Task, wanted: int) -> Overlap | None:
+    """The values that have the task served to so many more people, unless it is as good now.
+
+    The queue counts a task's annotations against its overlap, and is_labeled counts people.
+    """
+    if not wanted:
+        is_shut = task.is_labeled and task.overlap <= task.people
+        return None if is_shut else Overlap(task.people, True)
+    rows = len(task.submitted)
+    is_open = not task.is_labeled and rows < task.overlap <= rows + wanted
+    return None if is_open else Overlap(rows + wanted, False)
+
+
+def prediction_for(task: Task, verdicts: Sequence[Verdict]) -> dict[str, Any]:
+    """The consensus, scored by its least certain question, which sets its place in the queue."""
+    return {
+        "task": task.id,
+        "result": [each.question.region(each.label) for each in verdicts if each.label],
+        "score": round(min(each.confidence for each in verdicts), 4),
+        "model_version": TO_VERIFY if any(each.to_verify for each in verdicts) else CONSENSUS,
+    }
+
+
+def distance(held: Prediction, wanted: Mapping[str, Any]) -> float:
+    """How wrong a prediction is: by its score, or 1 if it says something else."""
+    if (held.result, held.model_version) != (wanted["result"], wanted["model_version"]):
+        return 1.0
+    if wanted["score"] == 1 != held.score:  # only a verified task is certain, and it must show
+        return 1.0
+    return float(abs(wanted["score"] - (held.score or 0.0)))

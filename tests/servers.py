@@ -115,3 +115,32 @@ class Daemon:
 
     def __exit__(self, *exception):
         self.kill()
+
+
+def plugin_on_path(folder, name, source):
+    """Write a plugin with a real entry point, and return the environment that finds it."""
+    info = Path(folder) / f"{name}-1.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[crowdd]\n{name} = {name}\n")
+    (info.parent / f"{name}.py").write_text(source)
+    return {"PYTHONPATH": str(folder)}
+
+
+def outputs_of(client, project, kind, count=1):
+    """Read and acknowledge outputs until count of this kind have come. Returns all that came."""
+    seen = []
+
+    def enough():
+        deliveries = client.read(project, "tests", wait=0.2)
+        client.ack(project, "tests", deliveries)
+        seen.extend(delivery.event for delivery in deliveries)
+        return sum(isinstance(event, kind) for event in seen) >= count
+
+    wait_until(enough, what=f"{count} {kind}")
+    return seen
+
+
+def caught_up(client, project):
+    """The status, once the project's input is processed."""
+    return wait_until(lambda: (status := client.status(project)).lag == 0 and status, what="lag 0")

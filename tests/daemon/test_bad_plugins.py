@@ -1,0 +1,125 @@
+import json
+
+import pytest
+
+from crowdd import Client
+from crowdd import events as e
+from tests.projects import votes
+from tests.servers import Daemon, RedisProcess, caught_up, outputs_of, plugin_on_path, wait_until
+
+# Each misbehaves for as long as the file named in its options exists.
+TROUBLE = """
+import os, time
+import numpy as np
+from crowdd import plugin
+
+class Options(plugin.StrategyOptions, frozen=True):
+    fault: str = ""
+    switch: str = ""
+
+def trouble(options):
+    fault = options.fault if os.path.exists(options.switch) else None
+    if fault == "raise":
+        raise RuntimeError("out of ideas")
+    if fault == "hang":
+        time.sleep(1e6)
+    if fault == "exit":
+        os._exit(7)
+    return fault
+
+class Selector(plugin.FeatureSelector):
+    name, Options = "trouble", Options
+    def select(self, view, tasks, count, rng):
+        return np.array([999]) if trouble(self.options) else tasks[:count]
+
+class SlowSelector(Selector):
+    name, slow = "slow-trouble", True
+
+class Backend(plugin.InferenceBackend):
+    name, Options = "trouble", Options
+    def fit(self, evidence, rng):
+        fault = trouble(self.options)
+        shape = (evidence.n_tasks + (fault == "shape"), 2)
+        return plugin.Belief(np.full(shape, np.nan if fault == "nan" else 0.5))
+
+@plugin.hookimpl
+def crowdd_feature_selectors():
+    return [Selector, SlowSelector]
+
+@plugin.hookimpl
+def crowdd_inference_backends():
+    return [Backend]
+"""
+PETS = {"labels": ["cat", "dog"]}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    env = plugin_on_path(folder / "plugins", "trouble", TROUBLE)
+    flags = ("--hang-seconds", 2, "--job-seconds", 4)
+    with (
+        RedisProcess(folder) as server,
+        Daemon(server.url, folder / "log", *flags, env=env),
+        Client(server.url) as client,
+    ):
+        client.create("healthy", PETS)
+        yield server, client
+
+
+def start(site, name, hook, choice):
+    """Settings as a machine that has the plugin would send them."""
+    server, client = site
+    client.create(name, PETS)
+    settings = json.dumps({**PETS, "strategies": {hook: choice}})
+    server.client.xadd(f"crowdd:{{{name}}}:in", {"settings": settings})
+    client.send(name, [*votes("t", a="cat"), e.WorkerReady("b")])
+    return wait_until(lambda: client.status(name).halted, what="the halt")
+
+
+def assert_works(client, name, answers):
+    wait_until(lambda: not client.status(name).halted, what="the project to resume")
+    client.send(name, [e.TaskAdd("new"), e.WorkerReady("c")])
+    outputs_of(client, name, e.Query)
+    assert caught_up(client, name).answers == answers
+
+
+@pytest.mark.parametrize(
+    ("hook", "strategy", "fault", "cause"),
+    [
+        ("feature_selector", "trouble", "raise", '"trouble" raised RuntimeError: out of ideas'),
+        ("feature_selector", "trouble", "unknown", "999"),
+        (
+            "feature_selector",
+            "trouble",
+            "hang",
+            'feature selector "trouble" did not return within 2 s',
+        ),
+        ("feature_selector", "trouble", "exit", "status 7"),
+        ("feature_selector", "slow-trouble", "hang", "did not end within 4 s"),
+        ("inference", "trouble", "nan", "NaN"),
+        ("inference", "trouble", "shape", "shape"),
+    ],
+)
+def test_a_bad_plugin_halts_only_its_project_until_it_is_mended(
+    site, tmp_path, hook, strategy, fault, cause
+):
+    client, name, switch = site[1], f"{strategy}-{fault}", tmp_path / "broken"
+    switch.touch()
+    assert cause in start(
+        site, name, hook, {"name": strategy, "fault": fault, "switch": str(switch)}
+    )
+    client.send("healthy", [e.WorkerReady("w")])
+    outputs_of(client, "healthy", e.NoWork)
+    client.send(name, [*votes("u", a="dog"), e.WorkerReady("d")])
+    assert outputs_of(client, name, e.NoWork)[-1].reason == "halted"
+    switch.unlink()
+    assert_works(client, name, answers=2)
+
+
+def test_a_project_whose_plugin_is_missing_resumes_with_another_strategy(site):
+    assert 'no inference backend "absent" is installed' in start(
+        site, "missing", "inference", "absent"
+    )
+    site[1].configure("missing", {"strategies": {"inference": "dawid-skene"}})
+    assert_works(site[1], "missing", answers=1)

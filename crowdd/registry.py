@@ -71,6 +71,7 @@ class Registry:
         self.loaded: list[Origin] = []
         self.disabled: list[Origin] = []
         self.failures: list[Failure] = []
+        self.unmatched: list[str] = []  # allowed or disabled by name, but not installed
 
     def add(self, module: object, origin: Origin) -> None:
         """Take what a plugin offers. Whatever is wrong with it goes to failures."""
@@ -137,19 +138,25 @@ def _registered(module: object) -> pluggy.PluginManager:
         raise TypeError(f"it is written for plugin API {version}, not {plugin.API_VERSION}")
     manager = pluggy.PluginManager("crowdd")
     manager.add_hookspecs(hookspecs)
-    manager.register(module)
-    manager.check_pending()
+    specs = [name for name in vars(hookspecs) if name.startswith("crowdd_")]
     for name in dir(module):
-        is_hook = name.startswith("crowdd_") and callable(getattr(module, name))
-        if is_hook and manager.parse_hookimpl_opts(module, name) is None:
+        is_marked = manager.parse_hookimpl_opts(module, name) is not None
+        if is_marked and name not in specs:
+            raise TypeError(f"there is no hook {name}; {suggestion(name, specs)}")
+        if name.startswith("crowdd_") and callable(getattr(module, name)) and not is_marked:
             raise TypeError(f"{name} lacks the @hookimpl decorator")
+    manager.register(module)
     if not manager.get_hookcallers(module):
         raise TypeError("it implements no hook")
     return manager
 
 
 def _ask(manager: pluggy.PluginManager, spec: str) -> Iterator[Any]:
-    for result in getattr(manager.hook, spec)():
+    hook = getattr(manager.hook, spec)
+    results = hook()
+    if len(results) < len(hook.get_hookimpls()):
+        raise TypeError(f"{spec} returned nothing; it must return a list")
+    for result in results:
         if not isinstance(result, Iterable):
             raise TypeError(f"{spec} must return a list, not {result!r}")
         yield from result
@@ -203,7 +210,9 @@ def load_plugins(
         entry_point = metadata.EntryPoint(name, f"crowdd.strategies.{name}", "crowdd")
         registry.load(entry_point, Origin(name, "crowdd", metadata.version("crowdd")))
     allowed, disabled = _names_in("CROWDD_PLUGINS"), _names_in("CROWDD_DISABLE_PLUGINS")
-    for entry_point in sorted(metadata.entry_points(group="crowdd"), key=lambda e: e.name):
+    entry_points = metadata.entry_points(group="crowdd")
+    registry.unmatched = sorted((allowed | disabled) - entry_points.names)
+    for entry_point in sorted(entry_points, key=lambda e: e.name):
         dist = entry_point.dist
         origin = Origin(entry_point.name, dist.name if dist else "", dist.version if dist else "")
         if origin.plugin in disabled or (allowed and origin.plugin not in allowed):

@@ -41,13 +41,17 @@ def list_plugins(as_json: bool) -> None:
     leave out, with commas between the names.
     """
     from crowdd.cli.plugin_listing import as_text, listing
-    from crowdd.cli.terminal import write_json, write_text
+    from crowdd.cli.terminal import notice, write_json, write_text
 
-    found = listing(_registry())
+    registry = _registry()
+    found = listing(registry)
     if as_json:
         write_json(found)
     else:
         write_text(as_text(found))
+    if registry.unmatched:
+        names = ", ".join(registry.unmatched)
+        notice(f"Allowed or disabled to no effect, being built in or not installed: {names}")
 
 
 @command.command()

@@ -114,6 +114,8 @@ def _outcome(each: Check, case: Case) -> tuple[Outcome, str]:
         return verdict.outcome, str(verdict)
     except PluginError as error:
         return "failed", f"{error}{_place(error.__cause__, case.offer.strategy)}"
+    except Exception as error:
+        return "failed", f"the engine cannot work with it: {type(error).__name__}: {error}"
     return "passed", ""
 
 

@@ -167,7 +167,7 @@ def infer_labels(
         uses: Counter[str] = Counter()
         for value in values:
             uses[tidy(value)] += counts[value]
-        commonest = max(uses, key=lambda name: (uses[name], -len(name), name))
+        commonest = max(uses, key=lambda name: (uses[name], -len(name.encode()), name))
         label = key if numeric and key not in _GAPS else commonest
         meaning.update(dict.fromkeys(values, label))
     labels = sorted(set(meaning.values()), key=_natural_order)

@@ -55,8 +55,8 @@ def savings_chart(savings: Savings) -> Markup:
     start = savings.whole.majority_vote[0].answers
 
     def line(points: Sequence[CurvePoint]) -> tuple[list[int], list[float]]:
-        shown = [point for point in points if point.answers >= start]
-        return [savings.bought(p.answers) for p in shown], [p.accuracy for p in shown]
+        shown = {point.answers: point.accuracy for point in points if point.answers >= start}
+        return list(map(savings.bought, shown)), list(shown.values())
 
     with _chart(svg := io.StringIO(), 3.3) as axes:
         axes.axhline(savings.majority.accuracy, color=GREY, linewidth=0.8, linestyle=(0, (4, 4)))

@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from crowdd.cli.main import cli
+from tests.servers import caught_up
 
 TRUTH = {f"t{number:03}": ("-1", "1")[number % 2] for number in range(60)}
 SKILL = {"ann": 0.95, "bo": 0.9, "cy": 0.85, "guess-1": 0.5, "guess-2": 0.5}
@@ -113,6 +114,25 @@ def test_replay_keeps_to_its_budgets_and_compares_strategies():
 
 def test_without_a_truth_replay_does_not_call_it_accuracy():
     assert run("replay answers.csv").stdout.split("\n")[0].endswith("agreement")
+
+
+def test_a_file_imported_twice_exports_as_it_aggregates(folder, redis_server, client, daemon):
+    (folder / "gold.csv").write_text("task,label,audit\nt000,-1,no\nt001,1,yes\nt002,-1,yes\n")
+    (folder / "bad.csv").write_text("task,worker,label\nnew,ann,1\nnew,bo,2\n")
+    client.create("signs", {"labels": [-1, 1]})
+    live = {"env": {"CROWDD_REDIS_URL": redis_server.url}}
+    assert "row 3" in run("import signs bad.csv", 1, **live).stderr
+    for name in ("answers.csv", "shuffled.csv"):
+        run(f"import signs {name} --gold gold.csv", **live)
+    caught_up(client, "signs")
+
+    status = client.status("signs")
+    assert (status.spent, status.verified, status.audit.answered) == (300, 3, 2)
+    exported = rows_of(run("export signs", **live).stdout)
+    aggregated = rows_of(run("aggregate answers.csv --gold gold.csv").stdout)
+    assert [row["label"] for row in exported] == [row["label"] for row in aggregated]
+    page = run("report signs --truth truth.csv", **live).stdout
+    assert "300 answers from 5 workers on 60 tasks" in page
 
 
 def test_control_characters_in_a_file_never_reach_the_messages(folder):

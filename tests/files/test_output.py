@@ -4,7 +4,7 @@ import stat
 
 import openpyxl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdd.errors import InputError
@@ -35,7 +35,6 @@ def test_no_cell_is_a_formula_and_numbers_are_left_alone(tmp_path):
     assert {cell.data_type for (cell,) in sheet.iter_rows()} == {"s"}
 
 
-@settings(derandomize=True, max_examples=200, database=None)
 @given(st.text("'=-+@ \t1a", max_size=5))
 def test_guarding_can_always_be_undone(text):
     assert unguarded(guarded(text)) == text

@@ -113,3 +113,13 @@ def result_of(choices):
         {"from_name": name, "to_name": "text", "type": "choices", "value": {"choices": [label]}}
         for name, label in choices.items()
     ]
+
+
+def labeling_config(questions):
+    controls = [
+        f'<Choices name="{name}" toName="text">'
+        + "".join(f'<Choice value="{label}"/>' for label in labels)
+        + "</Choices>"
+        for name, labels in questions.items()
+    ]
+    return f'<View><Text name="text" value="$text"/>{"".join(controls)}</View>'

@@ -44,6 +44,8 @@ def facts_of(task: Task, question: Question, reviewers: Collection[str] = ()) ->
             unverifiable |= label is None
         elif label is not None:
             votes[each.worker] = Vote(label, each.updated_at.timestamp())
+            if str(each.updated_by) in reviewers:
+                reviewed = label
         else:
             skips.add(each.worker)
             if not each.was_cancelled:

@@ -19,6 +19,9 @@ from crowdd_label_studio.state import Shelf, State
 from crowdd_label_studio.terminal import notice
 from crowdd_label_studio.verdicts import Verdict, verdicts_of
 
+# For a new project. crowdd's own default buys a better label than the usual fixed overlaps give,
+# at nearly their price; people who come from one expect its accuracy for less.
+DEFAULTS = {"confidence": 0.8}
 _GROUP = "label-studio"
 _NAME_LENGTH = 64
 
@@ -73,7 +76,7 @@ class QuestionProject:
         self._requests: Shelf[bool] = Shelf(state, f"requests {name}", bool)
         self._judged: object = None
         if name not in self._client.projects():
-            self._client.create(name, values)
+            self._client.create(name, DEFAULTS | values)
         self._take_up(values)
 
     def tell(
@@ -177,6 +180,7 @@ class QuestionProject:
         while idle and (workers := next(had, None)) is not None:
             idle &= workers
         if idle:
-            # One request is enough until another worker joins.
-            request = events.WorkerReady(min(idle), id=f"idle-among-{self.status.workers}")
+            # With this id, the reply cannot set off another request.
+            state = f"{self.status.workers}-{self.status.spent}-{self.status.open}"
+            request = events.WorkerReady(min(idle), id=f"idle-{state}")
             self._client.send(self.name, [request])

@@ -22,6 +22,7 @@ class Annotation(Struct, frozen=True):
     result: Any  # the server stores whatever it is sent
     was_cancelled: bool
     ground_truth: bool
+    updated_by: int | None = None
     lead_time: float | None = None
     parent_prediction: int | None = None
 
@@ -88,3 +89,7 @@ class Project(Struct, frozen=True):
 class Tab(Struct, frozen=True):
     id: int
     data: dict[str, Any] | None = None
+
+    @property
+    def title(self) -> object:
+        return (self.data or {}).get("title")

@@ -6,7 +6,7 @@ from crowdd import InputError
 from crowdd_label_studio.api import Api, MissingError, RefusedError
 from crowdd_label_studio.records import CONSENSUS, TO_VERIFY, Task
 from crowdd_label_studio.state import State
-from crowdd_label_studio.steering import Originals, own_tabs
+from crowdd_label_studio.steering import TAB_TITLE, Originals
 from crowdd_label_studio.terminal import counted, notice, say
 
 
@@ -26,8 +26,9 @@ def restore_project(api: Api) -> None:
         # First, so that annotators never see them.
         for version in (CONSENSUS, TO_VERIFY):
             api.delete_predictions(version)
-        for tab in own_tabs(api):
-            api.delete_tab(tab.id)
+        for tab in api.tabs():
+            if tab.title == TAB_TITLE:
+                api.delete_tab(tab.id)
         say("Removed crowdd's predictions and tab.")
         _restore_settings(api, settings)
         for name, value in settings.items():

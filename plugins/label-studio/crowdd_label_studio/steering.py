@@ -9,7 +9,7 @@ from typing import Any
 
 from crowdd_label_studio.api import IDS_PER_REQUEST, Api, LabelStudioError, MissingError, condition
 from crowdd_label_studio.mirror import Mirror
-from crowdd_label_studio.records import CONSENSUS, TO_VERIFY, Project, Tab, Task
+from crowdd_label_studio.records import CONSENSUS, TO_VERIFY, Project, Task
 from crowdd_label_studio.state import Shelf, State
 from crowdd_label_studio.terminal import notice
 from crowdd_label_studio.verdicts import (
@@ -32,6 +32,22 @@ SETTINGS: dict[str, tuple[Any, str]] = {
 TAB_TITLE = "crowdd: to verify"
 WRITE_SECONDS = 5.0  # then poll again, so that a long list of writes does not grow stale
 _FRUITLESS_PASSES = 3
+# A tab that is made through the API would show them all, the consensus among them.
+_HIDDEN_COLUMNS = (
+    "annotations_ids",
+    "annotations_results",
+    "avg_lead_time",
+    "created_at",
+    "draft_exists",
+    "file_upload",
+    "inner_id",
+    "predictions_model_versions",
+    "predictions_results",
+    "predictions_score",
+    "storage_filename",
+    "updated_at",
+    "updated_by",
+)
 
 
 @dataclass
@@ -78,10 +94,6 @@ def settings_to_change(project: Project) -> list[str]:
 def describe_change(project: Project, name: str) -> str:
     value, why = SETTINGS[name]
     return f"{name} from {getattr(project, name)!r} to {value!r}: {why}"
-
-
-def own_tabs(api: Api) -> list[Tab]:
-    return [tab for tab in api.tabs() if (tab.data or {}).get("title") == TAB_TITLE]
 
 
 class Originals:
@@ -155,9 +167,17 @@ class Steering:
         return False
 
     def _show_tab(self) -> None:
-        if not self._has_tab and not own_tabs(self._api):
+        if self._has_tab:
+            return
+        tabs = self._api.tabs()
+        hidden = [f"tasks:{column}" for column in _HIDDEN_COLUMNS]
+        layout = {"hiddenColumns": {"explore": hidden, "labeling": hidden}}
+        if not tabs:
+            # The Default tab is only shown until one is saved. Everyone would land on ours.
+            self._api.add_tab({"title": "Default", **layout})
+        if not any(tab.title == TAB_TITLE for tab in tabs):
             marked = condition("predictions_model_versions", "contains", "List", [TO_VERIFY])
             filters = {"conjunction": "and", "items": [marked]}
-            self._api.add_tab({"title": TAB_TITLE, "filters": filters})
+            self._api.add_tab({"title": TAB_TITLE, "filters": filters, **layout})
             notice(f'Added the tab "{TAB_TITLE}", which lists the tasks that need a reviewer.')
         self._has_tab = True

@@ -1,7 +1,7 @@
 """Dawid and Skene's model: a confusion matrix for each worker, fitted by EM (Eq 1)."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
@@ -13,6 +13,7 @@ from crowdd.strategies.inference.vote_matrix import VoteMatrix, softmax
 # Past this many cells the dense "confusion" array is left without rows.
 CONFUSION_CELLS = 25_000_000
 BLOCK_CELLS = 64_000
+SINGLE_PRECISION_VOTES = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +29,22 @@ class _Block:
     """Some of the tasks. An E-step and its counts are taken block by block, within the cache."""
 
     def __init__(self, table: VoteMatrix, start: int, stop: int, clamp: bool) -> None:
-        self._votes = table.matrix[start:stop]
+        # Single precision halves the time of a large fit, whose sampling error is far greater.
+        self._dtype: Any = (
+            np.float32 if len(table.vote_task) > SINGLE_PRECISION_VOTES else np.float64
+        )
+        self._votes = table.matrix[start:stop].astype(self._dtype, copy=False)
         self._transposed = self._votes.T
         inside = (table.known >= start) & (table.known < stop) & clamp
         self._known, self._truths = table.known[inside] - start, table.truths[inside]
 
     def counts(self, weights: FloatArray, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Expected (pairs, truth) and (truth,) counts, over the prior. weights are at most 0."""
+        weights, prior = (array.astype(self._dtype, copy=False) for array in (weights, prior))
         likelihood = self._votes @ weights
         np.exp(likelihood, out=likelihood)
         evidence = likelihood @ prior
-        if evidence.min() < 1e-200:  # many votes in conflict; only then is the slow maximum needed
+        if evidence.min() < 1e-25:  # many votes in conflict; only then is the slow maximum needed
             logits = self._votes @ weights
             likelihood = np.exp(logits - logits.max(axis=1, keepdims=True))
             evidence = likelihood @ prior
@@ -46,7 +52,7 @@ class _Block:
         if len(self._known):
             likelihood[self._known] = 0
             likelihood[self._known, self._truths] = 1 / prior[self._truths]
-        return self._transposed @ likelihood, np.ones(len(likelihood)) @ likelihood
+        return self._transposed @ likelihood, np.ones_like(evidence) @ likelihood
 
 
 def expectation_maximization(

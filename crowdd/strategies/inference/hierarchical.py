@@ -11,11 +11,11 @@ from crowdd.strategies.inference.crowd_model import SKILL_PRIOR, CrowdModel, wit
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
 
 # How logits become confidence; see _tempered.
-SHARPNESS = 0.9
-SHARPNESS_PER_RIVAL = 0.28  # times the log of the number of other labels
-KNEE = 2.0
-REDUNDANCY = 0.1
-INDEPENDENT_SHARPNESS = 1.35  # a factor, for a crowd whose errors prove independent
+SHARPNESS = 1.25
+SHARPNESS_PER_RIVAL = 0.2  # times the log of the number of other labels
+KNEE = 1.2
+REDUNDANCY = 0.13
+INDEPENDENT_SHARPNESS = 1.25  # a factor, for a crowd whose errors prove independent
 
 USUAL_CORRELATION = 0.05  # of errors in a real crowd, until this one shows otherwise
 CORRELATION_PRIOR = 50

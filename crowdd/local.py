@@ -7,14 +7,13 @@ from typing import Any
 from crowdd.engine import intake, results
 from crowdd.engine.answer_columns import AnswerColumns
 from crowdd.engine.audit import audit_report
-from crowdd.engine.decoding import as_event
+from crowdd.engine.decoding import as_event, event_or_refusal
 from crowdd.engine.ledger import Ledger
 from crowdd.engine.project import Pace, Project
 from crowdd.engine.records import Configure
 from crowdd.engine.results import Explanation, Results, Summary
 from crowdd.engine.toolkit import Toolkit
 from crowdd.engine.workers import WorkerReport
-from crowdd.errors import InputError
 from crowdd.events import Inbound, Outbound
 from crowdd.registry import Registry, installed
 from crowdd.settings import Settings
@@ -45,11 +44,8 @@ class LocalProject:
         """
         self.engine.begin(time.time() if now is None else now)
         self._sends += 1
-        for index, event in enumerate(events):
-            try:
-                self.engine.accept(as_event(event))
-            except InputError as error:
-                self.engine.reject(str(self._sends), index, str(error))
+        for index, reason in self.engine.accept_all([event_or_refusal(each) for each in events]):
+            self.engine.reject(str(self._sends), index, reason)
         return self._think()
 
     def configure(self, changes: Mapping[str, Any]) -> list[Outbound]:

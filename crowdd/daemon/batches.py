@@ -1,5 +1,6 @@
 """Feed stream entries to a project, refusing bad events and keeping their neighbours."""
 
+from bisect import bisect_right
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +10,7 @@ import msgspec
 from crowdd import limits
 from crowdd.engine.decoding import Refusal, decode_entry
 from crowdd.engine.project import Project
-from crowdd.engine.records import Configure
+from crowdd.engine.records import Configure, Input
 from crowdd.errors import InputError
 from crowdd.store.connection import Entry
 from crowdd.store.log import Reject
@@ -30,32 +31,38 @@ class Batch:
 
 def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
     """Take entries from the front. A change of settings ends the batch."""
-    batch, n_events, accept = Batch(cursor), 0, project.accept
-    while entries and n_events + _EVENTS_PER_REQUEST * len(project.waiting) < EVENTS_PER_BATCH:
-        batch.cursor, fields = entries.popleft()
-        batch.entries += 1
-        name, payload = fields[0], fields[1]
+    taken: list[Entry] = []
+    starts: list[int] = []  # where each entry's events begin
+    unreadable: set[int] = set()
+    inputs: list[Input | Refusal] = []
+    room, configured = EVENTS_PER_BATCH, False
+    while entries and len(inputs) < room and not configured:
+        taken.append(entry := entries.popleft())
+        starts.append(len(inputs))
         try:
-            if len(fields) > 2:
-                name, payload = _event_field(fields)
+            name, payload = fields if len(fields := entry[1]) == 2 else _event_field(fields)
             if name == b"settings":
-                accept(Configure(_settings(payload)))
-                batch.configured = True
-                break
-            decoded = decode_entry(name, payload)
+                inputs.append(Configure(_settings(payload)))
+                configured = True
+            else:
+                inputs += decode_entry(name, payload)
+                room -= _EVENTS_PER_REQUEST * payload.count(b"worker.ready")
         except InputError as error:
-            _reject(project, batch, None, str(error), name, payload)
-            n_events += 1
-            continue
-        n_events += len(decoded)
-        for index, event in enumerate(decoded):
-            if isinstance(event, Refusal):
-                _reject(project, batch, index, event.reason, b"json", event.text)
-                continue
-            try:
-                accept(event)
-            except InputError as error:
-                _reject(project, batch, index, str(error), b"json", msgspec.json.encode(event))
+            unreadable.add(len(inputs))
+            inputs.append(Refusal(str(error), b""))
+
+    batch = Batch(taken[-1][0] if taken else cursor, len(taken), configured)
+    for place, reason in project.accept_all(inputs):
+        number, event = bisect_right(starts, place) - 1, inputs[place]
+        entry_id, (name, payload, *_) = taken[number]
+        index = None
+        if place not in unreadable and not isinstance(event, Configure):
+            index, name = place - starts[number], b"json"
+            payload = event.text if isinstance(event, Refusal) else msgspec.json.encode(event)
+        reason = reason[:1_000].encode(errors="replace").decode()
+        event_id = project.reject(entry_id.decode(), index, reason)
+        kept = (name[:100], payload[: limits.KEPT_REJECT_BYTES])
+        batch.rejects.append(Reject(event_id, entry_id.decode(), reason, *kept))
     return batch
 
 
@@ -72,12 +79,3 @@ def _settings(payload: bytes) -> dict[str, Any]:
         return msgspec.json.decode(payload, type=dict[str, Any])
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise InputError("an entry has one field, json or msgpack, not settings") from None
-
-
-def _reject(
-    project: Project, batch: Batch, index: int | None, reason: str, name: bytes, payload: bytes
-) -> None:
-    entry, reason = batch.cursor.decode(), reason[:1_000].encode(errors="replace").decode()
-    event_id = project.reject(entry, index, reason)
-    kept = payload[: limits.KEPT_REJECT_BYTES]
-    batch.rejects.append(Reject(event_id, entry, reason, name[:100], kept))

@@ -164,9 +164,7 @@ class Tenant:
         if self._fitting or not self._wants_fit():
             return
         if self._halted:
-            self._fitting = house.start(
-                "a trial of the strategies", lambda: apart.rehearse(project)
-            )
+            self._fitting = house.start("a trial of the strategies", self._rehearse)
         elif not self._costs.fit_is_cheap():
             if house.has_room_for_job():
                 toolkit = project.toolkit
@@ -174,6 +172,10 @@ class Tenant:
         elif house.allowance:
             self._adopt(project.beliefs.fit(project.toolkit))
             self._note_timings()
+
+    def _rehearse(self) -> Fit:
+        project = self._project
+        return apart.rehearse(project, lambda: feed(project, self.entries, self.log.cursor))
 
     def _collect_fit(self) -> None:
         if not self._fitting or (outcome := self._fitting.poll()) is None:
@@ -228,7 +230,8 @@ class Tenant:
 
     def _wants_fit(self) -> bool:
         if self._halted:
-            return time.monotonic() >= self._retry_at
+            has_read = self.caught_up or bool(self.entries)
+            return has_read and time.monotonic() >= self._retry_at
         beliefs = self._project.beliefs
         return beliefs.stale and (self._is_quiet() or beliefs.outgrown(self._project.toolkit))
 
@@ -251,7 +254,7 @@ class Tenant:
         if self._fitting or self._upkeep.job or self.entries or self._wants_fit():
             return now + POLL_SECONDS
         if self._halted:
-            return min(self._upkeep.tidy_at, self._retry_at)
+            return min(self._upkeep.tidy_at, max(self._retry_at, now + POLL_SECONDS))
         deadline = now + self._project.next_deadline(self._last_pace) - time.time()
         quiet_at = self._quiet_at() if now < self._quiet_at() else math.inf
         return min(self._upkeep.tidy_at, deadline, quiet_at)

@@ -23,7 +23,7 @@ class Upkeep:
     def __init__(self, house: House, log: ProjectLog, project: Project) -> None:
         self._house, self._log, self._project = house, log, project
         self.job: Job | None = None
-        self.tidy_at = 0.0
+        self.tidy_at: float = 0.0
         self.unread = False  # whether so many outputs wait that nothing should be offered again
         self._saved_fit = project.beliefs.fitted
         self._reported_losses: tuple[int, str] = (0, "")
@@ -41,7 +41,8 @@ class Upkeep:
             self.snapshot(inline=self._size() <= INLINE_ROWS)
         if time.monotonic() >= self.tidy_at:
             self.unread = self._log.tidy() > limits.UNREAD_OUTPUTS
-            self.tidy_at = time.monotonic() + self._house.tidy_seconds
+            # On whole seconds, so that many idle projects wake the process once.
+            self.tidy_at = round(time.monotonic() + self._house.tidy_seconds)
         if self._log.lost_input != self._reported_losses:
             self._reported_losses = self._log.lost_input
             for loss in describe_losses(*self._log.lost_input):

@@ -1,7 +1,7 @@
 """Every answer ever accepted, and which of them is each worker's vote on each task."""
 
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from itertools import pairwise
 from typing import Any
 
@@ -47,12 +47,27 @@ class Answers(Table):
             self.time.cells[row] = time
             flags |= TIMED
         self.flags.cells[row] = flags
+        if self.index_first(task, worker, row):
+            return row, True
+        insort(self._by_task[task], worker << _ROW_BITS | row)
+        self._by_worker[worker].append(row)
+        return row, False
+
+    def index_first(self, task: int, worker: int, row: int) -> bool:
+        """Index a row that is yet to be written, unless its pair has one already."""
         keys = self._by_task[task]
         key = worker << _ROW_BITS | row
         place = bisect_left(keys, key)
+        if place and keys[place - 1] >> _ROW_BITS == worker:
+            return False
         keys.insert(place, key)
         self._by_worker[worker].append(row)
-        return row, place == 0 or keys[place - 1] >> _ROW_BITS != worker
+        return True
+
+    def unindex(self, task: int, worker: int, row: int) -> None:
+        """Undo the last index_first."""
+        self._by_task[task].remove(worker << _ROW_BITS | row)
+        self._by_worker[worker].pop()
 
     def of_pair(self, task: int, worker: int) -> list[int]:
         keys = self._by_task[task]

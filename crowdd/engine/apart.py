@@ -1,5 +1,7 @@
 """Work that is done on a copy of a project, in another process, and brought back."""
 
+from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,11 +51,17 @@ def take_over(project: Project, thought: Thought) -> None:
         project.toolkit.strategies[hook].cache = cache
 
 
-def rehearse(copy: Project) -> Fit:
-    """Call each strategy that the project uses, to learn whether a halt is over."""
+def rehearse(copy: Project, feed_waiting_input: Callable[[], object]) -> Fit:
+    """Call each strategy that the project uses, to learn whether a halt is over.
+
+    The input that waits is tried too, since it may be what the strategy failed on. The fit that
+    is returned is from before it.
+    """
+    fit = copy.beliefs.fit(copy.toolkit)
+    copy.adopt(deepcopy(fit))
+    feed_waiting_input()
+    copy.think(Pace())
     ledger, toolkit = copy.ledger, copy.toolkit
-    fit = copy.beliefs.fit(toolkit)
-    copy.adopt(fit)
     turn = copy.look(refit=False)
     tasks = np.flatnonzero(ledger.tasks.present.values)[: dispatch.SHORTLIST]
     if toolkit.incremental:

@@ -47,7 +47,7 @@ def decode_entry(field: bytes, payload: bytes) -> list[Inbound | Refusal]:
         decoded = _STRICT[field](payload)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return [_decode_one(item) for item in _listed(_parse(field, payload))]
-    return _listed(decoded)
+    return _listed(decoded) if type(decoded) is list else [decoded]
 
 
 def as_event(values: Any) -> Inbound:
@@ -72,6 +72,13 @@ def as_event(values: Any) -> Inbound:
     except UnicodeError:
         raise InputError(f"{tag}: its text is not valid UTF-8") from None
     return event
+
+
+def event_or_refusal(values: Any) -> Inbound | Refusal:
+    try:
+        return as_event(values)
+    except InputError as error:
+        return Refusal(str(error), b"")
 
 
 def _plain(value: Any) -> Any:
@@ -100,10 +107,9 @@ def _parse(field: bytes, payload: bytes) -> Any:
 def _decode_one(item: Any) -> Inbound | Refusal:
     if _too_deep(item):
         return Refusal(f"the event is nested more than {limits.NESTING} deep", b"")
-    try:
-        return as_event(item)
-    except InputError as error:
-        return Refusal(str(error), json.dumps(item, skipkeys=True, default=repr).encode())
+    if isinstance(event := event_or_refusal(item), Refusal):
+        return event._replace(text=json.dumps(item, skipkeys=True, default=repr).encode())
+    return event
 
 
 def _too_deep(item: Any) -> bool:

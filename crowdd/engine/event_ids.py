@@ -1,8 +1,9 @@
 """The ids of accepted events, at 20 bytes each where a dict of strings would take 150."""
 
+import struct
 from collections import OrderedDict
 from collections.abc import Mapping
-from hashlib import blake2b
+from hashlib import blake2s
 from itertools import pairwise
 from typing import Any
 
@@ -13,11 +14,13 @@ from crowdd import limits
 NOT_AN_ANSWER = 2**32 - 1
 _DIGEST_BYTES = 16
 _RECORD = np.dtype([("bucket", "<u4"), ("rest", "V12"), ("row", "<u4")])
-_RECORDS_PER_BUCKET = 48
+_RECORDS_PER_BUCKET = 24
+_bucket_bits = struct.Struct("<I").unpack_from
+_pack_record = struct.Struct("<16sI").pack
 
 
 def digest(event_id: str) -> bytes:
-    return blake2b(event_id.encode(), digest_size=_DIGEST_BYTES).digest()
+    return blake2s(event_id.encode()).digest()[:_DIGEST_BYTES]
 
 
 class EventIds:
@@ -25,23 +28,27 @@ class EventIds:
 
     def __init__(self) -> None:
         self._buckets = [bytearray()]
-        self._count = 0
+        self._room = _RECORDS_PER_BUCKET  # until the buckets are doubled
         self._requests: OrderedDict[bytes, None] = OrderedDict()
 
     def row_of(self, key: bytes) -> int | None:
         """The row of the answer with this digest, NOT_AN_ANSWER for another event, or None."""
-        bucket = self._buckets[int.from_bytes(key[:4], "little") % len(self._buckets)]
+        bucket = self._buckets[_bucket_bits(key)[0] % len(self._buckets)]
         place = bucket.find(key)
         if place < 0:
             return NOT_AN_ANSWER if key in self._requests else None
         return int.from_bytes(bucket[place + _DIGEST_BYTES : place + _RECORD.itemsize], "little")
 
-    def add_fact(self, key: bytes, row: int) -> None:
-        bucket = self._buckets[int.from_bytes(key[:4], "little") % len(self._buckets)]
-        bucket += key + row.to_bytes(4, "little")
-        self._count += 1
-        if self._count > _RECORDS_PER_BUCKET * len(self._buckets):
-            self._spread(b"".join(self._buckets))
+    def add_if_new(self, key: bytes, row: int) -> bool:
+        buckets = self._buckets
+        bucket = buckets[_bucket_bits(key)[0] % len(buckets)]
+        if bucket.find(key) >= 0 or key in self._requests:
+            return False
+        bucket += _pack_record(key, row)
+        self._room -= 1
+        if not self._room:
+            self._spread(b"".join(buckets))
+        return True
 
     def add_request(self, key: bytes) -> None:
         self._requests[key] = None
@@ -57,8 +64,8 @@ class EventIds:
 
     def _spread(self, packed: bytes) -> None:
         records = np.frombuffer(packed, _RECORD)
-        self._count = len(records)
-        n_buckets = 2 ** (self._count // _RECORDS_PER_BUCKET).bit_length()
+        n_buckets = 2 ** (len(records) // _RECORDS_PER_BUCKET).bit_length()
+        self._room = n_buckets * _RECORDS_PER_BUCKET - len(records)
         bucket = records["bucket"] % n_buckets
         ordered = records.view(f"V{_RECORD.itemsize}")[np.argsort(bucket, kind="stable")].tobytes()
         ends = (np.cumsum(np.bincount(bucket, minlength=n_buckets)) * _RECORD.itemsize).tolist()

@@ -26,11 +26,11 @@ def accept(ledger: Ledger, event: Input, now: float) -> bool:
         return False
     _HANDLERS[type(event)](ledger, event, now)
     if isinstance(event, events.Answer):
-        ledger.ids.add_fact(key, ledger.answers.size - 1)
+        ledger.ids.add_if_new(key, ledger.answers.size - 1)
     elif isinstance(event, events.WorkerReady):
         ledger.ids.add_request(key)
     else:
-        ledger.ids.add_fact(key, event_ids.NOT_AN_ANSWER)
+        ledger.ids.add_if_new(key, event_ids.NOT_AN_ANSWER)
     return True
 
 
@@ -78,9 +78,8 @@ def _label(ledger: Ledger, name: str) -> int:
 
 
 def _check_size(ledger: Ledger, tasks: int, workers: int, answers: int = 0) -> None:
-    most_tasks = min(limits.TASKS, limits.CELLS // len(ledger.thresholds))
     for what, count, most in (
-        ("tasks", tasks, most_tasks),
+        ("tasks", tasks, ledger.most_tasks),
         ("workers", workers, limits.WORKERS),
         ("answers", answers, limits.ANSWERS),
     ):

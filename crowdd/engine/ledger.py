@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from crowdd import limits
 from crowdd.engine.answers import STANDING, Answers
 from crowdd.engine.event_ids import EventIds
 from crowdd.engine.offers import Offers
@@ -75,6 +76,10 @@ class Ledger:
         """Answers that may still be bought, those in flight included."""
         budget = self.settings.answer_budget
         return np.inf if budget is None else budget - self.tally.spent
+
+    @property
+    def most_tasks(self) -> int:
+        return min(limits.TASKS, limits.CELLS // len(self.thresholds))
 
     def add_task(self, name: str) -> int:
         self.answers.add_task()

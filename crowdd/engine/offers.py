@@ -57,6 +57,20 @@ class Offers:
         else:
             self._reach(task, worker, 1)
 
+    def answered_all(self, tasks: IntArray, workers: IntArray) -> None:
+        """The same for many at once."""
+        if self.leases_on or self.unanswered or self._pools:
+            known = (self.leases_on, self.unanswered, self._pools)
+            offered = np.array(
+                [t in known[0] or t in known[1] or t in known[2] for t in tasks.tolist()]
+            )
+            for task, worker in zip(
+                tasks[offered].tolist(), workers[offered].tolist(), strict=True
+            ):
+                self.answered(task, worker)
+            tasks = tasks[~offered]
+        np.add.at(self._tasks.reached.values, tasks, np.int32(1))
+
     def skipped(self, task: int, worker: int) -> None:
         self._close_for(task, worker)
         self._note_unanswered(task, worker, skipped=True)

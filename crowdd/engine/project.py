@@ -1,19 +1,30 @@
 """The engine: events and a time go in, outputs come out. No Redis, clock, file or global state."""
 
 from collections import deque
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from crowdd import events
-from crowdd.engine import audit, dispatch, intake, published, roster, stopping, verification
+from crowdd.engine import (
+    answer_runs,
+    audit,
+    dispatch,
+    intake,
+    published,
+    roster,
+    stopping,
+    verification,
+)
 from crowdd.engine.agenda import Agenda
 from crowdd.engine.beliefs import Beliefs, Fit
+from crowdd.engine.decoding import Refusal
 from crowdd.engine.ledger import Ledger
 from crowdd.engine.records import Configure, Input, Record, Step
 from crowdd.engine.toolkit import Observer, Toolkit
 from crowdd.engine.turn import Turn
+from crowdd.errors import InputError, StoreError
 from crowdd.plugin import Choice, IntArray
 from crowdd.registry import Registry
 
@@ -76,6 +87,25 @@ class Project:
             self._toolkit = None
             self.agenda.start_over()
 
+    def accept_all(self, inputs: Sequence[Input | Refusal]) -> list[tuple[int, str]]:
+        """Accept each in turn. Returns the place and the cause of those that are refused."""
+        refused, place, next_run = [], 0, 0
+        while place < len(inputs):
+            if place >= next_run:
+                start, place = place, answer_runs.accept_run(self.ledger, inputs, place)
+                self.step.inputs.extend(cast("Sequence[Input]", inputs[start:place]))
+                is_mixed = place - start < answer_runs.SHORTEST_RUN
+                next_run = place + (answer_runs.SHORTEST_RUN if is_mixed else 1)
+                continue
+            try:
+                if isinstance(event := inputs[place], Refusal):
+                    raise InputError(event.reason)
+                self.accept(event)
+            except InputError as error:
+                refused.append((place, str(error)))
+            place += 1
+        return refused
+
     def reject(self, entry: str, index: int | None, reason: str) -> str:
         """Publish a refusal, and return its id."""
         event_id = self._next_id()
@@ -93,12 +123,15 @@ class Project:
 
     def repeat(self, step: Step) -> None:
         """Fold in a step from the journal. No strategy is asked to decide again."""
-        for event in step.inputs:
-            intake.accept(self.ledger, event, step.now)
+        self.begin(step.now)
+        if refused := self.accept_all(step.inputs):
+            raise StoreError(f"an event in the journal can no longer be accepted: {refused[0][1]}")
+        self.waiting.clear()
         for record in step.records:
             published.remember(self.ledger, record, step.now)
         self.ledger.touched.clear()
-        self.step = Step(step.now, [], [])
+        self.agenda = Agenda()
+        self.begin(step.now)
 
     @property
     def toolkit(self) -> Toolkit:

@@ -116,6 +116,13 @@ class Tasks(_Roster):
         self.by_status[self.status.cells[task]] += 1 if present else -1
         return bool(present)
 
+    def make_present(self, tasks: Any) -> None:
+        """For absent tasks that have just got a vote."""
+        self.present.values[tasks] = True
+        self.verified.values[tasks] = self.truth.values[tasks]
+        for status, count in enumerate(np.bincount(self.status.values[tasks]).tolist()):
+            self.by_status[status] += count
+
     def recount(self) -> None:
         statuses = self.status.values[self.present.values]
         self.by_status = np.bincount(statuses, minlength=len(STATUSES)).tolist()

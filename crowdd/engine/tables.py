@@ -61,7 +61,7 @@ class Table:
 
     def grow_to(self, size: int) -> None:
         if size > self._capacity:
-            self._reserve(size + size // 4)
+            self._reserve(size + size // 4 + 64)
         self.size = size
 
     def dump(self) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """A snapshot from any point, with the steps after it, gives the ledger that never stopped."""
 
 import pickle
+import random
 
 import msgspec
 import numpy as np
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
@@ -118,6 +120,29 @@ class Recovery(RuleBasedStateMachine):
 
 TestRecovery = Recovery.TestCase
 TestRecovery.settings = settings(max_examples=80, stateful_step_count=20)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_runs_of_answers_give_the_ledger_of_one_event_at_a_time(monkeypatch, seed):
+    rng = random.Random(seed)
+
+    def event():
+        task, worker = f"t{rng.randrange(60)}", f"w{rng.randrange(30)}"
+        others = [e.TaskRemove(task), e.WorkerExclude(worker), e.WorkerReady(worker, id="7")]
+        others += [e.AnswerRetract(task, worker), e.TaskAdd(task, (worker,)), e.Skip(task, worker)]
+        label, time = rng.choice(["cat"] * 20 + ["dog"] * 20 + ["fox"]), rng.choice([None, 1.0])
+        answer = e.Answer(
+            task, worker, label, time, rng.random() < 0.3, id=str(rng.randrange(3_000))
+        )
+        return rng.choice(others) if rng.random() < 0.05 else answer
+
+    batches, ledgers = [[event() for _ in range(rng.randrange(90))] for _ in range(8)], []
+    for shortest_run in (1, 10**9):
+        monkeypatch.setattr("crowdd.engine.answer_runs.SHORTEST_RUN", shortest_run)
+        project = project_by_lead(dispatch=["pull", "open"][seed % 2], answer_budget=30 * seed)
+        outputs = [project.send(batch, now=0) for batch in batches]
+        ledgers.append((outputs, facts(project.engine)))
+    assert ledgers[0] == ledgers[1]
 
 
 def test_a_step_made_on_a_copy_is_the_step_made_in_place():

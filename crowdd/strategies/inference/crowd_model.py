@@ -16,7 +16,7 @@ from crowdd.strategies.inference.linear import accuracy_log_odds
 from crowdd.strategies.inference.vote_matrix import VoteMatrix, incidence, softmax
 
 ROUNDS = 20
-SETTLED = 0.01  # EM ends when no vote's weight moves further than this
+SETTLED = 5e-4  # EM ends when a task's probabilities move less than this, on average
 FIRST_SKILL = 0.6
 FIRST_CARE = 0.9  # before any answer, one who tries is right this often, and otherwise guesses
 
@@ -100,19 +100,18 @@ class CrowdModel:
 
     def _iterate(self, posterior: FloatArray) -> None:
         table = self._table
-        self.weights: FloatArray = np.zeros((table.n_labels, table.n_pairs))
-        for _ in range(ROUNDS):
-            counts = table.per_pair(table.clamp(posterior) * self._teaching)
+        table.clamp(posterior)
+        for done in range(ROUNDS):
+            counts = table.per_pair(posterior * self._teaching)
             prior = _smoothed(posterior.sum(axis=1))
-            self._fit_mixture(counts)
-            self._fit_mixture(counts)
-            previous = self.weights
+            for _ in range(1 if done else 3):
+                self._fit_mixture(counts)
             self._fit_weights(counts, prior)
             self.bias = (1 - ACCURACY_SHARE) * np.log(prior)
             self.logits = table.logits(self.weights, self.bias)
-            if np.abs(self.weights - previous).max(initial=0) < SETTLED:
+            previous, posterior = posterior, table.clamp(softmax(self.logits))
+            if np.abs(posterior - previous).sum() <= SETTLED * len(table.tasks):
                 break
-            posterior = softmax(self.logits)
         labels = np.arange(table.n_labels)
         self.newcomer = _vote_weights(self._usual_confusion(), labels, self.usual_accuracy, 1.0)
 
@@ -120,7 +119,8 @@ class CrowdModel:
         """One EM step for skill, habit and likeness, from the (truth, pairs) counts."""
         table = self._table
         trying, expected = self._expected()
-        tried = counts * trying / expected
+        tried = np.divide(trying, expected, out=trying)
+        tried *= counts
         by_pair = tried.sum(axis=0)
         by_worker = table.per_worker(by_pair)
         self._skill = self._shrunk(
@@ -139,9 +139,13 @@ class CrowdModel:
         worker, label = table.pair_worker, table.pair_label
         self._totals = table.per_worker(counts)
         own, strength = counts * self._own_share, self._strength[worker]
-        self._confusion = (counts - own + strength * self._expected()[1]) / (
-            self._totals.take(worker, axis=1) - own + strength
-        )
+        # In place, because with many labels these arrays are the largest in the project.
+        self._confusion = self._expected()[1]
+        self._confusion *= strength
+        self._confusion += counts
+        self._confusion -= own
+        own -= strength
+        self._confusion /= np.subtract(self._totals.take(worker, axis=1), own, out=own)
 
         right = table.per_worker(counts[label, self._pairs])
         self.usual_accuracy = float(prior @ self._usual_confusion().diagonal())
@@ -202,9 +206,12 @@ def _vote_weights(
 ) -> FloatArray:
     """(truth, answers): each answer's log likelihood, made robust."""
     n_labels = len(confusion)
-    weights = (1 - ACCURACY_SHARE) * np.log(confusion)
+    weights: FloatArray = np.log(confusion)
+    weights *= 1 - ACCURACY_SHARE
     weights[label, np.arange(len(label))] += ACCURACY_SHARE * accuracy_log_odds(accuracy, n_labels)
     weights -= weights.max(axis=0)
     limit = VOTE_LIMIT + 2 * np.log(n_labels / 2)
-    limited: FloatArray = limit * np.tanh(weights * (reliability / limit))
-    return limited
+    weights *= reliability / limit
+    np.tanh(weights, out=weights)
+    weights *= limit
+    return weights

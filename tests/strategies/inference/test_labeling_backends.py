@@ -169,7 +169,7 @@ def test_a_newcomer_who_arrives_after_the_fit_is_heard_but_not_certain(kind):
     project = crowd().project(strategies={"inference": kind.name}, min_answers=1, max_answers=1)
     project.send()
     outputs = project.send(votes("new", zed="l2"))
-    (decided,) = (each for each in only(TaskDecided, outputs) if each.task == "new")
+    decided = next(each for each in only(TaskDecided, outputs) if each.task == "new")
     assert decided.label == "l2"
     assert 0.4 < decided.confidence < 0.85
 

@@ -7,5 +7,5 @@ test-label-studio: .venv/installed .venv-label-studio/installed
 
 .venv-label-studio/installed: plugins/label-studio.mk
 	$(PYTHON) -m venv .venv-label-studio
-	.venv-label-studio/bin/pip install --quiet label-studio==1.23.2
+	.venv-label-studio/bin/pip install --quiet --no-compile label-studio==1.23.2
 	@touch $@

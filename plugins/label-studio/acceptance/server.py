@@ -86,11 +86,16 @@ class User:
 
     def call(self, method, path, body=None, **query):
         """The reply's JSON, or None for 404 and 204."""
+        is_annotation = method == "POST" and path.endswith("/annotations/")
         for _ in range(10):
             reply = self.http.request(method, f"/api/{path}", json=body, params=query)
             if not reply.is_server_error:  # SQLite's "database is locked"
                 break
             time.sleep(1)
+            if is_annotation:  # it may have been stored all the same
+                stored = self.call("GET", path.removesuffix("annotations/"))["annotations"]
+                if mine := [each for each in stored if each["completed_by"]["id"] == self.id]:
+                    return {**mine[0], "completed_by": self.id}
         if reply.status_code in (204, 404):
             return None
         assert reply.is_success, f"{method} {path}: {reply.status_code} {reply.text[:500]}"

@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 from crowdd import Client
-from tests.servers import RedisProcess
+from tests.servers import RedisProcess, wait_until
 
 from .crowd import ACCURACIES, FIXED_OVERLAP, QUESTION, TASKS, Crowd
 from .server import PATIENCE, User, labeling_config, result_of
@@ -94,9 +94,10 @@ class Site:
         return done.stdout
 
     def start(self, *flags):
-        with self._log.open("ab") as log:
+        with self._log.open("wb") as log:
             command = self._command("sync", flags)
             self._running = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+        wait_until(self._has_reported, PATIENCE, "the connector's first report")
 
     def check_running(self):
         assert self._running.poll() is None, self._log.read_text()
@@ -109,6 +110,10 @@ class Site:
         if self._running:
             self._running.kill()
             self._running.wait()
+
+    def _has_reported(self):
+        self.check_running()
+        return " unresolved" in self._log.read_text()
 
     def _command(self, verb, flags):
         return [sys.executable, "-m", "crowdd", "label-studio", verb, self._page, *map(str, flags)]
@@ -132,7 +137,7 @@ def work(site, annotators, crowd, given, until):
     """Annotators take turns at Label Studio's own queue. given gathers their annotations."""
     rng, deadline = random.Random(len(given)), time.monotonic() + PATIENCE
     while not until():
-        assert time.monotonic() < deadline, "the annotators' work does not end"
+        assert time.monotonic() < deadline, "tasks are open, and no one is served"
         site.check_running()
         before = len(given)
         for number in rng.sample(range(len(annotators)), len(annotators)):
@@ -142,6 +147,8 @@ def work(site, annotators, crowd, given, until):
                 given.append(annotators[number].answer(task["id"], pet=label))
         if len(given) == before:
             time.sleep(2)
+        else:
+            deadline = time.monotonic() + PATIENCE
 
 
 def test_closed_loop(make_site, owner, annotators, crowdd):
@@ -158,6 +165,7 @@ def test_closed_loop(make_site, owner, annotators, crowdd):
     site.start("--write")
     take_turns(until=lambda: len(given) >= 130)
     site.kill()
+    assert {each["task"] for each in given[:TASKS]} == set(site.task_ids), "least certain first"
 
     # While it is down: an edit, a deletion, a skip and a ground truth.
     edited, deleted, gold = list({each["task"]: each for each in given}.values())[:3]
@@ -175,7 +183,7 @@ def test_closed_loop(make_site, owner, annotators, crowdd):
         return (status.open, status.answers, status.verified) == (0, len(given) - 1, 1)
 
     # A last refit may reopen a task, and then the annotators go back to work.
-    while True:
+    for _ in range(10):
         site.start("--write")
         take_turns(until=nothing_is_open)
         site.stop()
@@ -197,7 +205,7 @@ def test_closed_loop(make_site, owner, annotators, crowdd):
     ):
         task = tasks[int(task_name)]
         answers = [a for a in task["annotations"] if not (a["was_cancelled"] or a["ground_truth"])]
-        votes.update(str(each["completed_by"]["id"]) for each in answers)
+        votes.update(str(each["completed_by"]) for each in answers)
         assert count == len(answers)
         assert task["data"] == original[task["id"]]["data"]
         [prediction] = task["predictions"]
@@ -235,7 +243,7 @@ def test_closed_loop(make_site, owner, annotators, crowdd):
     assert site.settings() == as_found
     for task in site.tasks().values():
         before = tasks[task["id"]]["annotations"]
-        people = {each["completed_by"]["id"] for each in before if not each["was_cancelled"]}
+        people = {each["completed_by"] for each in before if not each["was_cancelled"]}
         assert (task["overlap"], task["is_labeled"]) == (
             FIXED_OVERLAP,
             len(people) >= FIXED_OVERLAP,
@@ -273,11 +281,16 @@ def test_two_questions_a_reused_id_a_reviewer_and_a_legacy_token(
     assert shut == {agreed}
 
     owner.call("DELETE", f"tasks/{last}/")
-    imported = {"result": result_of({"pet": "cat", "size": "small"}), "completed_by": bob.id}
-    assert site.add_tasks([{"data": {"text": "new"}, "annotations": [imported]}]) == [last]
+    # The server flags both as ground truth.
+    imported = [
+        {"result": result_of({"pet": "cat", "size": label}), "completed_by": each.id}
+        for each, label in ((bob, "small"), (cy, "large"))
+    ]
+    assert site.add_tasks([{"data": {"text": "new"}, "annotations": imported}]) == [last]
     sync()
     answers = crowdd.explain(pet, str(last)).answers
-    assert [(a.worker, a.label) for a in answers if a.state == "counts"] == [(str(bob.id), "cat")]
+    counted = {int(each.worker): each.label for each in answers if each.state == "counts"}
+    assert counted == {bob.id: "cat", cy.id: "cat"}
     assert crowdd.status(pet).verified == 0
 
     scores = {t["id"]: t["predictions"][0]["score"] for t in site.tasks().values()}

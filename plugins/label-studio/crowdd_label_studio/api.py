@@ -159,7 +159,7 @@ class Api:
         try:
             return msgspec.json.decode(reply.content, type=shape)
         except msgspec.DecodeError as error:
-            raise LabelStudioError(
+            raise UnavailableError(
                 f"{self.url} does not answer as Label Studio 1.23 does: "
                 f"{reply.request.url.path}: {error}"
             ) from None
@@ -213,7 +213,8 @@ class Api:
             target = reply.headers.get("location", "").partition("?")[0]
             raise LabelStudioError(f"{self.url} redirects to {target!r}; give the final address")
         if "json" not in reply.headers.get("content-type", ""):
-            raise LabelStudioError(
+            # Unavailable, since a proxy answers like this while the server behind it restarts.
+            raise UnavailableError(
                 f"there is no Label Studio API at {self.url}: {request} gives "
                 f"{reply.status_code}; give the address of Label Studio's home page"
             )

@@ -33,10 +33,12 @@ def facts_of(task: Task, question: Question, reviewers: Collection[str] = ()) ->
     votes, skips, blanks, unverifiable = {}, set(), set(), False
     reviewed = flagged = None
     own = {prediction.id for prediction in task.own_predictions}
+    # A task has one ground truth at most, but an import flags every annotation unless told not to.
+    has_truth = sum(each.ground_truth for each in task.submitted) == 1
     for each in sorted(task.annotations, key=lambda each: (each.updated_at, each.id)):
         label = None if each.was_cancelled else question.answer_in(each.result)
-        if each.ground_truth:
-            flagged = label or flagged
+        if has_truth and each.ground_truth and not each.was_cancelled:
+            flagged = label
         elif each.parent_prediction in own and each.lead_time is None:
             continue  # crowdd's own consensus, turned into an annotation in bulk
         elif each.worker in reviewers:

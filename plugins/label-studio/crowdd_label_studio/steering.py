@@ -1,7 +1,7 @@
 """Every write that `sync --write` makes to Label Studio."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -56,8 +56,8 @@ class Plan:
 
     overlaps: dict[int, Overlap] = field(default_factory=dict)
     additions: list[dict[str, Any]] = field(default_factory=list)
-    # (how wrong it is, the prediction's id, its new values)
-    corrections: list[tuple[float, int, dict[str, Any]]] = field(default_factory=list)
+    # By task, the most wrong first: its prediction's id and new values.
+    corrections: dict[int, tuple[int, dict[str, Any]]] = field(default_factory=dict)
     copies: list[tuple[int, int]] = field(default_factory=list)  # (task, a prediction too many)
 
     def __bool__(self) -> bool:
@@ -68,7 +68,7 @@ def make_plan(
     tasks: Mapping[int, Task], by_question: Sequence[Mapping[str, Verdict]], tolerance: float
 ) -> Plan:
     """A score that is off by less than the tolerance is not worth a request."""
-    plan = Plan()
+    plan, corrections = Plan(), []
     for task in tasks.values():
         verdicts = [found for each in by_question if (found := each.get(str(task.id)))]
         # A task that an operator has removed from crowdd is wanted no more.
@@ -82,8 +82,8 @@ def make_plan(
         if not held:
             plan.additions.append(wanted)
         elif (wrong_by := distance(held[0], wanted)) >= tolerance:
-            plan.corrections.append((wrong_by, held[0].id, wanted))
-    plan.corrections.sort(key=lambda correction: -correction[0])
+            corrections.append((-wrong_by, task.id, (held[0].id, wanted)))
+    plan.corrections = {task: correction for _, task, correction in sorted(corrections)}
     return plan
 
 
@@ -142,29 +142,37 @@ class Steering:
                 f"{self._api.url} accepts overlaps and predictions but does not keep them; "
                 "the connector is tested with Label Studio Community 1.23"
             )
-        api = self._api
-        writes: list[tuple[list[int], Callable[[], None]]] = []
-        for task, change in plan.overlaps.items():
-            writes.append(([task], partial(api.set_overlap, task, *change)))
-        for start in range(0, len(plan.additions), IDS_PER_REQUEST):
-            some = plan.additions[start : start + IDS_PER_REQUEST]
-            writes.append(([each["task"] for each in some], partial(api.add_predictions, some)))
-        for task, prediction in plan.copies:
-            writes.append(([task], partial(api.delete_prediction, prediction)))
-        for _, prediction, values in plan.corrections:
-            writes.append(([values["task"]], partial(api.change_prediction, prediction, values)))
-
-        wanted = [*plan.additions, *(values for *_, values in plan.corrections)]
+        wanted = [*plan.additions, *(values for _, values in plan.corrections.values())]
         if any(each["model_version"] == TO_VERIFY for each in wanted):
             self._show_tab()
         deadline = time.monotonic() + WRITE_SECONDS
-        for tasks, write in writes:
+        for tasks, write in self._writes(plan):
             if time.monotonic() >= deadline:
                 return True
             self._mirror.doubt(tasks)
             with suppress(MissingError):  # deleted since the poll
                 write()
         return False
+
+    def _writes(self, plan: Plan) -> Iterator[tuple[list[int], Callable[[], None]]]:
+        """Each write, and the tasks that it touches."""
+        api, corrections = self._api, dict(plan.corrections)
+        for task, change in plan.overlaps.items():
+            if change.is_labeled:
+                yield [task], partial(api.set_overlap, task, *change)
+        for start in range(0, len(plan.additions), IDS_PER_REQUEST):
+            some = plan.additions[start : start + IDS_PER_REQUEST]
+            yield [each["task"] for each in some], partial(api.add_predictions, some)
+        for task, change in plan.overlaps.items():
+            if not change.is_labeled:
+                # The score first: with its old one, the task would jump the queue.
+                if task in corrections:
+                    yield [task], partial(api.change_prediction, *corrections.pop(task))
+                yield [task], partial(api.set_overlap, task, *change)
+        for task, prediction in plan.copies:
+            yield [task], partial(api.delete_prediction, prediction)
+        for task, correction in corrections.items():
+            yield [task], partial(api.change_prediction, *correction)
 
     def _show_tab(self) -> None:
         if self._has_tab:

@@ -10,7 +10,7 @@ from crowdd_label_studio.records import CONSENSUS, TO_VERIFY, Prediction, Task
 
 
 class Verdict(NamedTuple):
-    """One question on one task. label is None until there is evidence."""
+    """One question on one task. Until there is evidence, label is None and confidence 0."""
 
     question: Question
     label: str | None
@@ -45,8 +45,9 @@ def verdicts_of(
         wanted = (
             max(rule.min_answers - votes, 1) if may_ask and (status == "open" or is_short) else 0
         )
-        shown = label if votes or status == "verified" else None
-        verdicts[task] = Verdict(question, shown, confidence, wanted, task in requested)
+        # Not the prior: each refit moves that, and would rewrite every task that has no answer.
+        shown, score = (label, confidence) if votes or status == "verified" else (None, 0.0)
+        verdicts[task] = Verdict(question, shown, score, wanted, task in requested)
     return verdicts
 
 

@@ -131,6 +131,17 @@ def test_task_goes_to_a_second_person_and_to_a_third_if_they_disagree(studio, co
     assert sure["score"] > unsure["score"]
 
 
+def test_task_has_its_new_score_before_it_is_served_again(studio, connector):
+    task, unanswered = add_task(studio), add_task(studio)
+    connector.catch_up()
+    studio.answer(task, 2, pet="cat")
+    studio.requests.clear()
+    connector.catch_up()
+    assert [request.url.path.split("/")[2] for request in studio.writes] == ["predictions", "tasks"]
+    [prediction] = studio.tasks[unanswered]["predictions"]
+    assert (prediction["result"], prediction["score"]) == ([], 0)
+
+
 def test_any_history_of_changes_leaves_the_votes_that_label_studio_holds(studio, connector, crowdd):
     rng = random.Random(0)
     for _ in range(12):
@@ -211,6 +222,14 @@ def test_ground_truth_verifies_until_it_is_withdrawn(studio, connector, crowdd):
     connector.catch_up()
     assert votes(crowdd, task) == {OWNER: "dog", 2: "cat"}
     assert studio.is_served(task)
+
+
+def test_imported_answers_that_are_all_flagged_as_truth_are_votes(studio, connector, crowdd):
+    task = studio.add_task()
+    studio.answer(task, 2, ground_truth=True, pet="cat")
+    studio.answer(task, 3, ground_truth=True, pet="dog")
+    connector.catch_up()
+    assert (votes(crowdd, task), crowdd.status(PET).verified) == ({2: "cat", 3: "dog"}, 0)
 
 
 def test_task_stays_open_while_any_question_is_undecided(studio, connector, crowdd):
@@ -314,6 +333,9 @@ def test_run_outlasts_outages_and_the_loss_of_crowdds_data(studio, connector, cr
         studio.intercept = refuse
         studio.answer(task, 3, pet="cat")
 
+    def show_proxy_page():
+        studio.intercept = lambda request: httpx.Response(404, text="no such backend")
+
     def come_back():
         studio.intercept = lambda request: None
 
@@ -326,7 +348,7 @@ def test_run_outlasts_outages_and_the_loss_of_crowdds_data(studio, connector, cr
         return script.pop(0)()
 
     task, pauses = add_task(studio, "cat"), []
-    script = [go_down, list, list, come_back, lambda: crowdd.delete(PET), list, list]
+    script = [go_down, list, show_proxy_page, come_back, lambda: crowdd.delete(PET), list, list]
     monkeypatch.setattr(connector_module.time, "sleep", pause)
     with pytest.raises(KeyboardInterrupt):
         connector.run(interval=30)

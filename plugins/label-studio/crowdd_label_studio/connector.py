@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from crowdd import InputError, Settings, StoreError
@@ -23,6 +24,8 @@ QUIET_SECONDS = 30.0
 SETTLE_SECONDS = 1.0  # the daemon refits and requests verifications when its input pauses
 REPORT_SECONDS = 10.0
 LONGEST_PAUSE_SECONDS = 60.0
+# When these change, the server rewrites tasks without moving their timestamps.
+_REWRITES_TASKS = attrgetter("maximum_annotations", "skip_queue")
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class Connector:
         is_new = not self._projects or self._project.label_config != earlier.label_config
         if is_new:
             self._projects = self._open_projects()
-        if self._project != earlier:
+        if _REWRITES_TASKS(self._project) != _REWRITES_TASKS(earlier):
             self._mirror.doubt_all()
         changed, tasks = self._mirror.poll(), self._mirror.tasks
         for project in self._projects:
@@ -119,6 +122,7 @@ class Connector:
             notice(f'Question "{question.name}" is the crowdd project {name}.')
         if others:
             notice(f"Left alone: {', '.join(others)}.")
+        notice("Reading every task, which can take minutes in a large project.")
         return opened
 
     def _find_reviewers(self) -> set[str]:

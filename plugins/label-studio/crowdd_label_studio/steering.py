@@ -127,7 +127,6 @@ class Steering:
         if not any(p.model_version == CONSENSUS for task in tasks for p in task.predictions):
             names = [name for name in names if name != "model_version"]
         if names:
-            self._mirror.doubt_all()
             self._api.change_project(**{name: SETTINGS[name][0] for name in names})
             for name in names:
                 notice(f"Changed {describe_change(project, name)}.")

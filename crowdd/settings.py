@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from crowdd import limits
+from crowdd.conversion import convert
 from crowdd.errors import SettingsError, quoted, suggestion
 
 __all__ = ["Settings"]
@@ -243,10 +244,16 @@ class Settings(_Table, frozen=True):
 
 def read_toml(path: str | Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        text = Path(path).read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise SettingsError(f"{path}: TOML must be saved as UTF-8") from None
-    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+    except tomllib.TOMLDecodeError as error:
+        # Quoting the line shows what cannot be seen in an editor, such as a no-break space.
+        place = re.search(r"at line (\d+)", str(error))
+        line = ": " + quoted(text.split("\n")[int(place[1]) - 1]) if place else ""
+        raise SettingsError(f"{path}: {error}{line}") from None
+    except (OSError, RecursionError) as error:
         raise SettingsError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
 
@@ -293,37 +300,6 @@ def _spelled_out(values: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(labels := result.get("labels"), list | tuple):
         result["labels"] = [str(label) if type(label) is int else label for label in labels]
     return result
-
-
-def convert(values: Mapping[str, Any], into: type[Any], what: str) -> Any:
-    """Plain values as a typed record, with errors in the words of a settings file."""
-    try:
-        return msgspec.convert(values, into)
-    except msgspec.ValidationError as error:
-        problem, _, where = str(error).partition(" - at `$.")
-        where = where.rstrip("`")
-        if unknown := re.match(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-            hint = suggestion(unknown[1], _keys_at(into, where))
-            place = f" in {where}" if where else ""
-            raise SettingsError(f"unknown {what} {quoted(unknown[1])}{place}; {hint}") from None
-        choices = getattr(_type_at(into, where), "values", None)
-        if isinstance(choices, tuple):
-            problem += f"; choose from {', '.join(choices)}"
-        raise SettingsError(f"{what} {where}: {problem}" if where else problem) from None
-
-
-def _type_at(root: type[Any], path: str) -> Any:
-    node: Any = msgspec.inspect.type_info(root)
-    for step in re.findall(r"\[[^]]*\]|\w+", path):
-        if step.startswith("["):
-            node = getattr(node, "value_type", None) or getattr(node, "item_type", None)
-        else:
-            node = next((f.type for f in getattr(node, "fields", ()) if f.name == step), None)
-    return node
-
-
-def _keys_at(root: type[Any], path: str) -> list[str]:
-    return [f.name for f in getattr(_type_at(root, path), "fields", ())]
 
 
 def _check_distinct(what: str, names: list[str]) -> None:

@@ -9,7 +9,7 @@ PETS = {"labels": ["cat", "dog"]}
     ("values", "message"),
     [
         ({**PETS, "max_answer": 3}, 'did you mean "max_answers"'),
-        ({"features": {"eggs": {"cots": 1}}}, 'did you mean "cost"'),
+        ({"features": {"eggs": {"cots": 1}}}, 'in features."eggs"; did you mean "cost"'),
         ({**PETS, "dispatch": "shove"}, "open, pull, push"),
         ({**PETS, "confidence": float("nan")}, "confidence"),
         ({**PETS, "min_answers": 4, "max_answers": 3}, "above max_answers"),

@@ -1,6 +1,7 @@
 """crowdd project"""
 
 import csv
+import sys
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -145,18 +146,15 @@ def resume(name: str, redis_url: str | None) -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first, even on a terminal.")
 @redis_option
 def delete(name: str, yes: bool, redis_url: str | None) -> None:
     """Delete a project, with all its answers."""
     with client_for(redis_url) as client:
-        if not yes:
-            status = client.status(name)
-            if status.spent or status.lag:
-                what = f"{status.spent:,} answers and {status.lag:,} unread entries"
-                click.confirm(
-                    f"Delete {name} with its {what}? (--yes skips this)", abort=True, err=True
-                )
+        if not yes and sys.stdin.isatty():
+            click.confirm(
+                f"Delete {name} with its {client.status(name).spent:,} answers?", abort=True
+            )
         client.delete(name)
     notice(f"Deleted {name}.")
 

@@ -56,13 +56,9 @@ def command(
     if as_json:
         write_json(reports, output)
     elif as_csv or (output and output.suffix.lower() in (".csv", ".tsv", ".xlsx")):
-        from crowdd.files.output import write_table
+        from crowdd.files.results import write_workers
 
-        rows: list[Any] = [
-            (r.worker, r.answers, *(round(x, 4) for x in (r.accuracy, r.low, r.high)))
-            for r in reports
-        ]
-        write_table(output, ["worker", "answers", "accuracy", "low", "high"], rows)
+        write_workers(output, reports)
     else:
         header = ["worker", "answers", "accuracy", "95% interval", "notes"]
         write_text(table(header, map(_row, reports)), output)

@@ -7,13 +7,14 @@ import msgspec
 import numpy as np
 
 from crowdd import plugin
+from crowdd.conversion import convert
 from crowdd.engine import checks
 from crowdd.engine.problem import problem_of
 from crowdd.engine.tables import read_only
 from crowdd.errors import PluginError, SettingsError, quoted
 from crowdd.plugin import Belief, Change, Choice, Evidence, FloatArray, IntArray, Pick, View, Votes
 from crowdd.registry import HOOKS, Registry
-from crowdd.settings import Settings, convert
+from crowdd.settings import Settings
 
 T = TypeVar("T")
 Rng = np.random.Generator

@@ -37,7 +37,9 @@ class ConceptModel:
         """(types,): how well each type tells T from F, from 0 for the worst to 1 for the best."""
         overlap = np.sqrt(self.responses[:, 0] * self.responses[:, 1]).sum(axis=1)
         spread = np.ptp(overlap)
-        return (overlap.max() - overlap) / spread if spread > 1e-12 else np.ones(len(overlap))
+        quality = (overlap.max() - overlap) / spread if spread > 1e-12 else np.ones(len(overlap))
+        quality.flags.writeable = False
+        return quality
 
     def feasible(self, configuration: NDArray[Any]) -> bool:
         """Whether a (features,) array of 0 and 1 meets the constraints, up to rounding."""

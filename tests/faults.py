@@ -33,8 +33,8 @@ SETTINGS = {
 class ReplyDropper:
     """A loopback proxy that can let a commit reach Redis, and hang up before the reply."""
 
-    def __init__(self, port):
-        self._port, self.to_drop, self.dropped = port, 0, 0
+    def __init__(self, port, marks=(b"EVAL", b"inputs")):
+        self._port, self._marks, self.to_drop, self.dropped = port, marks, 0, 0
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -64,7 +64,7 @@ class ReplyDropper:
                 if is_reply and doomed.is_set() and not data.startswith(b"-NOSCRIPT"):
                     self.dropped += 1
                     break
-                if self.to_drop and not is_reply and b"inputs" in data and b"EVAL" in data:
+                if self.to_drop and not is_reply and all(mark in data for mark in self._marks):
                     self.to_drop -= 1
                     doomed.set()
                 sink.sendall(data)

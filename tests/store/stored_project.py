@@ -1,0 +1,91 @@
+"""Write the fixture for the present storage format: projects' Redis keys, and their backups."""
+
+import tempfile
+from pathlib import Path
+
+import msgpack
+
+from crowdd import Client
+from crowdd import events as e
+from crowdd.registry import installed
+from crowdd.store import backup, snapshots
+from crowdd.store.connection import Server
+from tests.servers import Daemon, RedisProcess, caught_up, outputs_of
+
+FORMATS = Path(__file__).with_name("formats")
+READERS = {
+    b"hash": lambda raw, key: raw.hgetall(key),
+    b"list": lambda raw, key: raw.lrange(key, 0, -1),
+    b"set": lambda raw, key: sorted(raw.smembers(key)),
+    b"stream": lambda raw, key: raw.xrange(key),
+}
+
+
+def write_keys(raw, keys):
+    for key, kind, value in keys:
+        if kind == b"hash":
+            raw.hset(key, mapping=value)
+        elif kind == b"stream":
+            for entry_id, fields in value:
+                raw.xadd(key, fields, entry_id)
+        else:
+            (raw.rpush if kind == b"list" else raw.sadd)(key, *value)
+
+
+def every_kind_of_fact(part):
+    """Sent twice under other names: once for a snapshot to hold, and once for the journal."""
+    a, b, c, d = (f"{part}-{name}" for name in "abcd")
+    return [
+        e.WorkerAdd(f"{part}-known", e.WorkerRecord(50, 0.9)),
+        e.Answer(a, "w1", "cat", time=1.0, id=f"{part}-first"),
+        e.Answer(a, "w1", "dog", time=2.0, id=f"{part}-edit"),
+        e.Answer(a, "w2", "dog", imported=True),
+        e.Answer(b, "w1", "cat"),
+        e.Answer(b, "w2", "cat"),
+        e.AnswerRetract(b, "w2"),
+        e.Answer(b, f"{part}-excluded", "dog"),
+        e.WorkerExclude(f"{part}-excluded"),
+        e.Skip(b, "w3"),
+        e.Answer(c, "w1", "cat"),
+        e.Verification(c, "dog", audit=True),
+        e.Answer(f"{part}-removed", "w1", "cat"),
+        e.TaskRemove(f"{part}-removed"),
+        e.TaskAdd(d, workers=("w4",)),
+        e.VerificationSkip(d),
+        e.Answer(a, "w9", "fox"),
+        e.WorkerReady("w4", count=3),
+    ]
+
+
+def main():
+    folder = FORMATS / str(snapshots.FORMAT)
+    folder.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as scratch, RedisProcess(scratch) as redis:
+        client, raw = Client(redis.url), redis.client
+        client.create("pets", {"labels": ["cat", "dog"], "max_answers": 2, "lease_seconds": 1e9})
+        cake = {"features": {"eggs": {"cost": 2}, "rum": {"cost": 8}}, "constraints": {"budget": 5}}
+        client.create("cake", cake)
+        for part in ("snapshot", "journal"):
+            with Daemon(redis.url, Path(scratch) / "log") as daemon:
+                client.configure("pets", {"confidence_by_label": {"cat": len(part) / 10}})
+                client.send("pets", every_kind_of_fact(part))
+                expert = e.WorkerAdd(part, types={"knowledgeable": 0.9, "ignorant": 0.1})
+                client.send(
+                    "cake", [expert, e.Answer("eggs", part, "T"), e.Answer("rum", part, "T")]
+                )
+                outputs_of(client, "pets", e.Query)
+                caught_up(client, "cake")
+                if part == "snapshot":
+                    daemon.stop()
+        client.send("pets", [e.Answer("unread", "w1", "cat")])
+        raw.delete("crowdd:daemons")
+        keys = [[key, raw.type(key), READERS[raw.type(key)](raw, key)] for key in raw.scan_iter()]
+        (folder / "keys.msgpack").write_bytes(msgpack.packb(sorted(keys)))
+        for name in client.projects():
+            (folder / f"{name}.backup").write_bytes(
+                backup.back_up(Server(redis.url), name, installed())
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+# REDIS_PASSWORD=$(openssl rand -hex 24) docker compose -f deploy/compose.yaml up --detach
+name: crowdd
+
+services:
+  redis:
+    image: redis:7.4-alpine
+    command:
+      - redis-server
+      - --appendonly
+      - "yes"
+      - --appendfsync
+      - always
+      - --maxmemory-policy
+      - noeviction
+      - --requirepass
+      - ${REDIS_PASSWORD:?set REDIS_PASSWORD to letters and digits}
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 5s
+    ports: ["127.0.0.1:6379:6379"]
+    volumes: [redis-data:/data]
+    restart: unless-stopped
+
+  crowdd:
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+    # Every address inside the container; the port is published on the host's loopback alone.
+    command: [serve, --metrics-host, 0.0.0.0, --metrics-port, "9464", --log-format, json]
+    environment:
+      CROWDD_REDIS_URL: redis://:${REDIS_PASSWORD}@redis:6379
+    depends_on:
+      redis:
+        condition: service_healthy
+    ports: ["127.0.0.1:9464:9464"]
+    init: true
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges:true]
+    stop_grace_period: 30s
+    restart: unless-stopped
+
+volumes:
+  redis-data:

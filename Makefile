@@ -24,9 +24,10 @@ clean:
 	.venv-demo/bin/pip install --quiet --editable .
 	@touch $@
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml plugins/label-studio/pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --editable ".[test,lint]"
+	.venv/bin/pip install --quiet --editable plugins/label-studio
 	@touch $@
 
 # Each package in plugins/ brings its own targets.

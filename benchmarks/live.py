@@ -76,6 +76,8 @@ def closed_loop(data: DataSet, client: Client, dispatch: str) -> list[Any]:
     ]
     budgets = {"answer_budget": budget, "verification_budget": verifications}
     client.create(name, {"labels": data.labels, "dispatch": dispatch, "max_answers": 40, **budgets})
+    # A few workers gave most of the recorded answers, so each may hold many queries.
+    client.configure(name, {"max_per_worker": 100, "max_in_flight": len(recorded) // 20})
     client.send(name, [events.TaskAdd(task, tuple(workers)) for task, workers in recorded.items()])
     client.send(
         name, [events.VerificationSkip(task) for task in recorded.keys() - data.truth.keys()]

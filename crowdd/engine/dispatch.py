@@ -1,5 +1,7 @@
 """Hand out queries as leases, and withdraw those that are no longer wanted."""
 
+import sys
+
 import numpy as np
 
 from crowdd import events
@@ -14,12 +16,6 @@ from crowdd.plugin import BoolArray, IntArray, Pick
 SHORTLIST = 4_096  # tasks that a feature selector weighs at once, so its cost is bounded
 QUERIES_PER_STEP = 2_000
 QUERIES_PER_FEATURE = 3  # in flight at once
-_DEFAULT_IN_FLIGHT = {
-    ("labeling", "push"): 1_000,
-    ("labeling", "open"): 100,
-    ("concept", "push"): 5,
-    ("concept", "open"): 5,
-}
 _FEW_WORKERS = 16
 _FRUITLESS_PASSES = 3
 
@@ -133,11 +129,21 @@ def _push(turn: Turn, pick: Pick) -> bool:
 
 def _capacity(ledger: Ledger) -> int:
     """How many more queries may be out."""
-    settings = ledger.settings
-    most = settings.max_in_flight or _DEFAULT_IN_FLIGHT.get(
-        (settings.kind, settings.dispatch), 10**9
-    )
+    most = ledger.settings.max_in_flight or _usual_in_flight(ledger)
     return int(min(most, ledger.budget_left)) - len(ledger.offers.leases)
+
+
+def _usual_in_flight(ledger: Ledger) -> int:
+    settings = ledger.settings
+    if settings.dispatch == "pull":
+        return sys.maxsize
+    if settings.kind == "concept":
+        return 5
+    if settings.dispatch == "open":
+        return 100
+    # With every worker kept busy, the expert selector could not pass over the poor ones.
+    active = ledger.workers.size - ledger.workers.n_excluded
+    return max(10, active // 4) * settings.max_per_worker
 
 
 def _shortlist(turn: Turn, allowed: BoolArray, count: int) -> IntArray:

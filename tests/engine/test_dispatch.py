@@ -52,6 +52,12 @@ def test_no_work_says_why(settings, events, reason):
     assert [no_work.reason for no_work in only(e.NoWork, outputs)] == [reason]
 
 
+def test_push_leaves_the_expert_selector_a_choice_of_workers():
+    names = [str(n) for n in range(100)]
+    assert len(project_by_lead(names, names, dispatch="push").first) == 25
+    assert len(project_by_lead(names, names[:4], dispatch="push").first) == 4
+
+
 def test_a_skipped_task_goes_to_someone_else_until_no_one_is_left():
     project = project_by_lead(tasks="t", workers="ab", dispatch="push", min_answers=1)
     [first] = project.first

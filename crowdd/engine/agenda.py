@@ -9,6 +9,7 @@ from crowdd.engine.turn import Turn
 from crowdd.plugin import Choice, IntArray
 
 TASKS_PER_STEP = 5_000  # bounds the time of a step, and the outputs of one commit
+TASKS_PER_HURRIED_STEP = 500  # while a worker waits for the step's reply
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Agenda:
         self.configuration = None
         self.nothing_to_verify_at = -1
 
-    def tasks_to_judge(self, turn: Turn, touched: IntArray) -> IntArray:
+    def tasks_to_judge(self, turn: Turn, touched: IntArray, hurried: bool) -> IntArray:
         ledger, tasks = turn.ledger, turn.ledger.tasks
         gave_up = stopping.gave_up_waiting(ledger, turn.now)
         conditions = (ledger.budget_left <= 0, gave_up, ledger.workers.n_excluded)
@@ -50,7 +51,9 @@ class Agenda:
         self._judge_all, self._conditions = False, conditions
         if not len(self._backlog):
             return touched
-        due = max(TASKS_PER_STEP, len(ledger.settings.features))
+        due = max(
+            TASKS_PER_HURRIED_STEP if hurried else TASKS_PER_STEP, len(ledger.settings.features)
+        )
         now, self._backlog = self._backlog[:due], self._backlog[due:]
         return now if len(now) == tasks.size else np.union1d(now, touched)
 

@@ -4,58 +4,84 @@ A plain answer is a worker's first on a task, and counts. The ledger ends up exa
 intake had accepted them one by one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import compress, repeat, takewhile
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from crowdd import limits
 from crowdd.engine.answers import IMPORTED, STANDING, TIMED
-from crowdd.engine.event_ids import digest
+from crowdd.engine.event_ids import digests
 from crowdd.engine.ledger import Ledger
 from crowdd.events import Answer
+from crowdd.plugin import IntArray
 
 SHORTEST_RUN = 24  # below this, the fixed cost of the arrays outweighs the gain
+_FIRST_STRETCH = 256  # stretches grow, so that a run that ends early wastes little
 
 
 def accept_run(ledger: Ledger, events: Sequence[Any], start: int) -> int:
-    """Accept the plain answers from start on. Returns the place of the first other event."""
-    tasks, workers, answers = ledger.tasks, ledger.workers, ledger.answers
-    room = min(ledger.most_tasks - tasks.size, limits.ANSWERS - answers.size)
-    if len(events) - start < SHORTEST_RUN or room <= 0:
-        return start
-    label_of, task_of, worker_of = ledger.label_index.get, tasks.index.get, workers.index.get
-    removed, excluded = tasks.removed.cells, workers.excluded.cells
-    index_first, add_id, retracted = answers.index_first, ledger.ids.add_if_new, ledger.retracted_at
-    takes_new_tasks, known_tasks = ledger.settings.kind == "labeling", tasks.size
-    cells: list[int] = []
-    row = answers.size
-    for place in range(start, min(len(events), start + room)):
-        event = events[place]
-        if type(event) is not Answer:
-            break
-        label, task, worker = label_of(event.label), task_of(event.task), worker_of(event.worker)
-        if label is None or worker is None or excluded[worker]:
-            break
-        if event.imported and (event.task, event.worker) in retracted:
-            break
-        if task is None:
-            if not takes_new_tasks or (event.id is not None and not add_id(digest(event.id), row)):
-                break
-            task = tasks.index[event.task] = len(tasks.names)
-            tasks.names.append(event.task)
-            answers.add_task()
-            index_first(task, worker, row)
-        elif (task < known_tasks and removed[task]) or not index_first(task, worker, row):
-            break
-        elif event.id is not None and not add_id(digest(event.id), row):
-            answers.unindex(task, worker, row)
-            break
-        cells += (task, worker, label)
-        row += 1
-    if count := row - answers.size:
-        _write_rows(ledger, events[start : start + count], np.array(cells).reshape(-1, 3).T)
-    return start + count
+    """Accept the plain answers from start on. Returns the place of the first event not taken."""
+    size = _FIRST_STRETCH
+    while True:
+        room = min(
+            size, ledger.most_tasks - ledger.tasks.size, limits.ANSWERS - ledger.answers.size
+        )
+        run = list(takewhile(Answer.__instancecheck__, events[start : start + max(room, 0)]))
+        count = _accept_leading(ledger, run) if len(run) >= SHORTEST_RUN else 0
+        start += count
+        if count < size:
+            return start
+        size *= 16
+
+
+def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
+    tasks, workers = ledger.tasks, ledger.workers
+    label = _indices(ledger.label_index, run, "label")
+    worker = _indices(workers.index, run, "worker")
+    task = _indices(tasks.index, run, "task")
+    plain = (label >= 0) & (worker >= 0)
+    plain[plain] = ~workers.excluded.values[worker[plain]]
+    plain[task >= 0] &= ~tasks.removed.values[task[task >= 0]]
+    if ledger.settings.kind == "concept":
+        plain &= task >= 0
+    if ledger.retracted_at:
+        plain &= [not (a.imported and (a.task, a.worker) in ledger.retracted_at) for a in run]
+    count = len(run) if plain.all() else int(plain.argmin())
+
+    ids = list(map(attrgetter("id"), run[:count]))
+    keys, with_id = digests(filter(None, ids)), list(compress(range(count), ids))
+    if (n_new := ledger.ids.count_new(keys)) < len(keys):
+        count = with_id[n_new]
+
+    if count := _index(ledger, run[:count], task, worker):
+        rows = [ledger.answers.size + place for place in with_id if place < count]
+        ledger.ids.add_facts(keys[: len(rows)], rows)
+        _write_rows(ledger, run[:count], (task[:count], worker[:count], label[:count]))
+    return count
+
+
+def _indices(index: Mapping[str, int], run: list[Answer], field: str) -> IntArray:
+    """-1 for a name that is not known."""
+    return np.fromiter(map(index.get, map(attrgetter(field), run), repeat(-1)), np.int64, len(run))
+
+
+def _index(ledger: Ledger, run: list[Answer], tasks: IntArray, workers: IntArray) -> int:
+    """Index answers until one is not its pair's first, filling in new tasks. Returns how many."""
+    names, index, answers = ledger.tasks.names, ledger.tasks.index, ledger.answers
+    first_row, index_first, cells = answers.size, answers.index_first, tasks.data
+    for place, task, worker in zip(range(len(run)), tasks.tolist(), workers.tolist(), strict=False):
+        if task < 0:
+            name = run[place].task
+            task = cells[place] = index.setdefault(name, len(names))
+            if task == len(names):
+                names.append(name)
+                answers.add_task()
+        if not index_first(task, worker, first_row + place):
+            return place
+    return len(run)
 
 
 def _write_rows(ledger: Ledger, run: Sequence[Answer], columns: Any) -> None:

@@ -64,11 +64,6 @@ class Answers(Table):
         self._by_worker[worker].append(row)
         return True
 
-    def unindex(self, task: int, worker: int, row: int) -> None:
-        """Undo the last index_first."""
-        self._by_task[task].remove(worker << _ROW_BITS | row)
-        self._by_worker[worker].pop()
-
     def of_pair(self, task: int, worker: int) -> list[int]:
         keys = self._by_task[task]
         start = bisect_left(keys, worker << _ROW_BITS)

@@ -38,13 +38,13 @@ class Refusal(NamedTuple):
 
 def decode_entry(field: bytes, payload: bytes) -> list[Inbound | Refusal]:
     """The events of a stream entry. Raises InputError if it cannot be read at all."""
-    if field not in _STRICT:
+    if (decode := _STRICT.get(field)) is None:
         name = quoted(field.decode(errors="replace"))
         raise InputError(f"an entry has one field, json or msgpack, not {name}")
     if len(payload) > limits.ENTRY_BYTES:
         raise InputError(f"an entry may hold {limits.ENTRY_BYTES:,} bytes at most; split it")
     try:
-        decoded = _STRICT[field](payload)
+        decoded = decode(payload)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return [_decode_one(item) for item in _listed(_parse(field, payload))]
     return _listed(decoded) if type(decoded) is list else [decoded]

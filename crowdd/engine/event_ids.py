@@ -1,10 +1,8 @@
 """The ids of accepted events, at 20 bytes each where a dict of strings would take 150."""
 
-import struct
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2s
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,43 +10,61 @@ import numpy as np
 from crowdd import limits
 
 NOT_AN_ANSWER = 2**32 - 1
-_DIGEST_BYTES = 16
-_RECORD = np.dtype([("bucket", "<u4"), ("rest", "V12"), ("row", "<u4")])
-_RECORDS_PER_BUCKET = 24
-_bucket_bits = struct.Struct("<I").unpack_from
-_pack_record = struct.Struct("<16sI").pack
+_RECORD = np.dtype([("high", "<u8"), ("low", "<u8"), ("row", "<u4")])
+# Recent ids wait in a dict until they are this share of the sorted ones, and at least so many.
+_RECENT_SHARE = 1 / 16
+_RECENT_LEAST = 8_192
 
 
-def digest(event_id: str) -> bytes:
-    return blake2s(event_id.encode()).digest()[:_DIGEST_BYTES]
+def digests(event_ids: Iterable[str]) -> list[bytes]:
+    """128 bits each, so that two ids never meet by chance."""
+    return [blake2s(event_id.encode()).digest()[:16] for event_id in event_ids]
 
 
 class EventIds:
     """Facts' ids are kept for good, each with its answer's row; requests' ids only for a while."""
 
     def __init__(self) -> None:
-        self._buckets = [bytearray()]
-        self._room = _RECORDS_PER_BUCKET  # until the buckets are doubled
+        self._sorted = {name: np.empty(0, _RECORD[name]) for name in ("high", "low", "row")}
+        self._recent: dict[bytes, int] = {}
         self._requests: OrderedDict[bytes, None] = OrderedDict()
 
     def row_of(self, key: bytes) -> int | None:
         """The row of the answer with this digest, NOT_AN_ANSWER for another event, or None."""
-        bucket = self._buckets[_bucket_bits(key)[0] % len(self._buckets)]
-        place = bucket.find(key)
-        if place < 0:
-            return NOT_AN_ANSWER if key in self._requests else None
-        return int.from_bytes(bucket[place + _DIGEST_BYTES : place + _RECORD.itemsize], "little")
+        if key in self._recent or key in self._requests:
+            return self._recent.get(key, NOT_AN_ANSWER)
+        highs, (high, low) = self._sorted["high"], np.frombuffer(key, "<u8")
+        place = highs.searchsorted(high)
+        while place < len(highs) and highs[place] == high:
+            if self._sorted["low"][place] == low:
+                return int(self._sorted["row"][place])
+            place += 1
+        return None
 
-    def add_if_new(self, key: bytes, row: int) -> bool:
-        buckets = self._buckets
-        bucket = buckets[_bucket_bits(key)[0] % len(buckets)]
-        if bucket.find(key) >= 0 or key in self._requests:
-            return False
-        bucket += _pack_record(key, row)
-        self._room -= 1
-        if not self._room:
-            self._spread(b"".join(buckets))
-        return True
+    def count_new(self, keys: Sequence[bytes]) -> int:
+        """How many digests at the front are neither known nor repeated."""
+        distinct, highs = set(keys), self._sorted["high"]
+        wanted = np.sort(np.frombuffer(b"".join(keys), "<u8")[::2])
+        if (
+            len(distinct) == len(keys)
+            and self._recent.keys().isdisjoint(distinct)
+            and self._requests.keys().isdisjoint(distinct)
+            and not (
+                len(highs) and (highs.take(highs.searchsorted(wanted), mode="clip") == wanted).any()
+            )
+        ):
+            return len(keys)
+        before: set[bytes] = set()
+        for key in keys:
+            if key in before or self.row_of(key) is not None:
+                break
+            before.add(key)
+        return len(before)
+
+    def add_facts(self, keys: Iterable[bytes], rows: Iterable[int]) -> None:
+        self._recent.update(zip(keys, rows, strict=True))
+        if len(self._recent) > max(_RECENT_LEAST, _RECENT_SHARE * len(self._sorted["row"])):
+            self._sort_in_recent()
 
     def add_request(self, key: bytes) -> None:
         self._requests[key] = None
@@ -56,17 +72,23 @@ class EventIds:
             self._requests.popitem(last=False)
 
     def dump(self) -> dict[str, Any]:
-        return {"facts": b"".join(self._buckets), "requests": list(self._requests)}
+        self._sort_in_recent()
+        records = np.empty(len(self._sorted["row"]), _RECORD)
+        for name, column in self._sorted.items():
+            records[name] = column
+        return {"facts": records.tobytes(), "requests": list(self._requests)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self._spread(state["facts"])
+        records = np.frombuffer(state["facts"], _RECORD)
+        order = np.argsort(records["high"], kind="stable")
+        self._sorted = {name: records[name][order] for name in self._sorted}
         self._requests = OrderedDict.fromkeys(state["requests"])
 
-    def _spread(self, packed: bytes) -> None:
-        records = np.frombuffer(packed, _RECORD)
-        n_buckets = 2 ** (len(records) // _RECORDS_PER_BUCKET).bit_length()
-        self._room = n_buckets * _RECORDS_PER_BUCKET - len(records)
-        bucket = records["bucket"] % n_buckets
-        ordered = records.view(f"V{_RECORD.itemsize}")[np.argsort(bucket, kind="stable")].tobytes()
-        ends = (np.cumsum(np.bincount(bucket, minlength=n_buckets)) * _RECORD.itemsize).tolist()
-        self._buckets = [bytearray(ordered[start:stop]) for start, stop in pairwise([0, *ends])]
+    def _sort_in_recent(self) -> None:
+        high, low = np.frombuffer(b"".join(self._recent), "<u8").reshape(-1, 2).T
+        new = {"high": high, "low": low, "row": np.fromiter(self._recent.values(), np.uint32)}
+        order = np.argsort(high)
+        places = self._sorted["high"].searchsorted(high[order])
+        for name, column in self._sorted.items():
+            self._sorted[name] = np.insert(column, places, new[name][order])
+        self._recent = {}

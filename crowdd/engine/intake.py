@@ -21,16 +21,16 @@ def accept(ledger: Ledger, event: Input, now: float) -> bool:
     if isinstance(event, Configure) or event.id is None:
         _HANDLERS[type(event)](ledger, event, now)
         return True
-    key = event_ids.digest(event.id)
+    [key] = event_ids.digests([event.id])
     if ledger.ids.row_of(key) is not None:
         return False
     _HANDLERS[type(event)](ledger, event, now)
     if isinstance(event, events.Answer):
-        ledger.ids.add_if_new(key, ledger.answers.size - 1)
+        ledger.ids.add_facts([key], [ledger.answers.size - 1])
     elif isinstance(event, events.WorkerReady):
         ledger.ids.add_request(key)
     else:
-        ledger.ids.add_if_new(key, event_ids.NOT_AN_ANSWER)
+        ledger.ids.add_facts([key], [event_ids.NOT_AN_ANSWER])
     return True
 
 
@@ -180,7 +180,7 @@ def _elect(ledger: Ledger, task: int, worker: int) -> None:
 def _retract(ledger: Ledger, event: events.AnswerRetract, now: float) -> None:
     answers = ledger.answers
     if event.answer_id is not None:
-        row = ledger.ids.row_of(event_ids.digest(event.answer_id))
+        row = ledger.ids.row_of(*event_ids.digests([event.answer_id]))
         rows = [] if row is None or row == event_ids.NOT_AN_ANSWER else [row]
     elif event.task is not None and event.worker is not None:
         ledger.retracted_at[event.task, event.worker] = now

@@ -202,7 +202,8 @@ class Project:
         dispatch.cancel_unaffordable(turn, ledger.roster_changed)
         if turn.configuration is not None:
             self._announce(turn, turn.configuration, PROBABILITY_STEP)
-        tasks = self.agenda.tasks_to_judge(turn, _sorted(ledger.touched))
+        hurried = bool(self.waiting) and not pace.patient
+        tasks = self.agenda.tasks_to_judge(turn, _sorted(ledger.touched), hurried)
         stopping.close_and_reopen(turn, tasks)
         dispatch.cancel_unwanted(turn, tasks)
         ledger.touched.clear()

@@ -93,7 +93,8 @@ def test_a_repeated_id_has_no_effect_but_a_refused_one_can_be_sent_again():
     assert rows(project.results()) == {"t": ("dog", 0.75, 1, "open")}
 
 
-def test_ids_are_found_among_many():
+def test_ids_are_found_among_many(monkeypatch):
+    monkeypatch.setattr("crowdd.engine.event_ids._RECENT_LEAST", 100)
     project = project_by_lead()
     many = [e.Answer(f"t{n}", "a", "cat", id=f"id{n}") for n in range(1_000)]
     project.send(many + many + [e.AnswerRetract(answer_id=f"id{n}") for n in range(1, 1_000)])

@@ -59,10 +59,7 @@ changes = st.fixed_dictionaries(
 
 
 def facts(project):
-    state = plain(project.ledger.dump())
-    packed = state["ids"]["facts"]
-    state["ids"]["facts"] = sorted(packed[at : at + 20] for at in range(0, len(packed), 20))
-    return state
+    return plain(project.ledger.dump())
 
 
 class Recovery(RuleBasedStateMachine):
@@ -125,6 +122,8 @@ TestRecovery.settings = settings(max_examples=80, stateful_step_count=20)
 @pytest.mark.parametrize("seed", range(12))
 def test_runs_of_answers_give_the_ledger_of_one_event_at_a_time(monkeypatch, seed):
     rng = random.Random(seed)
+    monkeypatch.setattr("crowdd.engine.answer_runs._FIRST_STRETCH", 4)
+    monkeypatch.setattr("crowdd.engine.event_ids._RECENT_LEAST", 20)
 
     def event():
         task, worker = f"t{rng.randrange(60)}", f"w{rng.randrange(30)}"

@@ -73,6 +73,13 @@ def paper(sets: dict[str, DataSet]) -> None:
                     seeds, verification_rounds=1, strategies=chosen
                 )
             rows[f"{backend}, the paper's EBM"] = list(PAPER_EBM[name, backend])
+        as_printed = {
+            "inference": {"name": "semi-supervised", "ridge": 0},
+            "verification_selector": {"name": "ebm", "ridge": 0.01},
+        }
+        rows["semi-supervised, ebm, without ridges"] = row(
+            range(1), verification_rounds=1, strategies=as_printed
+        )
         for rounds in (1, 10, 25):
             rows[f"default, rounds = {rounds}"] = row(range(1), verification_rounds=rounds)
         rows["default with ebm, rounds = 10"] = row(
@@ -159,19 +166,25 @@ def budget(sets: dict[str, DataSet]) -> None:
 
 
 def stopping(sets: dict[str, DataSet]) -> None:
-    rows = {}
-    for name, data in sets.items():
-        played = data.replay()
-        shares = (
-            played.answers_used / played.answers_available,
-            played.accuracy,
-            played.decided / played.scored,
-            played.decided_confidence,
-            played.decided_accuracy,
-        )
-        rows[name] = [np.nan if share is None else 100 * share for share in shares]
     header = ["answers used", "accuracy", "closed as confident", "claimed", "right"]
-    show("The default stopping rule, %", header, rows)
+    show("The default stopping rule, %", header, {name: _stop(data) for name, data in sets.items()})
+    rows = {
+        f"{key} = {value}": np.nanmean([_stop(data, **{key: value}) for data in sets.values()], 0)
+        for key, value in (("confidence", 0.8), ("confidence", 0.95), ("min_answers", 3))
+    }
+    show("Other stopping rules, mean over the sets, %", header, rows, mean=False)
+
+
+def _stop(data: DataSet, **settings) -> list[float]:
+    played = data.replay(**settings)
+    shares = (
+        played.answers_used / played.answers_available,
+        played.accuracy,
+        played.decided / played.scored,
+        played.decided_confidence,
+        played.decided_accuracy,
+    )
+    return [np.nan if share is None else 100 * share for share in shares]
 
 
 TABLES = {table.__name__: table for table in (accuracy, paper, audit, budget, stopping, speed)}

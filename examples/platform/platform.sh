@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A whole crowd platform: it adds tasks, puts crowdd's queries to three scripted workers, and
+# A whole crowd platform: it adds tasks, puts crowdd's queries to five scripted workers, and
 # prints each decision. It needs redis-cli 7 and jq. docs/platforms.md explains it.
 #
 #   export CROWDD_REDIS_URL=redis://localhost:6379
@@ -12,7 +12,7 @@ project=${1:?usage: platform.sh PROJECT}
 input="crowdd:{$project}:in"
 output="crowdd:{$project}:out"
 tasks=(cat-1 dog-2 cat-3 dog-4 cat-5 dog-6)
-workers=(w1 w2 w3)
+workers=(w1 w2 w3 w4 w5)
 
 redis() { redis-cli -u "${CROWDD_REDIS_URL:?set it to the Redis that crowdd uses}" -e "$@"; }
 

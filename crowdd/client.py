@@ -12,7 +12,7 @@ import redis
 
 from crowdd import limits
 from crowdd.engine import results
-from crowdd.engine.decoding import as_event
+from crowdd.engine.decoding import as_event, several
 from crowdd.engine.ledger import Ledger
 from crowdd.engine.project import Project
 from crowdd.engine.results import Explanation, Results
@@ -73,7 +73,7 @@ class Client:
         An event without an id gets one, so that a failed write can be tried again for
         retry_seconds. Give your own ids to make sending again safe after that, too.
         """
-        checked = [_with_id(as_event(event)) for event in events]
+        checked = [_with_id(as_event(event)) for event in several(events)]
         key = Keys(project).input
         with self._server.plain_errors():
             self._patiently(catalog.require, self._server, project)

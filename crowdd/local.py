@@ -7,7 +7,7 @@ from typing import Any
 from crowdd.engine import intake, results
 from crowdd.engine.answer_columns import AnswerColumns
 from crowdd.engine.audit import audit_report
-from crowdd.engine.decoding import as_event, event_or_refusal
+from crowdd.engine.decoding import as_event, event_or_refusal, several
 from crowdd.engine.ledger import Ledger
 from crowdd.engine.project import Pace, Project
 from crowdd.engine.records import Configure
@@ -28,6 +28,8 @@ class LocalProject:
         self._registry = registry or installed()
         self.engine = Project(Ledger(Settings.of(settings)), self._registry, "local")
         self._sends = 0
+        self._given_time: float | None = None
+        self._undelivered: list[Outbound] = []
         _ = self.engine.toolkit
 
     @property
@@ -42,18 +44,24 @@ class LocalProject:
         A bad event gives a Rejected, as it does in the daemon. With no events, this lets time
         pass, so that queries expire.
         """
-        self.engine.begin(time.time() if now is None else now)
+        self._given_time = now
+        self._begin()
         self._sends += 1
-        for index, reason in self.engine.accept_all([event_or_refusal(each) for each in events]):
+        for index, reason in self.engine.accept_all(
+            [event_or_refusal(each) for each in several(events)]
+        ):
             self.engine.reject(str(self._sends), index, reason)
         return self._think()
 
     def configure(self, changes: Mapping[str, Any]) -> list[Outbound]:
-        """Change settings, as Settings.changed does, and return all that follows."""
+        """Change settings, as Settings.changed does, and return all that follows.
+
+        It happens now by the clock, unless the last send was given a time.
+        """
         settings = self.settings.changed(changes)
         settings.check_follows(self.settings)
         Toolkit(settings, self._registry)
-        self.engine.begin(self.engine.step.now)
+        self._begin()
         self.engine.accept(Configure(settings.to_dict()))
         return self._think()
 
@@ -84,8 +92,16 @@ class LocalProject:
         """Counts and spend as last published, and the audit's bound if there is one."""
         return results.summarise(self.engine.ledger, audit_report(self.engine.ledger))
 
+    def _begin(self) -> None:
+        self.engine.begin(time.time() if self._given_time is None else self._given_time)
+
     def _think(self) -> list[Outbound]:
-        self.engine.think(Pace())
-        while self.engine.agenda.busy:
+        """If a strategy fails, what was published before that comes with the next call."""
+        try:
             self.engine.think(Pace())
-        return self.engine.step.outputs
+            while self.engine.agenda.busy:
+                self.engine.think(Pace())
+        finally:
+            self._undelivered += self.engine.step.outputs
+        outputs, self._undelivered = self._undelivered, []
+        return outputs

@@ -172,6 +172,7 @@ class Settings(_Table, frozen=True):
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A checked copy with changes merged in, table by table. None restores a default."""
+        _check_known("the change", changes, self.__struct_fields__)
         return self.from_dict(merged(self.to_dict(), changes))
 
     @property
@@ -233,6 +234,8 @@ class Settings(_Table, frozen=True):
         """Raise SettingsError if a project that ran with earlier cannot go on with these."""
         if self.kind != earlier.kind:
             raise SettingsError("the kind of a project cannot change; create another project")
+        if earlier.dont_care and not self.dont_care and self.kind == "concept":
+            raise SettingsError("dont_care cannot be turned off, since answers may say DC")
         for what in ("labels", "features"):
             before = list(getattr(earlier, what))
             if list(getattr(self, what))[: len(before)] != before:

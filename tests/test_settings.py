@@ -76,3 +76,9 @@ def test_toml_as_windows_saves_it(tmp_path):
     path.write_text("labels = []", encoding="utf-16")
     with pytest.raises(SettingsError, match="UTF-8"):
         Settings.from_toml(path)
+
+
+@pytest.mark.parametrize("change", [{"dont_care": False}, {"confidenc": None}])
+def test_a_live_concept_refuses_to_drop_dont_care_or_reset_an_unknown_key(change):
+    with pytest.raises(SettingsError, match=r"cannot be turned off|did you mean"):
+        LocalProject({"features": ["a"]}).configure(change)

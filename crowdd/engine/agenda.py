@@ -19,7 +19,7 @@ class Agenda:
     round_due: bool = False  # it had no time to choose a verification round
     configuration: Choice | None = None
     configured_at: int = -1
-    nothing_to_verify_at: int = -1
+    nothing_to_verify_at: tuple[int, bool] | None = None  # the version, and if it was settled
     _judge_all: bool = False
     _backlog: IntArray = field(default_factory=lambda: np.empty(0, np.int64))
     _conditions: tuple[bool, bool, int] | None = None
@@ -34,7 +34,7 @@ class Agenda:
         self._judge_all = True
         self.followed = False
         self.configuration = None
-        self.nothing_to_verify_at = -1
+        self.nothing_to_verify_at = None
 
     def tasks_to_judge(self, turn: Turn, touched: IntArray, hurried: bool) -> IntArray:
         ledger, tasks = turn.ledger, turn.ledger.tasks

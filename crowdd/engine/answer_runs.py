@@ -47,8 +47,11 @@ def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
     plain[task >= 0] &= ~tasks.removed.values[task[task >= 0]]
     if ledger.settings.kind == "concept":
         plain &= task >= 0
-    if ledger.retracted_at:
-        plain &= [not (a.imported and (a.task, a.worker) in ledger.retracted_at) for a in run]
+    retracted, asked = ledger.retracted_at, ledger.offers.leases_on
+    if retracted or asked:
+        for place in compress(range(len(run)), map(attrgetter("imported"), run)):
+            if task[place] in asked or (run[place].task, run[place].worker) in retracted:
+                plain[place] = False
     count = len(run) if plain.all() else int(plain.argmin())
 
     ids = list(map(attrgetter("id"), run[:count]))

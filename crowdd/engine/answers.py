@@ -28,6 +28,8 @@ class Answers(Table):
         # For each task, worker << 32 | row, ascending: a pair's rows lie together, oldest first.
         self._by_task: list[array[int]] = []
         self._by_worker: list[array[int]] = []
+        # The vote of each pair that was edited, so that one more edit need not go through them all.
+        self.standing: dict[tuple[int, int], int | None] = {}
 
     def add_task(self) -> None:
         self._by_task.append(array("q"))
@@ -81,8 +83,15 @@ class Answers(Table):
     def workers_on(self, task: int) -> IntArray:
         return np.array(self._by_task[task], np.int64) >> _ROW_BITS
 
+    def standing_row(self, task: int, worker: int) -> int | None:
+        if (task, worker) not in self.standing:
+            flags = self.flags.cells
+            rows = (row for row in self.of_pair(task, worker) if flags[row] & STANDING)
+            self.standing[task, worker] = next(rows, None)
+        return self.standing[task, worker]
+
     def elect(self, rows: list[int], latest: bool) -> int | None:
-        """Which of a pair's rows is its vote."""
+        """Which of a pair's rows, oldest first, is its vote."""
         winner = None
         for row in rows:
             if self.flags.cells[row] & RETRACTED:

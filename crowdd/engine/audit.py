@@ -44,10 +44,13 @@ def calibration_of(ledger: Ledger, model: str) -> Calibration | None:
 
 
 def audit_report(ledger: Ledger) -> AuditReport | None:
-    """For the latest checkpoint of which any truth is known."""
-    for number, checkpoint in reversed(list(enumerate(ledger.tally.checkpoints, 1))):
+    """For the latest checkpoint of which any truth is known, and that is not far the smaller."""
+    checkpoints = ledger.tally.checkpoints
+    scored = [each for each in checkpoints if (truths_of(ledger, each) >= 0).any()]
+    largest = max((len(each.tasks) for each in scored), default=0)
+    for number, checkpoint in reversed(list(enumerate(checkpoints, 1))):
         truths = truths_of(ledger, checkpoint)
-        if not (answered := int((truths >= 0).sum())):
+        if len(truths) < largest / 2 or not (answered := int((truths >= 0).sum())):
             continue
         correct = int((truths == checkpoint.labels).sum())
         population, verified = checkpoint.population, checkpoint.verified

@@ -1,8 +1,9 @@
 """Turn what a platform sends into typed events, refusing bad ones one at a time."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from numbers import Integral
 from typing import Any, NamedTuple, get_args
 
 import msgpack
@@ -74,6 +75,11 @@ def as_event(values: Any) -> Inbound:
     return event
 
 
+def several(events: Iterable[Any] | Any) -> Iterable[Any]:
+    """A lone event as a list of one: iterating over a dict would give its keys."""
+    return [events] if isinstance(events, Mapping | msgspec.Struct) else events
+
+
 def event_or_refusal(values: Any) -> Inbound | Refusal:
     try:
         return as_event(values)
@@ -122,13 +128,17 @@ def _too_deep(item: Any) -> bool:
     return True
 
 
+def _is_integer(value: Any) -> bool:
+    return type(value) is not str and isinstance(value, Integral) and not isinstance(value, bool)
+
+
 def _respelled(fields: dict[str, Any]) -> dict[str, Any]:
     """Integers as their digits, and dates as Unix seconds."""
     for name in _NAME_FIELDS:
-        if type(fields.get(name)) is int:
+        if _is_integer(fields.get(name)):
             fields[name] = str(fields[name])
     if isinstance(workers := fields.get("workers"), list | tuple):
-        fields["workers"] = [str(name) if type(name) is int else name for name in workers]
+        fields["workers"] = [str(name) if _is_integer(name) else name for name in workers]
     time = fields.get("time")
     if isinstance(time, str):
         try:

@@ -132,11 +132,11 @@ def _answer(ledger: Ledger, event: events.Answer, now: float) -> None:
     row, is_first = answers.add(task, worker, label, event.time, flags)
     if is_first:
         ledger.tally.spent += 1
-        ledger.offers.answered(task, worker)
+        ledger.offers.answered(task, worker, event.imported)
     if is_first and not flags & RETRACTED:
         _stand(ledger, row, task, worker, 1)
     else:
-        _elect(ledger, task, worker)
+        _elect(ledger, task, worker, challenger=row)
 
 
 def _was_retracted(ledger: Ledger, event: events.Answer, task: int, worker: int) -> bool:
@@ -145,7 +145,7 @@ def _was_retracted(ledger: Ledger, event: events.Answer, task: int, worker: int)
     if retracted_at is not None:
         return event.time is None or event.time <= retracted_at
     answers, label = ledger.answers, ledger.label_index[event.label]
-    return any(
+    return ledger.tally.retractions > 0 and any(
         answers.flags.cells[row] & RETRACTED and answers.label.cells[row] == label
         for row in answers.of_pair(task, worker)
     )
@@ -161,11 +161,16 @@ def _stand(ledger: Ledger, row: int, task: int, worker: int, step: int) -> None:
     ledger.count_vote(task, worker, step)
 
 
-def _elect(ledger: Ledger, task: int, worker: int) -> None:
+def _elect(ledger: Ledger, task: int, worker: int, challenger: int | None = None) -> None:
+    """Settle a pair's vote: among all its rows, or between the present vote and a new row."""
     answers = ledger.answers
-    rows = answers.of_pair(task, worker)
+    holder = answers.standing_row(task, worker)
+    if challenger is None:
+        rows = answers.of_pair(task, worker)
+    else:
+        rows = [challenger] if holder is None else [holder, challenger]
     winner = answers.elect(rows, latest=ledger.settings.repeats == "latest")
-    holder = next((row for row in rows if answers.flags.cells[row] & STANDING), None)
+    answers.standing[task, worker] = winner
     ledger.touched.add(task)
     if winner == holder:
         return
@@ -191,6 +196,7 @@ def _retract(ledger: Ledger, event: events.AnswerRetract, now: float) -> None:
     for row in rows:
         answers.flags.cells[row] |= RETRACTED
     if rows:
+        ledger.tally.retractions += 1
         _elect(ledger, answers.task.cells[rows[0]], answers.worker.cells[rows[0]])
 
 
@@ -328,6 +334,10 @@ def _configure(ledger: Ledger, event: Configure, now: float) -> None:
     if ledger.tasks.size * len(settings.label_names) > limits.CELLS:
         raise InputError(f"a project's tasks times its labels may be {limits.CELLS:,} at most")
     ledger.use(settings)
+    tally = ledger.tally
+    affordable = settings.verifications_allowed(ledger.tasks.count) - tally.targeted - tally.audited
+    for task in list(tally.requests)[max(affordable, 0) :]:
+        del tally.requests[task]
     if settings.repeats != earlier.repeats:
         for pair in ledger.answers.repeated_pairs():
             _elect(ledger, *pair)

@@ -30,6 +30,8 @@ class Tally(Struct):
     spent: int = 0  # pairs of task and worker ever answered: a retraction is no refund
     targeted: int = 0  # requested verifications that came, audits aside
     audited: int = 0
+    audits_drawn: int = 0
+    retractions: int = 0
     published: int = 0
     rejected: int = 0
     finished: str | None = None

@@ -48,10 +48,10 @@ class Offers:
         if lease.worker is not None:
             self._workers.in_flight.cells[lease.worker] -= 1
 
-    def answered(self, task: int, worker: int) -> None:
-        """Note a worker's first answer on a task."""
+    def answered(self, task: int, worker: int, imported: bool = False) -> None:
+        """Note a worker's first answer on a task. History is no reply to a query for anyone."""
         if task in self.leases_on:
-            self._close_for(task, worker)
+            self._close_for(task, (worker,) if imported else (worker, None))
         if task in self.unanswered and worker in self.unanswered[task]:
             self._forget(task, worker)
         else:
@@ -72,7 +72,8 @@ class Offers:
         np.add.at(self._tasks.reached.values, tasks, np.int32(1))
 
     def skipped(self, task: int, worker: int) -> None:
-        self._close_for(task, worker)
+        self._tasks.skipped.cells[task] = True
+        self._close_for(task, (worker, None))
         self._note_unanswered(task, worker, skipped=True)
 
     def forgive_lapses(self, task: int) -> None:
@@ -152,10 +153,10 @@ class Offers:
         self.leases_on.setdefault(lease.task, []).append(lease)
         heapq.heappush(self._expiries, (lease.expires, lease.id))
 
-    def _close_for(self, task: int, worker: int) -> None:
-        """End the worker's own lease on the task, or else the oldest that names no one."""
+    def _close_for(self, task: int, holders: tuple[int | None, ...]) -> None:
+        """End the oldest lease on the task of the first of these holders who has one."""
         leases = self.leases_on.get(task, ())
-        for holder in (worker, None):
+        for holder in holders:
             if lease := next((each for each in leases if each.worker == holder), None):
                 self.close(lease)
                 return

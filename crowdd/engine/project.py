@@ -175,13 +175,13 @@ class Project:
             times.append(since + stopping.NEWCOMER_WAIT_SECONDS)
         return min(times)
 
-    def _round_may_start(self, quiet: bool) -> bool:
+    def _round_may_start(self, settled: bool) -> bool:
         ledger, settings = self.ledger, self.ledger.settings
         if not settings.verification_budget or settings.paused or ledger.tally.requests:
             return False
-        if self.agenda.nothing_to_verify_at == ledger.tally.version:
+        if self.agenda.nothing_to_verify_at == (ledger.tally.version, settled):
             return False
-        in_time = quiet or settings.verification_start == "now"
+        in_time = settled or settings.verification_start == "now"
         return in_time and verification.budgets_left(ledger)[2] > 0
 
     def dump(self) -> dict[str, Any]:
@@ -225,9 +225,9 @@ class Project:
             self.agenda.round_due = True
             return
         if not reached_target:
-            verification.start_round(turn)
+            verification.start_round(turn, settled)
         if not ledger.tally.requests:
-            self.agenda.nothing_to_verify_at = ledger.tally.version
+            self.agenda.nothing_to_verify_at = (ledger.tally.version, settled)
 
     def _announce(self, turn: Turn, choice: Choice, step: float) -> None:
         last = self.ledger.tally.recommendation

@@ -29,6 +29,7 @@ def remember(ledger: Ledger, record: Record, now: float) -> None:
             tasks.set_status(tasks.index[record.task], OPEN)
             tally.finished = None
         case events.VerificationRequest():
+            tally.audits_drawn += record.audit and record.task not in tally.requests
             tally.requests[record.task] = record
             tally.finished = None
         case events.Recommendation():

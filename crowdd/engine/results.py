@@ -172,6 +172,8 @@ def workers_of(project: Project) -> list[WorkerReport]:
 
 
 def tasks_to_review(project: Project, count: int, audit: bool) -> list[str]:
+    if count < 0:
+        raise InputError(f"the number of tasks to review is {count}; it must be 0 or more")
     choose = verification.drawn_at_random if audit else verification.most_worth_verifying
     return [project.ledger.tasks.names[task] for task in choose(fresh_look(project), count)]
 

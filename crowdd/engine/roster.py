@@ -76,6 +76,7 @@ class Tasks(_Roster):
         self.least = Column(self, np.int32)  # answers that a task.reopen asked for
         self.pool = Column(self, np.int32, -1)  # how many workers may be asked; -1 for all
         self.reached = Column(self, np.int32)  # how many of those have had the task
+        self.skipped = Column(self, np.bool_)
         self.truth = Column(self, np.int32, -1)
         self.verified = Column(self, np.int32, -1)  # the truth, while the task is present
         self.unverifiable = Column(self, np.bool_)

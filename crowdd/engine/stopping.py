@@ -78,11 +78,14 @@ def judge(turn: Turn, tasks: IntArray) -> Verdicts:
     least, most = answer_bounds(ledger, tasks)
     idle = table.in_flight.values[tasks] == 0
     reason = np.full(len(tasks), _STILL_OPEN)
-    pool_is_known = gave_up_waiting(ledger, turn.now) | (table.pool.values[tasks] >= 0)
-    if pool_is_known.any():
-        reason[idle & pool_is_known & ledger.offers.nobody_left(tasks)] = roster.BY_NO_WORKERS
     if ledger.budget_left <= 0:
         reason[idle] = roster.BY_BUDGET
+    pool_is_known = table.pool.values[tasks] >= 0
+    if gave_up_waiting(ledger, turn.now):
+        # In open mode a newcomer shows up only by answering, so the queries must stay out.
+        pool_is_known |= table.skipped.values[tasks] if ledger.settings.dispatch == "open" else True
+    if pool_is_known.any():
+        reason[idle & pool_is_known & ledger.offers.nobody_left(tasks)] = roster.BY_NO_WORKERS
     reason[votes >= most] = roster.BY_MAXIMUM
     reason[sure & (votes >= least) & (threshold < 1)] = roster.BY_CONFIDENCE
     reason[verified] = roster.BY_VERIFICATION
@@ -92,12 +95,20 @@ def judge(turn: Turn, tasks: IntArray) -> Verdicts:
 def close_and_reopen(turn: Turn, tasks: IntArray) -> None:
     """Publish wherever the verdict differs from what was last published."""
     table, labels = turn.ledger.tasks, turn.ledger.settings.label_names
-    tasks = tasks[table.present.values[tasks]]
+    if table.count < table.size:
+        present = table.present.values[tasks]
+        for task in tasks[~present].tolist():
+            if table.status.cells[task] != OPEN and not table.removed.cells[task]:
+                previous = labels[table.label.cells[task]]  # all its answers were retracted
+                turn.publish(events.TaskReopened, table.names[task], previous, "evidence")
+        tasks = tasks[present]
     if not len(tasks) or _concept_goes_on(turn, tasks):
         return
     verdicts = judge(turn, tasks)
     held_status, held_label = table.status.values[tasks], table.label.values[tasks]
     corrected = (verdicts.status != OPEN) & (verdicts.label != held_label)
+    gave_way = (verdicts.status == UNRESOLVED) & (verdicts.reason != roster.BY_MAXIMUM)
+    corrected |= gave_way & (verdicts.reason != table.reason.values[tasks])
     news = np.flatnonzero((verdicts.status != held_status) | corrected)
     if not len(news):
         return
@@ -111,10 +122,10 @@ def close_and_reopen(turn: Turn, tasks: IntArray) -> None:
                 events.TaskReopened, name, labels[before], _why_reopened(turn.ledger, task)
             )
         else:
-            previous = labels[before] if was != OPEN and before != label else None
+            earlier = labels[before] if was != OPEN and before != label else None
             votes = table.votes.cells[task]
             decision = (labels[label], confidence, REASONS[reason], STATUSES[status])
-            turn.publish(events.TaskDecided, name, *decision, votes, tie, previous)
+            turn.publish(events.TaskDecided, name, *decision, votes, tie, earlier)
 
 
 def _concept_goes_on(turn: Turn, tasks: IntArray) -> bool:

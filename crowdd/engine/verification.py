@@ -20,7 +20,11 @@ def budgets_left(ledger: Ledger) -> tuple[int, int, int]:
     targeted = budget - for_audit
     left = max(budget - tally.targeted - tally.audited, 0)
     round_size = min(math.ceil(targeted / settings.verification_rounds), targeted - tally.targeted)
-    return min(max(round_size, 0), left), min(max(for_audit - tally.audited, 0), left), left
+    # A skipped audit is not drawn again: the tasks that can be verified may be the easy ones.
+    audit_size = min(for_audit - tally.audits_drawn, left)
+    if audit_size < max(1, len(tally.checkpoints[-1].tasks) / 2 if tally.checkpoints else 0):
+        audit_size = 0  # it would say less than the last one
+    return min(max(round_size, 0), left), audit_size, left
 
 
 def unverified(ledger: Ledger) -> IntArray:
@@ -43,11 +47,11 @@ def drawn_at_random(turn: Turn, count: int) -> list[int]:
     return drawn
 
 
-def start_round(turn: Turn) -> None:
+def start_round(turn: Turn, settled: bool) -> None:
     """Request the next round. The audit comes last, so that it speaks of the final labels."""
     round_size, audit_size, _ = budgets_left(turn.ledger)
     tasks, audit = most_worth_verifying(turn, round_size), False
-    if not tasks and (tasks := drawn_at_random(turn, audit_size)):
+    if settled and not tasks and (tasks := drawn_at_random(turn, audit_size)):
         audit = True
         _freeze(turn, tasks)
     for task in tasks:

@@ -172,3 +172,26 @@ def test_a_concept_project_stops_at_its_target_its_budget_or_its_last_expert(
     assert [finished.reason for finished in only(e.ProjectFinished, everything)] == [reason]
     assert (last.probability >= 0.85) == (reason == "done")
     assert last.probability == pytest.approx(project.results().probability)
+
+
+def test_open_mode_gives_up_only_on_a_task_that_was_skipped():
+    project = project_by_lead(tasks="tu", dispatch="open", min_answers=1, lease_seconds=60)
+    project.send([*votes("t", a="dog"), e.Skip("u", "a")], now=0)
+    outputs = project.send(now=60)
+    assert [decided.task for decided in only(e.TaskDecided, outputs)] == ["u"]
+    assert [query.task for query in only(e.Query, outputs)] == ["t"]
+
+
+def test_history_is_no_reply_to_an_open_query():
+    project = project_by_lead(tasks="t", dispatch="open")
+    outputs = project.send([e.Answer("t", worker, "dog", imported=True) for worker in "ab"], now=0)
+    assert {cancel.query for cancel in only(e.QueryCancel, outputs)} == {
+        q.id for q in project.first
+    }
+
+
+def test_a_task_that_passes_from_its_cap_to_having_no_workers_reopens_for_a_newcomer():
+    project = project_by_lead(dispatch="push", max_answers=2)
+    project.send(votes("t", a="dog", b="cat"), now=0)
+    assert only(e.TaskDecided, project.configure({"max_answers": 5}))[0].reason == "no_workers"
+    assert only(e.Query, project.send([e.WorkerAdd("c")], now=0))[0].worker == "c"

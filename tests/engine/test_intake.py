@@ -170,3 +170,13 @@ def test_a_concept_project_names_what_it_refuses(event, cause):
     project = LocalProject({"features": ["eggs"], "dont_care": False})
     [rejected] = only(e.Rejected, project.send([event]))
     assert cause in rejected.reason
+
+
+def test_an_edit_does_not_go_through_all_the_edits_before_it(monkeypatch):
+    project, scans = project_by_lead(), []
+    of_pair = project.engine.ledger.answers.of_pair
+    monkeypatch.setattr(
+        project.engine.ledger.answers, "of_pair", lambda *pair: scans.append(pair) or of_pair(*pair)
+    )
+    project.send([e.Answer("t", "a", ["cat", "dog"][n % 2], imported=True) for n in range(100)])
+    assert (label_of(project), len(scans)) == ("dog", 1)

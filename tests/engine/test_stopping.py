@@ -165,3 +165,10 @@ def test_a_step_closes_a_bounded_number_of_tasks_and_the_rest_follow(monkeypatch
     project.send([e.Answer(f"t{n}", "a", "dog") for n in range(30)])
     outputs = project.configure({"max_answers": 1})
     assert [type(o) for o in outputs] == [e.TaskDecided] * 30 + [e.ProjectFinished]
+
+
+def test_a_decision_whose_answers_are_all_retracted_is_withdrawn():
+    project = project_by_lead()
+    project.send(votes("t", a="dog", b="dog"))
+    [reopened] = project.send([e.AnswerRetract("t", worker) for worker in "ab"])
+    assert (reopened.task, reopened.previous, project.summary().tasks) == ("t", "dog", 0)

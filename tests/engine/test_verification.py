@@ -66,3 +66,31 @@ def test_own_audits_are_scored_against_the_labels_held_before():
     summary = project.summary()
     assert (summary.audit.answered, summary.audit.correct, summary.verified) == (3, 2, 3)
     assert project.results().calibrated
+
+
+def test_a_skipped_audit_is_not_replaced_nor_a_full_one_by_a_tiny_one():
+    project, outputs = answered_project(verification_budget="50%", audit_share=1)
+    skipped, *others = only(e.VerificationRequest, outputs)
+    verify(project, others)
+    assert (
+        only(e.VerificationRequest, project.send([e.VerificationSkip(skipped.task)], now=0)) == []
+    )
+    more = [answer for task in "xy" for answer in votes(task, a="dog", b="dog")]
+    assert only(e.VerificationRequest, project.send(more, now=0)) == []
+    project.send([e.Verification("x", "dog", audit=True)], now=0)
+    assert (project.summary().audit.drawn, project.summary().audit.answered) == (10, 9)
+
+
+def test_the_audit_waits_for_the_answers_even_if_rounds_do_not():
+    project = project_by_lead(
+        tasks="t", verification_budget=1, audit_share=1, verification_start="now"
+    )
+    assert project.first == []
+    assert only(e.VerificationRequest, project.send(votes("t", a="dog", b="dog")))[0].audit
+
+
+def test_lowering_the_budget_lets_go_of_requests():
+    project, _ = answered_project(verification_budget=5, audit_share=0, verification_rounds=1)
+    project.configure({"verification_budget": 2})
+    assert len(project.send(now=10)) == 2
+    assert len(only(e.ProjectFinished, project.configure({"verification_budget": 0}))) == 1

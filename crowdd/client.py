@@ -4,7 +4,7 @@ import secrets
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -93,35 +93,29 @@ class Client:
         """Up to count outputs, waiting up to so many seconds for the first.
 
         A new group starts at the oldest output that is kept. After an error, and in a new Client,
-        what this consumer has not acknowledged is delivered again first.
+        what this consumer has not acknowledged is delivered again first. Entries that are no
+        output of this version are acknowledged and left out.
         """
         reader, deadline = (project, group, consumer), time.monotonic() + wait
+        position = self._replayed.pop(reader, "0")
+        entries: list[Any] = []
         with self._server.plain_errors():
-            position = self._replayed.pop(reader, None) or self._join(project, group)
-            while True:
+            while not entries:
                 left = min(deadline - time.monotonic(), _LONGEST_BLOCK_SECONDS)
                 block = round(left * 1000) if position == ">" and left >= 0.001 else None
-                streams = {Keys(project).output: position}
-                reply = self._server.client.xreadgroup(group, consumer, streams, count, block)
-                entries = reply[0][1] if reply else []
+                entries = self._read_group(reader, position, count, block)
                 if position != ">":
                     position = entries[-1][0].decode() if entries else ">"
-                elif not entries and time.monotonic() >= deadline:
-                    break
-                if entries:
+                elif time.monotonic() >= deadline:
                     break
         self._replayed[reader] = position
-        return [
-            Delivery(entry.decode(), _DECODERS[field](payload))
-            for entry, fields in entries
-            for field, payload in (fields or {}).items()
-        ]
+        decoded = {entry.decode(): decode_output(fields or {}) for entry, fields in entries}
+        self._ack(project, group, [entry for entry, event in decoded.items() if not event])
+        return [Delivery(entry, event) for entry, event in decoded.items() if event]
 
     def ack(self, project: str, group: str, deliveries: Iterable[Delivery]) -> None:
         """Say that outputs are handled, so that crowdd may trim them."""
-        if entries := [delivery.entry for delivery in deliveries]:
-            with self._server.plain_errors():
-                self._server.client.xack(Keys(project).output, group, *entries)
+        self._ack(project, group, [delivery.entry for delivery in deliveries])
 
     def create(self, project: str, settings: Settings | Mapping[str, Any]) -> None:
         """Create a project. Raises SettingsError if its strategies cannot serve the settings."""
@@ -185,14 +179,36 @@ class Client:
                     raise
                 time.sleep(0.1)
 
-    def _join(self, project: str, group: str) -> str:
-        catalog.require(self._server, project)
+    def _read_group(
+        self, reader: tuple[str, str, str], position: str, count: int, block: int | None
+    ) -> Any:
+        """The group is made only if it is missing: a Redis that is full refuses even to try."""
+        project, group, consumer = reader
+        client, key = self._server.client, Keys(project).output
         try:
-            self._server.client.xgroup_create(Keys(project).output, group, "0", mkstream=True)
+            reply = client.xreadgroup(group, consumer, {key: position}, count, block)
         except redis.ResponseError as error:
-            if "BUSYGROUP" not in str(error):
+            if "NOGROUP" not in str(error) and "UNBLOCKED" not in str(error):
                 raise
-        return "0"
+            catalog.require(self._server, project)
+            with suppress(redis.ResponseError):  # another consumer was first, or the read says why
+                client.xgroup_create(key, group, "0", mkstream=True)
+            reply = client.xreadgroup(group, consumer, {key: position}, count, block)
+        return reply[0][1] if reply else []
+
+    def _ack(self, project: str, group: str, entries: list[str]) -> None:
+        if entries:
+            with self._server.plain_errors():
+                self._server.client.xack(Keys(project).output, group, *entries)
+
+
+def decode_output(fields: Mapping[bytes, bytes]) -> Outbound | None:
+    """None for an entry that is no output that this version knows."""
+    for field, decode in _DECODERS.items():
+        with suppress(KeyError, msgspec.DecodeError, UnicodeError):
+            event: Outbound = decode(fields[field])
+            return event
+    return None
 
 
 def _with_id(event: Inbound) -> Inbound:

@@ -36,16 +36,22 @@ def backup(name: str, output: Path | None, redis_url: str | None) -> None:
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--name", help="Restore under this name, not the project's own.")
+@click.option(
+    "--replace",
+    is_flag=True,
+    help="Replace a project, such as a damaged one. What it took in since the backup is lost; "
+    "its waiting input and its outputs are kept.",
+)
 @redis_option
-def restore(file: Path, name: str | None, redis_url: str | None) -> None:
-    """Make a project from a backup. It never replaces one."""
+def restore(file: Path, name: str | None, replace: bool, redis_url: str | None) -> None:
+    """Make a project from a backup. Input that waits under its name is kept."""
     from crowdd.registry import installed
     from crowdd.store import backup as store
     from crowdd.store.snapshots import DamagedError, NewerFormatError
 
     with server_for(redis_url) as server:
         try:
-            name = store.restore(server, file.read_bytes(), name, installed())
+            name = store.restore(server, file.read_bytes(), name, installed(), replace)
         except DamagedError as error:
             raise InputError(f"{file} is not a backup, or is damaged: {error}") from None
         except NewerFormatError as error:

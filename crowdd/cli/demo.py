@@ -13,7 +13,7 @@ from pathlib import Path
 
 import click
 
-from crowdd.cli.options import client_for, json_flag, redis_option
+from crowdd.cli.options import client_for, json_flag
 from crowdd.cli.terminal import notice, progress_bar, table, write_json, write_text
 from crowdd.errors import StoreError
 
@@ -21,7 +21,12 @@ from crowdd.errors import StoreError
 @click.command("demo")
 @click.option("--seed", type=click.IntRange(0, 10**9), default=0, help="Another simulated crowd.")
 @json_flag
-@redis_option
+@click.option(
+    "--redis",
+    "redis_url",
+    metavar="URL",
+    help="Not a scratch Redis but this one, whose projects the demo's daemon will help to serve.",
+)
 def command(seed: int, as_json: bool, redis_url: str | None) -> None:
     """Watch the real daemon work with a simulated crowd.
 

@@ -18,8 +18,9 @@ def command(name: str, from_start: bool, count: int | None, redis_url: str | Non
     It joins no consumer group, so the platform still gets every output, and one that the
     platform acknowledges at once may be trimmed before it shows here.
     """
-    import msgpack
+    import msgspec
 
+    from crowdd.client import decode_output
     from crowdd.store import catalog
     from crowdd.store.keys import Keys
 
@@ -31,7 +32,7 @@ def command(name: str, from_start: bool, count: int | None, redis_url: str | Non
         while printed != count:
             reply = server.client.xread({key: cursor}, count - printed if count else 1_000, 1_000)
             for entry, fields in reply[0][1] if reply else ():
-                cursor, printed = entry, printed + 1
-                [(field, payload)] = fields.items()
-                event = json.loads(payload) if field == b"json" else msgpack.unpackb(payload)
-                click.echo(json.dumps(event))
+                cursor = entry
+                if event := decode_output(fields):
+                    click.echo(json.dumps(msgspec.to_builtins(event)))
+                    printed += 1

@@ -17,7 +17,7 @@ from crowdd.cli.options import (
     strategy_options,
 )
 from crowdd.cli.terminal import notice, table, write_json, write_text
-from crowdd.errors import InputError, quoted
+from crowdd.errors import InputError, StoreError, quoted
 
 _LISTS = ("labels", "features")
 assignments_argument = click.argument("assignments", nargs=-1, metavar="[KEY=VALUE]...")
@@ -98,7 +98,12 @@ def list_projects(as_json: bool, redis_url: str | None) -> None:
     from crowdd.cli.status import state_of
 
     with client_for(redis_url) as client:
-        statuses = [client.status(name) for name in client.projects()]
+        statuses = []
+        for name in client.projects():
+            try:
+                statuses.append(client.status(name))
+            except StoreError as error:
+                notice(f"Warning: {name} cannot be read: {error}")
     if as_json:
         write_json(statuses)
     elif not statuses:

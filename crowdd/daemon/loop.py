@@ -18,8 +18,9 @@ from crowdd.daemon.tenant import Tenant
 from crowdd.errors import CrowddError, StoreError
 from crowdd.registry import installed
 from crowdd.store import members
-from crowdd.store.connection import REDIS_ERRORS, Server
-from crowdd.store.log import NoProjectError, ProjectLog, StaleError
+from crowdd.store.connection import REDIS_ERRORS, Server, is_out_of_memory
+from crowdd.store.log import ProjectLog, StaleError
+from crowdd.store.meta import NoProjectError
 
 ROLL_CALL_SECONDS = 0.5
 RETRY_SECONDS = 0.25  # after a Redis error
@@ -41,6 +42,7 @@ class Loop:
         self._unloaded: dict[str, float] = {}  # projects that are ours, and when to load them
         self._hot: dict[str, float] = {}
         self._troubles: dict[str, str] = {}  # the last one logged, by project; "" is Redis itself
+        self._out_of_memory: set[str] = set()  # projects that Redis has no room for
         self._roll: tuple[list[str], list[str]] | None = None
         self._roll_call_at = self._sweep_at = 0.0
 
@@ -56,7 +58,7 @@ class Loop:
             self._redis_failed("", error)
             time.sleep(RETRY_SECONDS)
             return
-        house.pulse.redis_up = True
+        house.pulse.redis_up = not self._out_of_memory
         self._recovered("")
         now = time.monotonic()
         due = [name for name, tenant in self._tenants.items() if tenant.due_at <= now]
@@ -88,6 +90,8 @@ class Loop:
         self._unloaded = {
             name: self._unloaded.get(name, 0.0) for name in ours - self._tenants.keys()
         }
+        for name in self._troubles.keys() - ours - {""}:
+            self._recovered(name)
         self._house.pulse.projects = len(ours)
         self._house.tidy_seconds = max(1.0, 0.03 * len(ours))
 
@@ -159,9 +163,11 @@ class Loop:
             self._recovered(name)
         except REDIS_ERRORS as error:
             self._redis_failed(name, error)
-        except (StaleError, NoProjectError) as error:
-            self._house.pulse.conflicts += isinstance(error, StaleError)
-            logs.debug("loading the project again", project=name, cause=str(error))
+        except NoProjectError:  # it is being created or deleted
+            self._reload(name, after=ROLL_CALL_SECONDS)
+        except StaleError:
+            self._house.pulse.conflicts += 1
+            logs.debug("loading the project again", project=name)
             # First learn whether it is still ours, or two daemons would take it in turns.
             self._roll_call_at = 0.0
             self._reload(name, after=0.1)
@@ -206,6 +212,8 @@ class Loop:
         if cause not in self._troubles.values():
             logs.warning("waiting for Redis", cause=cause, **({"project": name} if name else {}))
         self._troubles[name] = cause
+        if is_out_of_memory(error):
+            self._out_of_memory.add(name)
         if name in self._unloaded:
             self._unloaded[name] = retry_at
         elif tenant := self._tenants.get(name):
@@ -217,6 +225,7 @@ class Loop:
             self._server.close()  # this is a replica now: look for the primary again
 
     def _recovered(self, name: str) -> None:
+        self._out_of_memory.discard(name)
         if self._troubles.pop(name, None) and not self._troubles:
             logs.info("serving again")
 

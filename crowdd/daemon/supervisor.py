@@ -29,6 +29,7 @@ TICK_SECONDS = 0.25
 BEAT_SECONDS = 0.5
 PREPARE_PATIENCE = 6  # times the limit for a call: preparing may import a large library
 UNHEALTHY_SECONDS = 60.0  # without progress: a process gives up its projects, and is restarted
+FAILED_START_SECONDS = 2.0  # before a process that could not even start is tried again
 STOP_SECONDS = 25.0
 
 
@@ -58,6 +59,8 @@ class Slot:
         self._progress = progress
         patience = config.hang_seconds * (PREPARE_PATIENCE if pulse.preparing else 1)
         if (status := self.process.poll()) is not None:
+            if not self.alive and self._stalled < FAILED_START_SECONDS:
+                return
             # Those two signals come from outside, and are no fault of a strategy.
             crashed = pulse.in_call and status not in (-signal.SIGKILL, -signal.SIGTERM)
             self._restart(f"ended its process with status {status}", blame=crashed)

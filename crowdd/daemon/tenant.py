@@ -7,7 +7,7 @@ from collections import deque
 from crowdd.daemon import logs
 from crowdd.daemon.batches import Batch, feed
 from crowdd.daemon.house import House
-from crowdd.daemon.jobs import Job
+from crowdd.daemon.jobs import Job, Outcome
 from crowdd.daemon.timing import Costs
 from crowdd.daemon.upkeep import Upkeep
 from crowdd.engine import apart
@@ -16,6 +16,7 @@ from crowdd.engine.beliefs import Fit
 from crowdd.engine.project import Pace
 from crowdd.engine.results import summarise
 from crowdd.errors import PluginError, SettingsError
+from crowdd.store import catalog
 from crowdd.store.connection import Entry
 from crowdd.store.log import Commit, ProjectLog
 
@@ -66,8 +67,8 @@ class Tenant:
         """Do the next piece of work. After a Redis error it can be called again."""
         pulse = self._house.pulse
         pulse.project = self.log.name.encode()
-        self._commit()
         pulse.head = self.log.head.encode()
+        self._commit()
         if self.thinking and not self._collect_thought(self.thinking):
             return
         try:
@@ -119,7 +120,7 @@ class Tenant:
         self._note_timings()
 
     def _collect_thought(self, job: Job) -> bool:
-        if (outcome := job.poll()) is None:
+        if (outcome := job.poll() or self._give_up_on(job)) is None:
             return False
         self.thinking = None
         if outcome.failure:
@@ -129,6 +130,19 @@ class Tenant:
             self._costs.note(outcome.timings)
         self._end_step()
         return True
+
+    def _give_up_on(self, job: Job) -> Outcome | None:
+        """New settings wait behind a long step, and may be the very repair that it needs."""
+        took = time.monotonic() - job.started
+        if took > 10 * POLL_SECONDS:
+            self.due_at = time.monotonic() + POLL_SECONDS
+        if took < self._house.config.hang_seconds:
+            return None
+        self.due_at = time.monotonic() + 10 * POLL_SECONDS
+        if catalog.settings_of(self.log.server, self.log.name) == self._project.ledger.settings:
+            return None
+        job.cancel()
+        return Outcome(None, f"a step was ended after {took:.0f} s, for new settings", {})
 
     def _end_step(self) -> None:
         project, batch = self._project, self._batch
@@ -151,6 +165,7 @@ class Tenant:
         self.log.commit(commit)
         self._unsent = None
         pulse = self._house.pulse
+        pulse.head = self.log.head.encode()
         pulse.commits += 1
         pulse.events += len(commit.step.inputs)
         pulse.outputs += len(commit.step.outputs)

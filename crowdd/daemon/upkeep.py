@@ -7,7 +7,7 @@ from crowdd.daemon import logs
 from crowdd.daemon.house import House
 from crowdd.daemon.jobs import Job
 from crowdd.engine.project import Project
-from crowdd.store.catalog import describe_losses
+from crowdd.store import catalog
 from crowdd.store.log import ProjectLog, Upload
 
 # A snapshot is due when the journal since the last is this share of the project. Writing them
@@ -44,8 +44,9 @@ class Upkeep:
             # On whole seconds, so that many idle projects wake the process once.
             self.tidy_at = round(time.monotonic() + self._house.tidy_seconds)
         if self._log.lost_input != self._reported_losses:
+            catalog.queue_settings_again(self._house.server, self._log.name)
             self._reported_losses = self._log.lost_input
-            for loss in describe_losses(*self._log.lost_input):
+            for loss in catalog.describe_losses(*self._log.lost_input):
                 logs.error(loss, project=self._log.name)
 
     def snapshot(self, inline: bool) -> None:

@@ -114,6 +114,9 @@ class Answers(Table):
 
     def build_index(self, n_tasks: int, n_workers: int) -> IntArray:
         """Index rows that were written as whole columns. Returns the first row of each pair."""
+        for column, size in ((self.task, n_tasks), (self.worker, n_workers)):
+            if self.size and not 0 <= column.values.min() <= column.values.max() < size:
+                raise ValueError("an answer refers to a task or worker that has no name")
         pairs = self._pair_keys()
         rows = np.argsort(pairs, kind="stable")
         keys = (pairs[rows] & _ROW_MASK) << _ROW_BITS | rows

@@ -40,6 +40,11 @@ def load_columns(ledger: Ledger, columns: AnswerColumns) -> None:
     if workers.size or (tasks.size and ledger.settings.kind == "labeling"):
         raise InputError("columns can only be loaded into a new project")
     _check_size(ledger, len(columns.task_names), len(columns.worker_names), len(columns))
+    for what in ("task", "worker", "label"):
+        values, names = getattr(columns, what), getattr(columns, f"{what}_names")
+        in_range = values.min(initial=0) >= 0 and values.max(initial=-1) < len(names)
+        if len(values) != len(columns) or not in_range or len(set(names)) < len(names):
+            raise InputError(f"{what} needs, for each answer, an index into distinct {what}_names")
     label = np.array([_label(ledger, name) for name in columns.label_names], np.int16)
     if ledger.settings.kind == "concept":
         _admit(ledger, tuple(columns.task_names))

@@ -68,6 +68,8 @@ class Table:
         return {"size": self.size, **{name: c.values for name, c in self._columns().items()}}
 
     def restore(self, state: Mapping[str, Any]) -> None:
+        if any(len(state[name]) != state["size"] for name in self._columns()):
+            raise ValueError("the columns differ in length")
         self.grow_to(state["size"])
         for name, column in self._columns().items():
             column.values[:] = state[name]

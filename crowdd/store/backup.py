@@ -13,21 +13,23 @@ from crowdd.settings import Settings
 from crowdd.store import catalog, scripts, snapshots
 from crowdd.store.connection import Entry, Server
 from crowdd.store.keys import Keys
-from crowdd.store.log import STAGED_SECONDS, NoProjectError, ProjectLog, new_token, text_fields
+from crowdd.store.log import STAGED_SECONDS, ProjectLog, new_token
+from crowdd.store.meta import decode_meta
 
 _ENTRIES_PER_WRITE = 2_000
 
 
 def back_up(server: Server, name: str, registry: Registry) -> bytes:
     log = ProjectLog(server, name)
-    if (reply := server.run(scripts.STREAMS, log.keys.fixed)) is None:
-        raise NoProjectError(name)
-    fields, unread, outputs, rejects, groups = reply
-    meta = text_fields(dict(zip(fields[::2], fields[1::2], strict=True)))
+    reply = server.run(scripts.STREAMS, log.keys.fixed)
+    meta = decode_meta(name, reply and reply[0])
+    _, unread, outputs, rejects, groups = reply
     return snapshots.encode(
         {
             "name": name,
-            "settings": meta["settings"],
+            "settings": meta.settings,
+            "epoch": meta.epoch,
+            "last_input": unread[-1][0].decode() if unread else meta.cursor,
             "project": log.load_at(meta, registry).dump(),
             "input": unread,
             "output": outputs,
@@ -37,16 +39,21 @@ def back_up(server: Server, name: str, registry: Registry) -> bytes:
     )
 
 
-def restore(server: Server, blob: bytes, name: str | None, registry: Registry) -> str:
-    """Store a backup as a new project, by default under its own name, which is returned."""
+def restore(
+    server: Server, blob: bytes, name: str | None, registry: Registry, replace: bool = False
+) -> str:
+    """Store a backup as a project, by default under its own name, which is returned."""
     state = snapshots.decode(blob)
     with snapshots.as_damage():
         name = name or state["name"]
         project = Project.restore(state["project"], registry, "")
         settings = Settings.from_dict(msgspec.json.decode(state["settings"]))
         streams = [state["input"], state["output"], state["rejects"]]
-    if catalog.exists(server, name):
-        raise StoreError(f"project {name} exists already; delete it, or restore under another name")
+    if not replace and catalog.exists(server, name):
+        raise StoreError(f"project {name} exists already; give --replace, or another --name")
+    # The backup holds the input up to its last entry, if this is the stream that it came from.
+    same_stream = server.client.hget(Keys(name).meta, "epoch") == state["epoch"].encode()
+    input_after = state["last_input"] if same_stream else "0-0"
     staged = [f"{Keys(name).prefix}staged:{new_token()}" for _ in streams]
     # The input gets new ids, so that they lie past any cursor that a daemon still holds.
     streams[0] = [(b"*", fields) for _, fields in streams[0]]
@@ -55,7 +62,7 @@ def restore(server: Server, blob: bytes, name: str | None, registry: Registry) -
     for group, last_done in state["groups"]:
         server.client.xgroup_create(staged[1], group, last_done, mkstream=True)
         server.client.expire(staged[1], STAGED_SECONDS)
-    catalog.create(server, name, project, settings, staged)
+    catalog.create(server, name, project, settings, catalog.Restoring(staged, replace, input_after))
     return name
 
 
@@ -63,7 +70,7 @@ def _resume_point(
     outputs: Sequence[Entry], group: bytes, delivered: bytes, oldest_pending: bytes | None
 ) -> list[bytes]:
     """A restored group gets again all from its first output that was not acknowledged."""
-    if oldest_pending is None:
+    if outputs and oldest_pending is None:  # a new, empty stream may begin below any old id
         return [group, delivered]
     done = list(takewhile(lambda entry: entry[0] != oldest_pending, outputs))
     return [group, done[-1][0] if 0 < len(done) < len(outputs) else b"0-0"]

@@ -1,7 +1,7 @@
 """Create, change, inspect and delete projects. None of this needs a daemon."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,7 +16,8 @@ from crowdd.settings import Settings
 from crowdd.store import keys, members, scripts, snapshots
 from crowdd.store.connection import Server
 from crowdd.store.keys import Keys
-from crowdd.store.log import NoProjectError, ProjectLog, new_token, text_fields
+from crowdd.store.log import ProjectLog, new_token
+from crowdd.store.meta import Meta, NoProjectError, damaged, decode_meta
 
 
 class Status(Summary, frozen=True):
@@ -36,44 +37,61 @@ class Status(Summary, frozen=True):
     warnings: list[str]
 
 
+class Restoring(NamedTuple):
+    """What a restore adds to a create."""
+
+    staged: Sequence[str] = ()  # ready-made input, output and reject streams
+    replace: bool = False
+    input_after: str = "0-0"  # input that waits under the name is kept from here on
+
+
 def create(
-    server: Server, name: str, project: Project, settings: Settings, staged: Sequence[str] = ()
+    server: Server,
+    name: str,
+    project: Project,
+    settings: Settings,
+    restoring: Restoring | None = None,
 ) -> None:
-    """Store a project under a new name. staged are ready-made input, output and reject streams."""
+    staged, replace, input_after = restoring or Restoring()
     log, blob = ProjectLog(server, name), snapshots.encode(project.dump())
     # Two copies, so that there is one to fall back on from the start.
     uploads = [log.upload_blob(blob).name for _ in range(2)]
     blob_keys = [log.keys.snapshot(upload) for upload in uploads]
-    meta = {
-        "format": snapshots.FORMAT,
-        "epoch": new_token()[:8],
-        "head": new_token(),
-        "commit": 0,
-        "cursor": "0-0",
-        "snapshot": uploads[0],
-        "previous": uploads[1],
-        "settings": msgspec.json.encode(settings.to_dict()),
-        "summary": msgspec.json.encode(summarise(project.ledger, audit_report(project.ledger))),
-        "halted": "",
-        "lost": 0,
-        "gap": "",
-    }
+    meta = Meta(
+        format=snapshots.FORMAT,
+        epoch=new_token()[:8],
+        head=new_token(),
+        commit=0,
+        cursor="0-0",
+        snapshot=uploads[0],
+        previous=uploads[1],
+        settings=msgspec.json.encode(settings.to_dict()).decode(),
+        summary=msgspec.json.encode(
+            summarise(project.ledger, audit_report(project.ledger))
+        ).decode(),
+    )
+    fields = [value for pair in msgspec.structs.asdict(meta).items() for value in pair]
+    _, replaced = _snapshots_of(server, log.keys)
     # Listed first: a listed name without a project is harmless, but the reverse is never served.
     server.client.sadd(keys.PROJECTS, name)
-    fields = [value for pair in meta.items() for value in pair]
-    outcome = server.run(scripts.CREATE, [*log.keys.fixed, *blob_keys, *staged], *fields)
+    all_keys = [*log.keys.fixed, *blob_keys, *staged]
+    outcome = server.run(
+        scripts.CREATE, all_keys, "replace" if replace else "", input_after, *fields
+    )
     if outcome == b"created":
         server.client.sadd(keys.PROJECTS, name)  # a delete may have run in between
+        server.client.unlink(*replaced)
         return
     server.client.unlink(*blob_keys, *staged)
     if outcome == b"exists":
         raise StoreError(f"project {name} exists already")
-    raise StoreError(f"the streams of {name} hold entries already; restore under another name")
+    server.client.srem(keys.PROJECTS, name)
+    raise StoreError(f"{log.keys.output} holds entries already; delete it, or choose another name")
 
 
 def settings_of(server: Server, name: str) -> Settings:
     """The latest settings, which a daemon may not have reached yet."""
-    return Settings.from_dict(msgspec.json.decode(_stored_settings(server, name)))
+    return _parsed(name, _stored_settings(server, name))
 
 
 def configure(
@@ -81,7 +99,7 @@ def configure(
 ) -> Settings:
     while True:
         stored = _stored_settings(server, name)
-        earlier = Settings.from_dict(msgspec.json.decode(stored))
+        earlier = _parsed(name, stored)
         settings = earlier.changed(changes)
         settings.check_follows(earlier)
         if set(changes) != {"paused"}:  # one must be able to pause a project whose plugin is gone
@@ -93,13 +111,10 @@ def configure(
 
 def delete(server: Server, name: str) -> None:
     own = Keys(name)
+    require(server, name)
     while True:
-        newest, previous = server.client.hmget(own.meta, "snapshot", "previous")
-        if newest is None:
-            server.client.srem(keys.PROJECTS, name)
-            raise NoProjectError(name)
-        blob_keys = [own.snapshot(snapshot.decode()) for snapshot in (newest, previous)]
-        if server.run(scripts.DELETE, [*own.fixed, *blob_keys], newest):
+        newest, blob_keys = _snapshots_of(server, own)
+        if server.run(scripts.DELETE, [*own.fixed, *blob_keys], newest) is not None:
             server.client.srem(keys.PROJECTS, name)
             return
 
@@ -114,14 +129,14 @@ def require(server: Server, name: str) -> None:
 
 
 def status(server: Server, name: str, alive: Sequence[str]) -> Status:
-    if (reply := server.run(scripts.STATUS, Keys(name).fixed)) is None:
-        raise NoProjectError(name)
-    fields, lag, unread = reply
-    meta = text_fields(dict(zip(fields[::2], fields[1::2], strict=True)))
-    _check_format(meta["format"])
-    summary = msgspec.json.decode(meta["summary"], type=Summary)
+    fields, lag, unread = server.run(scripts.STATUS, Keys(name).fixed) or (None, 0, 0)
+    meta = decode_meta(name, fields)
+    try:
+        summary = msgspec.json.decode(meta.summary, type=Summary)
+    except msgspec.DecodeError as error:
+        raise damaged(name, error) from None
     owner = members.owner(name, alive)
-    warnings = describe_losses(int(meta["lost"]), meta["gap"])
+    warnings = describe_losses(meta.lost, meta.gap)
     if owner is None:
         warnings.append("no daemon is running; start one with `crowdd serve`")
     if unread > limits.UNREAD_OUTPUTS:
@@ -135,8 +150,8 @@ def status(server: Server, name: str, alive: Sequence[str]) -> Status:
         lag=lag,
         unread=unread,
         owner=owner,
-        halted=meta["halted"] or None,
-        lost_entries=int(meta["lost"]),
+        halted=meta.halted or None,
+        lost_entries=meta.lost,
         warnings=warnings,
     )
 
@@ -153,14 +168,24 @@ def describe_losses(lost: int, gap: str) -> list[str]:
     return found
 
 
-def _stored_settings(server: Server, name: str) -> bytes:
-    stored, version = server.client.hmget(Keys(name).meta, "settings", "format")
-    if stored is None:
-        raise NoProjectError(name)
-    _check_format(version)
-    return bytes(stored)
+def queue_settings_again(server: Server, name: str) -> None:
+    """A change of settings travels in the input, so it may be among what was trimmed."""
+    stored = _stored_settings(server, name)
+    server.run(scripts.CONFIGURE, Keys(name).fixed, stored, stored)
 
 
-def _check_format(version: str | bytes) -> None:
-    if int(version) > snapshots.FORMAT:
-        raise snapshots.NewerFormatError(int(version))
+def _stored_settings(server: Server, name: str) -> str:
+    return decode_meta(name, server.client.hgetall(Keys(name).meta)).settings
+
+
+def _snapshots_of(server: Server, own: Keys) -> tuple[bytes, list[str]]:
+    """The name of the newest, and the keys of both. It works on a damaged project too."""
+    names = [name or b"" for name in server.client.hmget(own.meta, "snapshot", "previous")]
+    return names[0], [own.snapshot(name.decode(errors="replace")) for name in names]
+
+
+def _parsed(name: str, stored: str) -> Settings:
+    try:
+        return Settings.from_dict(msgspec.json.decode(stored, type=dict))
+    except msgspec.DecodeError as error:
+        raise damaged(name, error) from None

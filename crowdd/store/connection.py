@@ -18,7 +18,7 @@ from redis.connection import parse_url
 from redis.exceptions import NoScriptError, RedisClusterException, ResponseError
 from redis.retry import Retry
 
-from crowdd.errors import StoreError, quoted
+from crowdd.errors import StoreError
 
 REDIS_ERRORS = (redis.RedisError, RedisClusterException)
 SOCKET_SECONDS = 5.0
@@ -123,7 +123,7 @@ class Server:
     def describe(self, error: Exception) -> str:
         if isinstance(error, redis.AuthenticationError):
             return f"Redis at {self.address} refused the user or password"
-        if isinstance(error, redis.exceptions.OutOfMemoryError) or "OOM command" in str(error):
+        if is_out_of_memory(error):
             return f"Redis at {self.address} is out of memory"
         if isinstance(error, redis.sentinel.MasterNotFoundError):  # its text holds the options
             return f"no sentinel at {self.address} knows a primary"
@@ -160,6 +160,11 @@ class Server:
         return found
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Redis 6 wraps the error of a command in a script."""
+    return isinstance(error, redis.exceptions.OutOfMemoryError) or "OOM command" in str(error)
+
+
 def _unparsed(client: Any) -> Any:
     """Parsing XREAD into dicts costs as much as decoding the events, and hides repeated fields."""
     client.response_callbacks.pop("XREAD", None)
@@ -191,9 +196,8 @@ def _in_cluster(client: Any) -> bool:
 def _parse(url: str) -> tuple[dict[str, Any], list[tuple[str, int]], str]:
     """The client's options and, for Sentinel, the sentinels and the name of the service."""
     parts = urlsplit(url)
-    if "@" in parts.query + parts.fragment or (
-        parts.netloc and "@" in parts.path and parts.scheme != "unix"
-    ):
+    at_is_in_path = "@" in parts.path and parts.netloc and not parts.netloc.endswith("@")
+    if at_is_in_path or "@" in parts.query + parts.fragment:
         raise ValueError("part of a password was taken for a path")
     sentinels, service = [], ""
     if parts.scheme in ("redis+sentinel", "rediss+sentinel"):
@@ -207,12 +211,14 @@ def _parse(url: str) -> tuple[dict[str, Any], list[tuple[str, int]], str]:
     for name, _ in parse_qsl(parts.query):
         if name not in (*_URL_OPTIONS, *_TLS_OPTIONS, *_PINNED_OPTIONS, "socket_timeout"):
             known = ", ".join((*_URL_OPTIONS, *_TLS_OPTIONS, "socket_timeout"))
-            raise StoreError(f"the Redis URL has the option {quoted(name)}; it may have {known}")
+            raise StoreError(f"the Redis URL has an unknown option; it may have {known}")
     if parts.scheme != "unix" and not re.fullmatch(r"/?\d*", urlsplit(url).path):
         raise ValueError("the path is not a database number")
     options = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": 2.0}
     parsed: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
     parsed = options | {key: value for key, value in parsed.items() if key not in _PINNED_OPTIONS}
+    if not 2 <= parsed["socket_timeout"] <= 3_600:  # reads block for a second
+        raise StoreError("socket_timeout in the Redis URL must be from 2 to 3,600 seconds")
     if parsed.pop("connection_class", None) is redis.SSLConnection:
         parsed["ssl"] = True
     if parts.scheme == "unix":

@@ -6,7 +6,7 @@ that platforms can touch.
 
 import secrets
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from crowdd.registry import Registry
 from crowdd.store import scripts, snapshots
 from crowdd.store.connection import Server
 from crowdd.store.keys import Keys
+from crowdd.store.meta import Meta, damaged, decode_meta
 from crowdd.store.snapshots import DamagedError
 
 CHUNK_BYTES = 4 * 2**20  # a snapshot is a list of these, so that no one command stalls Redis
@@ -34,11 +35,6 @@ _ENCODERS = {"json": msgspec.json.Encoder().encode, "msgpack": msgspec.msgpack.E
 
 class StaleError(StoreError):
     """Someone else has changed the project since this copy was loaded."""
-
-
-class NoProjectError(StoreError):
-    def __init__(self, name: str) -> None:
-        super().__init__(f"there is no project {name}; `crowdd project list` shows those there are")
 
 
 class Reject(NamedTuple):
@@ -76,10 +72,6 @@ def new_token() -> str:
     return secrets.token_hex(6)
 
 
-def text_fields(meta: Mapping[bytes, bytes]) -> dict[str, str]:
-    return {name.decode(): value.decode() for name, value in meta.items()}
-
-
 class ProjectLog:
     def __init__(self, server: Server, name: str) -> None:
         self.server, self.name, self.keys = server, name, Keys(name)
@@ -101,31 +93,24 @@ class ProjectLog:
                 return self.load_at(meta, registry)
             except DamagedError:
                 before, meta = meta, self._read_meta()
-                if meta["snapshot"] == before["snapshot"]:
+                if meta.snapshot == before.snapshot:
                     raise
         raise StoreError(f"project {self.name} changes too fast to be read; try again")
 
-    def load_at(self, meta: Mapping[str, str], registry: Registry) -> Project:
-        self.head = meta["head"]
-        if int(meta["format"]) > snapshots.FORMAT:
-            raise snapshots.NewerFormatError(int(meta["format"]))
-        self.commit_number, self.halted = int(meta["commit"]), meta["halted"]
-        self.cursor = meta["cursor"].encode()
-        self.lost_input = (int(meta["lost"]), meta["gap"])
-        self._snapshots = [meta["snapshot"], meta["previous"]]
-        id_prefix = f"{meta['epoch']}{new_token()[:4]}"
+    def load_at(self, meta: Meta, registry: Registry) -> Project:
+        self.head, self.commit_number, self.halted = meta.head, meta.commit, meta.halted
+        self.cursor, self.lost_input = meta.cursor.encode(), (meta.lost, meta.gap)
+        self._snapshots = [meta.snapshot, meta.previous]
+        id_prefix = f"{meta.epoch}{new_token()[:4]}"
         try:
             self.fell_back = False
-            return self._recover(meta["snapshot"], registry, id_prefix)
+            return self._recover(meta.snapshot, registry, id_prefix)
         except DamagedError:
             self.fell_back = True
         try:
-            return self._recover(meta["previous"], registry, id_prefix)
+            return self._recover(meta.previous, registry, id_prefix)
         except DamagedError as error:
-            raise DamagedError(
-                f"project {self.name} is damaged, also from its older snapshot: {error}; "
-                "restore it from a backup"
-            ) from None
+            raise damaged(self.name, error) from None
 
     def commit(self, commit: Commit) -> None:
         """Write outputs, journal entry and cursor together, or raise StaleError."""
@@ -198,10 +183,8 @@ class ProjectLog:
             raise StaleError(f"project {self.name} has been changed by someone else")
         return reply
 
-    def _read_meta(self) -> dict[str, str]:
-        if not (meta := self.server.client.hgetall(self.keys.meta)):
-            raise NoProjectError(self.name)
-        return text_fields(meta)
+    def _read_meta(self) -> Meta:
+        return decode_meta(self.name, self.server.client.hgetall(self.keys.meta))
 
     def _recover(self, snapshot: str, registry: Registry, id_prefix: str) -> Project:
         client, key = self.server.client, self.keys.snapshot(snapshot)

@@ -148,15 +148,26 @@ return 1
 # ARGV: head, cause.
 MARK_HALTED = _PRELUDE + _CHECK + "redis.call('HSET', meta, 'halted', ARGV[2]) return 1"
 
-# KEYS then: two snapshots, and for a restore the three staged streams. ARGV: fields and values.
+# KEYS then: two snapshots, and for a restore the three staged streams. ARGV: "replace" or "", the
+# id after which input that waits here follows the staged input, then fields and values.
 CREATE = (
     _PRELUDE
     + """
-if redis.call('EXISTS', meta) == 1 then return 'exists' end
+local replacing = redis.call('EXISTS', meta) == 1
+if replacing and ARGV[1] ~= 'replace' then return 'exists' end
 local wrong = not_a_stream()
 if wrong then return wrong end
-if KEYS[8] and redis.call('XLEN', input) + redis.call('XLEN', output) > 0 then return 'in use' end
-redis.call('HSET', meta, unpack(ARGV))
+if KEYS[8] then
+  if not replacing and redis.call('XLEN', output) > 0 then return 'in use' end
+  for _, entry in ipairs(redis.call('XRANGE', input, '(' .. ARGV[2], '+')) do
+    redis.call('XADD', KEYS[8], '*', unpack(entry[2]))
+  end
+  redis.call('EXPIRE', KEYS[8], 60)
+  redis.call('DEL', input, meta)
+  -- The platform keeps its place in the outputs that it is reading.
+  if replacing then redis.call('DEL', KEYS[9]) end
+end
+redis.call('HSET', meta, unpack(ARGV, 3))
 redis.call('DEL', journal, rejects)
 redis.call('PERSIST', KEYS[6])
 redis.call('PERSIST', KEYS[7])
@@ -187,7 +198,7 @@ return 1
 DELETE = (
     _PRELUDE
     + """
-if redis.call('HGET', meta, 'snapshot') ~= ARGV[1] then return false end
+if (redis.call('HGET', meta, 'snapshot') or '') ~= ARGV[1] then return false end
 return redis.call('UNLINK', unpack(KEYS))
 """
 )
@@ -195,8 +206,8 @@ return redis.call('UNLINK', unpack(KEYS))
 STATUS = (
     _PRELUDE
     + """
-local cursor = redis.call('HGET', meta, 'cursor')
-if not cursor then return false end
+if redis.call('EXISTS', meta) == 0 then return false end
+local cursor = redis.call('HGET', meta, 'cursor') or '0-0'
 local wrong = not_a_stream()
 if wrong then return wrong end
 return {redis.call('HGETALL', meta), unread(cursor), redis.call('XLEN', output)}
@@ -207,8 +218,8 @@ return {redis.call('HGETALL', meta), unread(cursor), redis.call('XLEN', output)}
 STREAMS = (
     _PRELUDE
     + """
-local cursor = redis.call('HGET', meta, 'cursor')
-if not cursor then return false end
+if redis.call('EXISTS', meta) == 0 then return false end
+local cursor = redis.call('HGET', meta, 'cursor') or '0-0'
 local groups = {}
 if redis.call('EXISTS', output) == 1 then
   for i, group in ipairs(redis.call('XINFO', 'GROUPS', output)) do

@@ -27,7 +27,8 @@ class DamagedError(StoreError):
 class NewerFormatError(StoreError):
     def __init__(self, version: int) -> None:
         super().__init__(
-            f"it is stored in format {version}, newer than this crowdd's {FORMAT}; upgrade crowdd"
+            f"the project is stored in format {version}, and this crowdd reads only up to "
+            f"{FORMAT}; upgrade crowdd"
         )
 
 
@@ -42,7 +43,7 @@ def decode(blob: bytes) -> Any:
     with as_damage():
         (magic, version, checksum), body = _split(blob)
         if magic != _MAGIC or checksum != _checksum(version, body):
-            raise DamagedError("its checksum does not match")
+            raise DamagedError("a checksum does not match")
         if version > FORMAT:
             raise NewerFormatError(version)
         return msgpack.unpackb(body, ext_hook=_unpack_array)
@@ -62,7 +63,7 @@ def as_damage() -> Iterator[None]:
         SettingsError,
         msgpack.UnpackException,
     ) as error:
-        raise DamagedError(f"it cannot be decoded ({type(error).__name__})") from error
+        raise DamagedError(f"its data cannot be decoded ({type(error).__name__})") from error
 
 
 def _checksum(version: int, body: bytes | memoryview) -> int:

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -123,3 +124,19 @@ def test_a_project_whose_plugin_is_missing_resumes_with_another_strategy(site):
     )
     site[1].configure("missing", {"strategies": {"inference": "dawid-skene"}})
     assert_works(site[1], "missing", answers=1)
+
+
+def test_new_settings_end_a_background_step_that_hangs(redis_server, client, tmp_path):
+    env = plugin_on_path(tmp_path / "plugins", "trouble", TROUBLE)
+    client.create("stuck", PETS)
+    choice = {"name": "slow-trouble", "fault": "hang", "switch": str(tmp_path)}
+    settings = json.dumps({**PETS, "strategies": {"feature_selector": choice}})
+    redis_server.client.xadd("crowdd:{stuck}:in", {"settings": settings})
+    redis_server.client.hset("crowdd:{stuck}:meta", "settings", settings)
+    with Daemon(redis_server.url, tmp_path / "log", "--hang-seconds", 2, env=env):
+        caught_up(client, "stuck")
+        client.send("stuck", [*votes("t", a="cat"), e.WorkerReady("b")])
+        time.sleep(0.5)
+        client.configure("stuck", {"strategies": {"feature_selector": "entropy"}})
+        caught_up(client, "stuck")
+        assert_works(client, "stuck", answers=1)

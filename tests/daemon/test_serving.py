@@ -7,7 +7,7 @@ import urllib.request
 import msgpack
 import pytest
 
-from crowdd import LocalProject
+from crowdd import Client, LocalProject
 from crowdd import events as e
 from crowdd.daemon.pulse import COUNTERS
 from tests.projects import only, rows, votes
@@ -133,11 +133,14 @@ def test_it_waits_out_a_redis_that_is_full(redis_server, client, daemon):
     client.create("pets", PETS)
     client.send("pets", votes("t", a="cat"))
     caught_up(client, "pets")
+    client.send("pets", [e.WorkerReady("a")])
+    [delivery] = client.read("pets", "platform", wait=60)
     full = redis_server.client.pipeline()
     full.xadd(INPUT, {"json": '{"type":"answer","task":"t","worker":"b","label":"cat"}'})
     full.config_set("maxmemory", 1).execute()
     wait_until(lambda: "out of memory" in daemon.log)
     assert (client.status("pets").lag, client.status("pets").answers) == (1, 1)
+    assert Client(redis_server.url).read("pets", "platform") == [delivery]
     redis_server.client.config_set("maxmemory", 0)
     assert caught_up(client, "pets").answers == 2
 
@@ -184,3 +187,14 @@ def test_another_daemon_takes_over(redis_server, client, daemon, tmp_path, fault
         client.send("pets", votes("t", a="cat"))
         status = caught_up(client, "pets")
     assert (status.answers, status.owner != first) == (1, True)
+
+
+def test_settings_that_were_trimmed_from_the_input_still_apply(redis_server, client, request):
+    client.create("pets", PETS)
+    client.configure("pets", {"answer_budget": 5})
+    redis_server.client.xtrim(INPUT, 0, approximate=False)
+    if "entries-added" not in redis_server.client.xinfo_stream(INPUT):
+        pytest.skip("before Redis 7, trimming before the first read leaves no trace")
+    daemon = request.getfixturevalue("daemon")
+    wait_until(lambda: client.status("pets").answer_budget == 5)
+    assert "trimmed 1 unread" in daemon.log

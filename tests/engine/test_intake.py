@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from crowdd import AnswerColumns, LocalProject, limits
+from crowdd import AnswerColumns, InputError, LocalProject, limits
 from crowdd import events as e
 from tests.projects import only, project_by_lead, rows, votes
 
@@ -180,3 +180,9 @@ def test_an_edit_does_not_go_through_all_the_edits_before_it(monkeypatch):
     )
     project.send([e.Answer("t", "a", ["cat", "dog"][n % 2], imported=True) for n in range(100)])
     assert (label_of(project), len(scans)) == ("dog", 1)
+
+
+def test_columns_that_point_past_their_names_are_refused():
+    zero, one = np.array([0]), np.array([1])
+    with pytest.raises(InputError, match="worker_names"):
+        project_by_lead().load(AnswerColumns(["t"], ["a"], ["cat"], zero, one, zero))

@@ -195,3 +195,37 @@ def test_a_backup_moves_everything(redis_server, client, copy):
     moved.step()
     assert (client.status("moved").answers, client.status("moved").lost_entries) == (3, 0)
     assert all(redis_server.client.ttl(key) == -1 for key in redis_server.client.scan_iter())
+
+
+def test_a_damaged_project_is_replaced_and_its_waiting_input_counts_once(
+    redis_server, client, copy
+):
+    grow(client, copy, "t")
+    raw, waiting = redis_server.client, '{"type":"answer","task":"%s","worker":"a","label":"cat"}'
+    raw.xadd("crowdd:{pets}:in", {"json": waiting % "before"})
+    blob = backup.back_up(copy.log.server, "pets", installed())
+    raw.xadd("crowdd:{pets}:in", {"json": waiting % "after"})
+    raw.hdel("crowdd:{pets}:meta", "summary")
+    with pytest.raises(StoreError, match="pets is damaged"):
+        client.status("pets")
+    backup.restore(copy.log.server, blob, None, installed(), replace=True)
+    restored = Copy(redis_server.url)
+    restored.step()
+    ledger = restored.project.ledger
+    assert (ledger.tasks.names, ledger.answers.size) == (["t", "before", "after"], 3)
+    assert (len(raw.keys("*snapshot*")), client.status("pets").lost_entries) == (2, 0)
+
+
+def test_a_restore_takes_in_what_was_sent_early_and_delivers_despite_the_old_clock(
+    redis_server, client, copy
+):
+    raw = redis_server.client
+    raw.xgroup_create("crowdd:{pets}:out", "platform", "99999999999999-0", mkstream=True)
+    blob = backup.back_up(copy.log.server, "pets", installed())
+    raw.hdel("crowdd:{pets}:meta", "snapshot")
+    client.delete("pets")
+    raw.xadd("crowdd:{pets}:in", {"json": '{"type":"worker.ready","worker":"a"}'})
+    backup.restore(copy.log.server, blob, None, installed())
+    Copy(redis_server.url).step()
+    raw.xadd("crowdd:{pets}:out", {"json": "written here by mistake"})
+    assert [delivery.event.worker for delivery in client.read("pets", "platform")] == ["a"]

@@ -3,7 +3,7 @@ import zlib
 import msgpack
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from crowdd.engine.project import Project
@@ -43,6 +43,7 @@ def test_any_changed_byte_or_cut_is_noticed(place, flip, cut):
 
 
 @given(st.integers(0, len(BODY) - 1), st.binary(min_size=1, max_size=4))
+@example(BODY.index(b"<i4", BODY.index(b"answers\x86")) + 5, b"\xff\xff\xff\x7f")  # a huge task
 def test_garbage_under_a_right_checksum_gives_a_project_or_a_clear_error(place, noise):
     body = BODY[:place] + noise + BODY[place + len(noise) :]
     blob = msgpack.packb(["crowdd", 1, zlib.crc32(b"1" + body)]) + body

@@ -1,0 +1,47 @@
+"""The hash in which a project keeps its place."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from crowdd.errors import StoreError
+from crowdd.store.snapshots import FORMAT, DamagedError, NewerFormatError
+
+
+class NoProjectError(StoreError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"there is no project {name}; `crowdd project list` shows those there are")
+
+
+class Meta(msgspec.Struct, frozen=True):
+    format: int
+    epoch: str  # new with each create and restore
+    head: str
+    commit: int
+    cursor: str  # the last input entry that was read
+    snapshot: str
+    previous: str
+    settings: str  # the latest, which a daemon may not have reached yet
+    summary: str
+    halted: str = ""
+    lost: int = 0  # input entries that someone else removed unread
+    gap: str = ""  # where an unknown number of them were
+
+
+def decode_meta(name: str, fields: Mapping[bytes, bytes] | Sequence[bytes] | None) -> Meta:
+    """From HGETALL's reply, or a script's flat list of it."""
+    if not fields:
+        raise NoProjectError(name)
+    if not isinstance(fields, Mapping):
+        fields = dict(zip(fields[::2], fields[1::2], strict=True))
+    if (version := fields.get(b"format", b"")).isdigit() and int(version) > FORMAT:
+        raise NewerFormatError(int(version))
+    try:
+        text = {key.decode(): value.decode() for key, value in fields.items()}
+        return msgspec.convert(text, Meta, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise damaged(name, error) from None
+
+
+def damaged(name: str, error: Exception) -> DamagedError:
+    return DamagedError(f"project {name} is damaged: {error}; see `crowdd restore --replace`")

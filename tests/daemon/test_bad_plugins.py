@@ -68,12 +68,17 @@ def site(tmp_path_factory):
         yield server, client
 
 
-def start(site, name, hook, choice):
-    """Settings as a machine that has the plugin would send them."""
-    server, client = site
+def create(server, client, name, hook, choice):
+    """With settings as a machine that has the plugin would store them."""
     client.create(name, PETS)
     settings = json.dumps({**PETS, "strategies": {hook: choice}})
+    server.client.hset(f"crowdd:{{{name}}}:meta", "settings", settings)
     server.client.xadd(f"crowdd:{{{name}}}:in", {"settings": settings})
+
+
+def start(site, name, hook, choice):
+    client = site[1]
+    create(*site, name, hook, choice)
     client.send(name, [*votes("t", a="cat"), e.WorkerReady("b")])
     return wait_until(lambda: client.status(name).halted, what="the halt")
 
@@ -128,11 +133,8 @@ def test_a_project_whose_plugin_is_missing_resumes_with_another_strategy(site):
 
 def test_new_settings_end_a_background_step_that_hangs(redis_server, client, tmp_path):
     env = plugin_on_path(tmp_path / "plugins", "trouble", TROUBLE)
-    client.create("stuck", PETS)
     choice = {"name": "slow-trouble", "fault": "hang", "switch": str(tmp_path)}
-    settings = json.dumps({**PETS, "strategies": {"feature_selector": choice}})
-    redis_server.client.xadd("crowdd:{stuck}:in", {"settings": settings})
-    redis_server.client.hset("crowdd:{stuck}:meta", "settings", settings)
+    create(redis_server, client, "stuck", "feature_selector", choice)
     with Daemon(redis_server.url, tmp_path / "log", "--hang-seconds", 2, env=env):
         caught_up(client, "stuck")
         client.send("stuck", [*votes("t", a="cat"), e.WorkerReady("b")])

@@ -187,9 +187,7 @@ class Client:
         client, key = self._server.client, Keys(project).output
         try:
             reply = client.xreadgroup(group, consumer, {key: position}, count, block)
-        except redis.ResponseError as error:
-            if "NOGROUP" not in str(error) and "UNBLOCKED" not in str(error):
-                raise
+        except redis.ResponseError:
             catalog.require(self._server, project)
             with suppress(redis.ResponseError):  # another consumer was first, or the read says why
                 client.xgroup_create(key, group, "0", mkstream=True)

@@ -19,6 +19,8 @@ ROUNDS = 20
 SETTLED = 5e-4  # EM ends when a task's probabilities move less than this, on average
 FIRST_SKILL = 0.6
 FIRST_CARE = 0.9  # before any answer, one who tries is right this often, and otherwise guesses
+SHALLOW, DEEP = 3, 5  # votes a task
+LEAST_DISTANCE = 0.1  # in log odds, between two labels that the crowd cannot tell apart
 
 # The strength of each prior, in answers.
 CROWD_PRIOR = 5
@@ -59,6 +61,10 @@ class CrowdModel:
         self._given = table.per_pair(teaching[None])[0]
         self._answers = table.per_worker(self._given)
         self._shares = _smoothed(tallies.sum(axis=1))
+        # How far the class prior and the likeness are taken at face value. With few votes a task
+        # that would let one label swallow its neighbours, above all when the belief picks tasks.
+        overlap = len(table.vote_task) / max(len(table.tasks), 1)
+        self._depth = float(np.interp(overlap, (SHALLOW, DEEP), (0, 1)))
         self._record = evidence.record_answers[table.workers]
         self._record_accuracy = np.maximum(evidence.record_accuracy[table.workers], 1 / n_labels)
         self._record_skill = (self._record_accuracy * n_labels - 1) / (n_labels - 1)
@@ -107,13 +113,13 @@ class CrowdModel:
             for _ in range(1 if done else 3):
                 self._fit_mixture(counts)
             self._fit_weights(counts, prior)
-            self.bias = (1 - ACCURACY_SHARE) * np.log(prior)
+            self.bias = (1 - ACCURACY_SHARE * (1 - self._depth)) * np.log(prior)
             self.logits = table.logits(self.weights, self.bias)
             previous, posterior = posterior, table.clamp(softmax(self.logits))
             if np.abs(posterior - previous).sum() <= SETTLED * len(table.tasks):
                 break
         labels = np.arange(table.n_labels)
-        self.newcomer = _vote_weights(self._usual_confusion(), labels, self.usual_accuracy, 1.0)
+        self.newcomer = self._vote_weights(self._usual_confusion(), labels, self.usual_accuracy, 1)
 
     def _fit_mixture(self, counts: FloatArray) -> None:
         """One EM step for skill, habit and likeness, from the (truth, pairs) counts."""
@@ -160,9 +166,30 @@ class CrowdModel:
         usual = (earned.sum() + CROWD_PRIOR * FIRST_SKILL) / (possible.sum() + CROWD_PRIOR)
         kappa = np.abs(self._shrunk(earned, possible, usual, self._record_skill)) + 1e-9
         reliability = (kappa * (len(kappa) + 1) / (kappa.sum() + abs(usual))) ** RELIABILITY_POWER
-        self.weights = _vote_weights(
+        self.weights = self._vote_weights(
             self._confusion, label, self.accuracy[worker], reliability[worker]
         )
+
+    def _vote_weights(
+        self,
+        confusion: FloatArray,
+        label: IntArray,
+        accuracy: FloatArray | float,
+        reliability: FloatArray | float,
+    ) -> FloatArray:
+        """(truth, answers): each answer's log likelihood, made robust."""
+        n_labels = len(confusion)
+        by_accuracy = _distances(self._likeness, self._depth).take(label, axis=1)
+        by_accuracy *= ACCURACY_SHARE * accuracy_log_odds(accuracy, n_labels)
+        weights: FloatArray = np.log(confusion)
+        weights *= 1 - ACCURACY_SHARE
+        weights -= by_accuracy
+        weights -= weights.max(axis=0)
+        limit = VOTE_LIMIT + 2 * np.log(n_labels / 2)
+        weights *= reliability / limit
+        np.tanh(weights, out=weights)
+        weights *= limit
+        return weights
 
     def _expected(self) -> tuple[FloatArray, FloatArray]:
         """(truth, pairs): the chance of giving the answer by trying, and in all."""
@@ -198,20 +225,16 @@ def _smoothed(counts: FloatArray) -> FloatArray:
     return shares
 
 
-def _vote_weights(
-    confusion: FloatArray,
-    label: IntArray,
-    accuracy: FloatArray | float,
-    reliability: FloatArray | float,
-) -> FloatArray:
-    """(truth, answers): each answer's log likelihood, made robust."""
-    n_labels = len(confusion)
-    weights: FloatArray = np.log(confusion)
-    weights *= 1 - ACCURACY_SHARE
-    weights[label, np.arange(len(label))] += ACCURACY_SHARE * accuracy_log_odds(accuracy, n_labels)
-    weights -= weights.max(axis=0)
-    limit = VOTE_LIMIT + 2 * np.log(n_labels / 2)
-    weights *= reliability / limit
-    np.tanh(weights, out=weights)
-    weights *= limit
-    return weights
+def _distances(likeness: FloatArray, depth: float) -> FloatArray:
+    """(labels, labels): how seldom two labels are mixed up, scaled to 1 on average.
+
+    Without these a vote for a neighbouring grade would count against a label as much as any other.
+    At a depth of 0 all labels are equally far apart.
+    """
+    n_labels = len(likeness)
+    gaps = np.log(likeness.diagonal() / likeness)
+    distances: FloatArray = np.maximum(gaps + gaps.T, LEAST_DISTANCE)
+    distances /= distances[~np.eye(n_labels, dtype=bool)].mean()
+    distances = depth * distances + (1 - depth)
+    np.fill_diagonal(distances, 0)
+    return distances

@@ -86,6 +86,23 @@ def test_a_sparse_crowd_is_served_better_than_by_dawid_skene():
     assert world.score(fitted(world)) > world.score(plain) + 0.05
 
 
+def test_graders_who_lean_high_or_low_are_scored_near_the_best_possible():
+    shortfalls = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        world = crowd(tasks=1000, workers=40, labels=5, seed=seed)
+        task, worker, grades = world.votes.task, world.votes.worker, np.arange(5)
+        lean, spread = rng.normal(0, 0.4, (40, 1, 1)), rng.uniform(0.4, 1.3, (40, 1, 1))
+        confusion = np.exp(-(((grades - grades[:, None] - lean) / spread) ** 2) / 2)
+        confusion /= confusion.sum(axis=2, keepdims=True)
+        chances = confusion[worker, world.truth[task]]
+        label = (rng.random((len(task), 1)) > chances.cumsum(axis=1)).sum(axis=1)
+        world.votes = Votes(task, worker, label)
+        by_bayes = np.log(confusion[worker, :, label]).reshape(1000, 5, 5).sum(axis=1)
+        shortfalls.append(world.score(by_bayes) - world.score(fitted(world)))
+    assert np.mean(shortfalls) < 0.06
+
+
 @pytest.mark.parametrize("labels", [2, 5])
 def test_confidence_is_near_the_accuracy_when_errors_are_independent(labels):
     world = crowd(tasks=3000, labels=labels, accuracy=(0.5, 0.85))

@@ -54,12 +54,12 @@ class ReplyDropper:
                     continue
                 doomed = threading.Event()
                 for source, sink in ((near, far), (far, near)):
-                    sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     pump = (source, sink, doomed, source is far)
                     threading.Thread(target=self._pump, args=pump, daemon=True).start()
 
     def _pump(self, source, sink, doomed, is_reply):
         with contextlib.suppress(OSError), source:
+            source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 16):
                 if is_reply and doomed.is_set() and not data.startswith(b"-NOSCRIPT"):
                     self.dropped += 1

@@ -143,6 +143,8 @@ class Supervisor:
         while True:
             try:
                 members.heartbeat(self.server, [slot.member for slot in self.slots if slot.alive])
+                if self.server.rewrite_log_after_restart():
+                    logs.info("Redis has just started, and is rewriting its append-only file")
                 if self._warned is None:
                     self._warned = self.server.warnings()
                     for warning in self._warned:

@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -100,11 +100,8 @@ class Server:
 
     def warnings(self) -> list[str]:
         """What in the server's configuration could lose answers."""
-        nodes = [self.client]
-        if self.is_cluster:
-            nodes = [self.client.get_redis_connection(n) for n in self.client.get_primaries()]
         found = {}
-        for node in nodes:
+        for node in self._primaries():
             try:
                 info = node.info()
             except ResponseError:
@@ -119,6 +116,27 @@ class Server:
                     f"Redis may evict keys (maxmemory-policy {policy}); set noeviction"
                 )
         return list(found.values())
+
+    def rewrite_log_after_restart(self) -> bool:
+        """Have a Redis that has just started rewrite its append-only file. Says if one began to.
+
+        Killed in the middle of a write, Redis drops the torn commit from memory but leaves its
+        first commands in the file, and would run them at the restart after that.
+        """
+        began = False
+        for node in self._primaries():
+            with suppress(ResponseError):  # this user may not, or another daemon was first
+                state = node.info("persistence")
+                is_as_loaded = state.get("aof_last_rewrite_time_sec") == -1
+                if (
+                    state.get("aof_enabled")
+                    and is_as_loaded
+                    and not state["aof_rewrite_in_progress"]
+                ):
+                    began |= node.info("server")["uptime_in_seconds"] < 3_600 and bool(
+                        node.bgrewriteaof()
+                    )
+        return began
 
     def describe(self, error: Exception) -> str:
         if isinstance(error, redis.AuthenticationError):
@@ -141,6 +159,11 @@ class Server:
             yield
         except REDIS_ERRORS as error:
             raise StoreError(self.describe(error)) from None
+
+    def _primaries(self) -> list[Any]:
+        if not self.is_cluster:
+            return [self.client]
+        return [self.client.get_redis_connection(node) for node in self.client.get_primaries()]
 
     def _read_cluster(
         self, cursors: Mapping[str, bytes], count: int

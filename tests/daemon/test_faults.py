@@ -1,7 +1,11 @@
+import os
+
 import pytest
 
-from tests.faults import BehindSentinel, Cluster, Damage, Standalone, fault_run
-from tests.servers import plugin_on_path
+from crowdd import Client
+from crowdd.events import WorkerReady
+from tests.faults import DURABLE, SETTINGS, BehindSentinel, Cluster, Damage, Standalone, fault_run
+from tests.servers import Daemon, RedisProcess, caught_up, plugin_on_path, wait_until
 
 WITHOUT_THE_CHECK = """
 from crowdd.plugin import hookimpl
@@ -37,3 +41,25 @@ def test_the_fault_run_notices_when_the_commit_check_is_taken_out(tmp_path):
     size = {"daemons": 1, "projects": 3, "events": 600, "faults": 2, "seed": 1}
     damage, _ = fault_run(Standalone, tmp_path, **size, kinds=["drop_reply"], env=env)
     assert damage.outputs_repeated > 0
+
+
+def test_a_commit_torn_by_a_crash_does_not_come_back_at_a_later_restart(tmp_path):
+    def rewritten():
+        return redis.client.info("persistence")["aof_last_rewrite_time_sec"] >= 0
+
+    with RedisProcess(tmp_path, *DURABLE) as redis, Client(redis.url) as client:
+        client.create("pets", SETTINGS)
+        with Daemon(redis.url, tmp_path / "log") as daemon:
+            wait_until(rewritten)
+            client.send("pets", [WorkerReady(worker) for worker in "ab"])
+            caught_up(client, "pets")
+            redis.kill()
+            [log] = [path for path in tmp_path.rglob("*.aof") if b"no_work" in path.read_bytes()]
+            os.truncate(log, log.read_bytes().rindex(b"no_work"))
+            redis.start()
+            assert caught_up(client, "pets").unread == 2
+            wait_until(rewritten, 20)
+            assert daemon.stop() == 0
+        redis.kill()
+        redis.start()
+        assert client.status("pets").unread == 2

@@ -1,9 +1,12 @@
 """The yardstick for the daemon: read, decode and commit, with no ledger and no inference.
 
-It reads and decodes with the daemon's own code, and replies to each worker.ready with a query.
+It decodes typed events with the daemon's own code, and replies to each worker.ready with a query.
+The plain loop reads with redis-py's xread. The tuned one skips that method's parsing, as the
+daemon does.
 """
 
 import sys
+from typing import Any
 
 from crowdd.engine.decoding import decode_entry
 from crowdd.events import WorkerReady
@@ -17,11 +20,22 @@ return redis.call('SET', KEYS[1], ARGV[2])
 INPUT, OUTPUT, CURSOR = "bare:in", "bare:out", "bare:cursor"
 
 
-def main(url: str) -> None:
+def read_plainly(server: Server, cursor: bytes) -> list[Any]:
+    reply = server.client.xread({INPUT: cursor}, count=1_000, block=500)
+    return [(entry, fields.popitem()) for entry, fields in reply[0][1]] if reply else []
+
+
+def read_tuned(server: Server, cursor: bytes) -> Any:
+    return server.read({INPUT: cursor}, 1_000, block_ms=500).get(INPUT)
+
+
+READERS = {"plain": read_plainly, "tuned": read_tuned}
+
+
+def main(url: str, kind: str) -> None:
     server, cursor = Server(url), b"0-0"
     while True:
-        entries = server.read({INPUT: cursor}, 1_000, block_ms=500).get(INPUT)
-        if isinstance(entries, list):
+        if entries := READERS[kind](server, cursor):
             events = [event for _, fields in entries for event in decode_entry(*fields)]
             replies = ['{"type":"query"}' for event in events if type(event) is WorkerReady]
             server.run(COMMIT, [CURSOR, OUTPUT], cursor, entries[-1][0], *replies)
@@ -29,4 +43,4 @@ def main(url: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

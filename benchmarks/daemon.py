@@ -27,14 +27,13 @@ LIVE_RATE, READY_EVERY = 500, 10
 
 
 def simulated_answers(count: int, first_task: int = 0, workers: int = WORKERS) -> list[bytes]:
-    """Each with an id, shuffled within stretches of 5,000 as work in progress would be."""
+    """Each with an id, and shuffled within stretches of 5,000. Task n's truth is label n mod 4."""
     rng = np.random.default_rng(first_task)
     task = np.arange(count) // ANSWERS_PER_TASK
     start = rng.integers(workers, size=task[-1] + 1)
     worker = (start[task] + np.arange(count) % ANSWERS_PER_TASK) % workers
-    truth = rng.integers(len(LABELS), size=task[-1] + 1)
     knows = rng.random(count) < np.random.default_rng(0).uniform(0.3, 0.9, workers)[worker]
-    label = np.where(knows, truth[task], rng.integers(len(LABELS), size=count))
+    label = np.where(knows, task % len(LABELS), rng.integers(len(LABELS), size=count))
     order = np.argsort(np.arange(count) // 5_000 + rng.random(count))
     template = '{"type":"answer","id":"a-%d-%d","task":"task-%d","worker":"w%d","label":"%s"}'
     rows = zip(
@@ -129,8 +128,10 @@ def idle_share(daemon: Daemon) -> float:
     return (cpu_seconds(daemon) - before) / 10
 
 
-def measure_bare(bench: Bench, answers: list[bytes], live: list[bytes]) -> tuple[float, float]:
-    command = [sys.executable, "-m", "benchmarks.bare_loop", bench.redis.url]
+def measure_bare(
+    bench: Bench, kind: str, answers: list[bytes], live: list[bytes]
+) -> tuple[float, float]:
+    command = [sys.executable, "-m", "benchmarks.bare_loop", bench.redis.url, kind]
     with subprocess.Popen(command) as process:
         try:
             first = bench.add(bare_loop.INPUT, answers[:1])
@@ -198,7 +199,7 @@ def main() -> None:
     answers, live = simulated_answers(count), simulated_answers(20 * LIVE_RATE, 10**7)
     with tempfile.TemporaryDirectory() as folder, RedisProcess(folder) as redis:
         bench = Bench(redis, Path(folder))
-        bare, bare_latency = measure_bare(bench, answers, live)
+        bare = {kind: measure_bare(bench, kind, answers, live) for kind in bare_loop.READERS}
         large = measure_large(bench, answers, live)
         many, idle_many = measure_many(bench, count)
         with bench.daemon() as daemon:
@@ -208,9 +209,12 @@ def main() -> None:
         return [measure, f"{ours:,.2f} {unit}", f"{theirs:,.2f} {unit}", ours / theirs]
 
     ingest, thousands = large["ingest"], count / 1_000
-    rows = [
-        row("answers a second, against the bare loop", thousands / ingest, thousands / bare, "k"),
-        row("ready to query, 99th percentile", 1e3 * large["latency"], 1e3 * bare_latency, "ms"),
+    rows = []
+    for kind, (seconds, latency) in bare.items():
+        rate, wait = f"answers a second, {kind} bare loop", f"ready to query, p99, {kind} bare loop"
+        rows.append(row(rate, thousands / ingest, thousands / seconds, "k"))
+        rows.append(row(wait, 1e3 * large["latency"], 1e3 * latency, "ms"))
+    rows += [
         row(
             "a tenth more answers: at the full size, at a tenth", large["late"], large["early"], "s"
         ),

@@ -248,7 +248,8 @@ class Tenant:
             has_read = self.caught_up or bool(self.entries)
             return has_read and time.monotonic() >= self._retry_at
         beliefs = self._project.beliefs
-        return beliefs.stale and (self._is_quiet() or beliefs.outgrown(self._project.toolkit))
+        outgrown = beliefs.outgrown(self._project.toolkit, self._is_behind())
+        return beliefs.stale and (outgrown or self._is_quiet())
 
     def _pace(self) -> Pace:
         return Pace(quiet=self._is_quiet(), behind=self._is_behind(), unread=self._upkeep.unread)

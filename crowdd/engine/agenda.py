@@ -8,8 +8,9 @@ from crowdd.engine import roster, stopping
 from crowdd.engine.turn import Turn
 from crowdd.plugin import Choice, IntArray
 
-TASKS_PER_STEP = 5_000  # bounds the time of a step, and the outputs of one commit
-TASKS_PER_HURRIED_STEP = 500  # while a worker waits for the step's reply
+# Tasks looked at again in one step, which bounds its time and the outputs of its commit.
+TASKS_PER_STEP = 5_000
+TASKS_PER_HURRIED_STEP = 500  # in a large live project, where a worker may ask at any moment
 
 
 @dataclass
@@ -55,7 +56,11 @@ class Agenda:
             TASKS_PER_HURRIED_STEP if hurried else TASKS_PER_STEP, len(ledger.settings.features)
         )
         now, self._backlog = self._backlog[:due], self._backlog[due:]
-        return now if len(now) == tasks.size else np.union1d(now, touched)
+        if len(now) == tasks.size:
+            return now
+        both = np.sort(np.concatenate([now, touched]))  # np.union1d takes ten times as long
+        distinct: IntArray = both[np.diff(both, prepend=-1) > 0]
+        return distinct
 
     def _put_off(self, mask: np.ndarray) -> None:
         mask[self._backlog] = True

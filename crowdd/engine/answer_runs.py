@@ -59,7 +59,7 @@ def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
     if (n_new := ledger.ids.count_new(keys)) < len(keys):
         count = with_id[n_new]
 
-    if count := _index(ledger, run[:count], task, worker):
+    if count := _index(ledger, run[:count], task[:count], worker[:count]):
         rows = [ledger.answers.size + place for place in with_id if place < count]
         ledger.ids.add_facts(keys[: len(rows)], rows)
         _write_rows(ledger, run[:count], (task[:count], worker[:count], label[:count]))
@@ -73,18 +73,16 @@ def _indices(index: Mapping[str, int], run: list[Answer], field: str) -> IntArra
 
 def _index(ledger: Ledger, run: list[Answer], tasks: IntArray, workers: IntArray) -> int:
     """Index answers until one is not its pair's first, filling in new tasks. Returns how many."""
-    names, index, answers = ledger.tasks.names, ledger.tasks.index, ledger.answers
-    first_row, index_first, cells = answers.size, answers.index_first, tasks.data
-    for place, task, worker in zip(range(len(run)), tasks.tolist(), workers.tolist(), strict=False):
-        if task < 0:
-            name = run[place].task
-            task = cells[place] = index.setdefault(name, len(names))
-            if task == len(names):
-                names.append(name)
-                answers.add_task()
-        if not index_first(task, worker, first_row + place):
-            return place
-    return len(run)
+    names, index = ledger.tasks.names, ledger.tasks.index
+    known, unknown = len(names), np.flatnonzero(tasks < 0)
+    new_names = [run[place].task for place in unknown.tolist()]
+    new = {name: known + number for number, name in enumerate(dict.fromkeys(new_names))}
+    tasks[unknown] = list(map(new.__getitem__, new_names))
+    count = ledger.answers.index_firsts(tasks, workers, len(new))
+    added = list(new)[: max(int(tasks[:count].max(initial=-1)) + 1 - known, 0)]
+    names += added
+    index.update(zip(added, range(known, len(names)), strict=True))
+    return count
 
 
 def _write_rows(ledger: Ledger, run: Sequence[Answer], columns: Any) -> None:

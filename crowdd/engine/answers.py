@@ -1,7 +1,7 @@
 """Every answer ever accepted, and which of them is each worker's vote on each task."""
 
 from array import array
-from bisect import bisect_left, insort
+from bisect import bisect_left
 from itertools import pairwise
 from typing import Any
 
@@ -49,22 +49,33 @@ class Answers(Table):
             self.time.cells[row] = time
             flags |= TIMED
         self.flags.cells[row] = flags
-        if self.index_first(task, worker, row):
-            return row, True
-        insort(self._by_task[task], worker << _ROW_BITS | row)
-        self._by_worker[worker].append(row)
-        return row, False
-
-    def index_first(self, task: int, worker: int, row: int) -> bool:
-        """Index a row that is yet to be written, unless its pair has one already."""
-        keys = self._by_task[task]
-        key = worker << _ROW_BITS | row
+        keys, key = self._by_task[task], worker << _ROW_BITS | row
         place = bisect_left(keys, key)
-        if place and keys[place - 1] >> _ROW_BITS == worker:
-            return False
         keys.insert(place, key)
         self._by_worker[worker].append(row)
-        return True
+        return row, place == 0 or keys[place - 1] >> _ROW_BITS != worker
+
+    def index_firsts(self, tasks: IntArray, workers: IntArray, n_new_tasks: int) -> int:
+        """Index rows that are about to be appended, until one is not its pair's first.
+
+        Returns how many. New tasks are numbered in the order that they appear.
+        """
+        by_task, by_worker, known = self._by_task, self._by_worker, len(self._by_task)
+        by_task += map(array, "q" * n_new_tasks)
+        rows = range(self.size, self.size + len(tasks))
+        pair_starts = workers << _ROW_BITS
+        for row, task, worker, start in zip(
+            rows, tasks.tolist(), workers.tolist(), pair_starts.tolist(), strict=True
+        ):
+            keys, key = by_task[task], start + row
+            place = bisect_left(keys, key)
+            if place and keys[place - 1] >= start:
+                count = row - self.size
+                del by_task[max(known, int(tasks[:count].max(initial=-1)) + 1) :]
+                return count
+            keys.insert(place, key)
+            by_worker[worker].append(row)
+        return len(tasks)
 
     def of_pair(self, task: int, worker: int) -> list[int]:
         keys = self._by_task[task]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # A refit is due when the changes since the last reach this share of the project. All refits
 # together then cost a fixed multiple of the last one.
 REFIT_GROWTH = 0.2
+REFIT_GROWTH_WHEN_BEHIND = 1.0  # a fit made during a backlog is soon out of date
 REFIT_LEAST_CHANGES = 5
 
 
@@ -66,13 +67,14 @@ class Beliefs:
         revised = self._ledger.tally.revised_at > self.seen.version
         return self.key != toolkit.belief_key or (toolkit.incremental and revised)
 
-    def outgrown(self, toolkit: Toolkit) -> bool:
+    def outgrown(self, toolkit: Toolkit, behind: bool = False) -> bool:
         if toolkit.incremental:
             return False
         tally = self._ledger.tally
         changes = tally.version - self.fitted.version
         round_is_in = not self.knows_all_truths and not tally.requests
-        return round_is_in or changes >= max(REFIT_LEAST_CHANGES, REFIT_GROWTH * self.fitted.size)
+        growth = REFIT_GROWTH_WHEN_BEHIND if behind else REFIT_GROWTH
+        return round_is_in or changes >= max(REFIT_LEAST_CHANGES, growth * self.fitted.size)
 
     def fit(self, toolkit: Toolkit) -> Fit:
         """A full fit. It changes nothing, so it can be made in another process."""

@@ -12,7 +12,7 @@ from crowdd import limits
 NOT_AN_ANSWER = 2**32 - 1
 _RECORD = np.dtype([("high", "<u8"), ("low", "<u8"), ("row", "<u4")])
 # Recent ids wait in a dict until they are this share of the sorted ones, and at least so many.
-_RECENT_SHARE = 1 / 16
+_RECENT_SHARE = 1 / 12
 _RECENT_LEAST = 8_192
 
 

@@ -59,7 +59,9 @@ class Project:
     def think(self, pace: Pace) -> None:
         """Do what the ledger now calls for. Raises PluginError or SettingsError if it cannot."""
         self.agenda.more = self.agenda.round_due = False
-        turn = self._decide(refit=pace.patient and self.beliefs.outgrown(self.toolkit), pace=pace)
+        turn = self._decide(
+            refit=pace.patient and self.beliefs.outgrown(self.toolkit, pace.behind), pace=pace
+        )
         if self.ledger.tally.unscored_audits:
             turn = self._score_own_audits(pace)
         if pace.patient and pace.quiet and self.beliefs.stale and self._out_of_work():
@@ -202,7 +204,7 @@ class Project:
         dispatch.cancel_unaffordable(turn, ledger.roster_changed)
         if turn.configuration is not None:
             self._announce(turn, turn.configuration, PROBABILITY_STEP)
-        hurried = bool(self.waiting) and not pace.patient
+        hurried = not pace.patient and not pace.behind
         tasks = self.agenda.tasks_to_judge(turn, _sorted(ledger.touched), hurried)
         stopping.close_and_reopen(turn, tasks)
         dispatch.cancel_unwanted(turn, tasks)

@@ -64,7 +64,7 @@ def test_a_killed_daemon_goes_on_where_it_was(redis_server, client, daemon):
         t: row[:3] for t, row in theirs.items()
     }
     assert daemon.stop() == 0
-    assert client.status("pets").owner is None
+    wait_until(lambda: client.status("pets").owner is None)  # the killed one counts for a while
     assert "no append-only file" in daemon.log
 
 
@@ -75,6 +75,7 @@ def test_a_query_expires_by_itself_but_not_if_its_answer_is_waiting(client, daem
     first, cancel, again, *_ = outputs_of(client, "pets", e.Query, 2)
     assert (cancel.query, cancel.reason, again.task) == (first.id, "expired", "t")
     daemon.stop()
+    assert client.status("pets").owner is None
     client.ack("pets", "tests", client.read("pets", "tests", count=10_000, wait=0))
     client.send("pets", votes("t", a="cat"))
     daemon.start()

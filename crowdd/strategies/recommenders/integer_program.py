@@ -1,6 +1,7 @@
 """Equations 2 to 4 under general constraints, through PuLP and HiGHS."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +54,7 @@ def solve(
 
     status = highspy.HighsModelStatus
     while (seconds := deadline - time.monotonic()) > 0:
-        program.solve(pulp.HiGHS(msg=False, threads=1, timeLimit=seconds, gapRel=0, gapAbs=0))
+        _run_highs(program, seconds)
         model = program.solverModel
         if model.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
             return Outcome(None, proven=model.getModelStatus() == status.kInfeasible)
@@ -62,3 +63,14 @@ def solve(
             return Outcome(configuration, proven=model.getModelStatus() == status.kOptimal)
         program += differs_from(configuration)  # it was feasible only within HiGHS's tolerance
     return Outcome(None, proven=False)
+
+
+def _run_highs(program: Any, seconds: float) -> None:
+    """Solve on one core, in a thread of its own.
+
+    HiGHS fixes its number of threads once for each calling thread, and fails when later asked for
+    another. A new thread is free of the host program's choice, and leaves that choice open.
+    """
+    solver = pulp.HiGHS(msg=False, threads=1, timeLimit=seconds, gapRel=0, gapAbs=0)
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        thread.submit(program.solve, solver).result()

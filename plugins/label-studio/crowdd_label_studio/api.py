@@ -3,6 +3,8 @@
 import json
 import time
 from collections.abc import Iterator, Sequence
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from typing import Any, Generic, TypeVar
 
 import httpx
@@ -14,6 +16,8 @@ from crowdd_label_studio.records import Annotation, Project, Stamp, Tab, Task, U
 PAGE_SIZE = 500
 IDS_PER_REQUEST = 200  # they go into the URL
 RETRY_SECONDS = (0.5, 1.0, 2.0)
+LONGEST_RETRY_SECONDS = 60.0  # a longer Retry-After ends the request, and goes to its caller
+LONGEST_RETRY_AFTER_SECONDS = 3600.0
 _TIMEOUT = httpx.Timeout(300.0, connect=10.0)  # changing a setting may rewrite every task
 _PASSING_TROUBLE = (408, 429, 500, 502, 503, 504)
 
@@ -30,7 +34,14 @@ class RefusedError(LabelStudioError):
 
 
 class UnavailableError(LabelStudioError):
-    """No usable reply came. A write may or may not have been made."""
+    """No usable reply came. A write may or may not have been made.
+
+    retry_after: the seconds for which the server asked to be left alone.
+    """
+
+    def __init__(self, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class MissingError(LabelStudioError):
@@ -53,6 +64,26 @@ def condition(column: str, operator: str, kind: str, value: Any) -> dict[str, An
 
 def among(ids: Sequence[int]) -> dict[str, Any]:
     return condition("id", "in_list", "Number", ids)
+
+
+def _retry_after(reply: httpx.Response) -> float:
+    """The seconds that a Retry-After header asks for, bounded. An unusable one asks for none."""
+    value = reply.headers.get("retry-after", "")
+    try:
+        seconds = float(value)
+    except ValueError:
+        # The server's own clock is the one that its date is meant by.
+        now = _timestamp(reply.headers.get("date", "")) or time.time()
+        seconds = (_timestamp(value) or now) - now
+    return min(seconds, LONGEST_RETRY_AFTER_SECONDS) if seconds > 0 else 0.0
+
+
+def _timestamp(date: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(date)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 class Api:
@@ -190,20 +221,26 @@ class Api:
         query: dict[str, Any],
         headers: dict[str, str],
     ) -> httpx.Response:
-        pauses = iter(RETRY_SECONDS if may_repeat else ())
+        pauses = iter(RETRY_SECONDS)
         url = f"{self.url}/api/{path}"
         while True:
             try:
                 reply = self._http.request(method, url, json=body, params=query, headers=headers)
             except (httpx.RequestError, httpx.InvalidURL) as error:
                 trouble = str(error) or type(error).__name__
+                wait, was_turned_away = 0.0, False
             else:
                 if reply.status_code not in _PASSING_TROUBLE:
                     return reply
                 trouble = f"it answers {reply.status_code} to {method} /api/{path}"
-            if (pause := next(pauses, None)) is None:
-                raise UnavailableError(f"cannot reach Label Studio at {self.url}: {trouble}")
-            time.sleep(pause)
+                # A request over the rate limit was not carried out, so any kind can be sent again.
+                wait, was_turned_away = _retry_after(reply), reply.status_code == 429
+                if wait:
+                    trouble += f", and asks for a pause of {wait:.0f} s"
+            pause = next(pauses, None) if may_repeat or was_turned_away else None
+            if pause is None or wait > LONGEST_RETRY_SECONDS:
+                raise UnavailableError(f"cannot reach Label Studio at {self.url}: {trouble}", wait)
+            time.sleep(max(pause, wait))
 
     def _checked(self, reply: httpx.Response) -> httpx.Response:
         if reply.is_success:

@@ -72,6 +72,8 @@ class Connector:
                 is_behind = self.step(QUIET_TOLERANCE if is_quiet else BUSY_TOLERANCE)
             except (UnavailableError, StoreError) as error:
                 pause = min(2.0**failures, LONGEST_PAUSE_SECONDS)
+                if isinstance(error, UnavailableError):
+                    pause = max(pause, error.retry_after)
                 failures = min(failures + 1, 10)
                 notice(f"{error}; trying again in {pause:g} s")
                 self._start_over()

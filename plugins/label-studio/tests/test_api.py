@@ -94,3 +94,58 @@ def test_post_without_a_reply_is_not_repeated(studio, api):
     with pytest.raises(UnavailableError):
         api.add_tab({"title": "once"})
     assert len(studio.tabs) == 1
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    slept = []
+    monkeypatch.setattr(api_module, "RETRY_SECONDS", (1, 2, 4))
+    monkeypatch.setattr(api_module.time, "sleep", slept.append)
+    return slept
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda api: api.add_predictions([]),
+        lambda api: api.add_tab({"title": "once"}),
+        lambda api: api.change_project(title="pets"),
+        lambda api: api.delete_predictions("crowdd"),
+        lambda api: api.users(),
+    ],
+)
+def test_every_request_over_the_rate_limit_is_sent_again_when_asked(studio, api, pauses, call):
+    limited = httpx.Response(429, headers={"Retry-After": "7"})
+    replies = [limited, None, limited, None]  # the token's refresh, and then the request itself
+    studio.intercept = lambda request: replies.pop(0)
+    call(api)
+    assert (pauses, replies) == ([7, 7], [])
+
+
+@pytest.mark.parametrize(
+    ("header", "pause"),
+    [
+        ("Wed, 21 Oct 2015 07:28:30 GMT", 30),
+        ("Wed Oct 21 07:28:30 2015", 30),
+        ("Wed, 21 Oct 2015 07:00:00 GMT", 1),
+        *[(unusable, 1) for unusable in ("soon", "", "-5", "nan")],
+    ],
+)
+def test_retry_after_may_be_a_date_on_the_servers_clock(studio, api, pauses, header, pause):
+    headers = {"Retry-After": header, "Date": "Wed, 21 Oct 2015 07:28:00 GMT"}
+    replies = [None, httpx.Response(503, headers=headers), None]
+    studio.intercept = lambda request: replies.pop(0)
+    assert api.project().title == "pets"
+    assert pauses == [pause]
+
+
+@pytest.mark.parametrize(
+    ("header", "slept", "left"), [("5", [5, 5, 5], 5), ("600", [], 600), ("1e99", [], 3600)]
+)
+def test_waiting_is_bounded_and_the_rest_goes_to_the_caller(
+    studio, api, pauses, header, slept, left
+):
+    studio.intercept = lambda request: httpx.Response(429, headers={"Retry-After": header})
+    with pytest.raises(UnavailableError, match=f"pause of {left} s") as raised:
+        api.project()
+    assert (pauses, raised.value.retry_after) == (slept, left)

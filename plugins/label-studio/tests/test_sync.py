@@ -356,6 +356,23 @@ def test_run_outlasts_outages_and_the_loss_of_crowdds_data(studio, connector, cr
     assert votes(crowdd, task) == {2: "cat", 3: "cat"}
 
 
+def test_run_stays_away_for_as_long_as_the_server_asks(studio, connector, monkeypatch):
+    def pause(seconds, sleep=connector_module.time.sleep):
+        if seconds < 1:
+            return sleep(seconds)
+        pauses.append(seconds)
+        studio.intercept = lambda request: httpx.Response(429, headers={"Retry-After": "900"})
+        if len(pauses) == 2:
+            raise KeyboardInterrupt
+        return None
+
+    pauses = []
+    monkeypatch.setattr(connector_module.time, "sleep", pause)
+    with pytest.raises(KeyboardInterrupt):
+        connector.run(interval=30)
+    assert pauses == [30, 900]
+
+
 def test_task_deleted_between_the_poll_and_the_writes(studio, connector):
     def delete_first(request):
         if request.method != "GET" and request.url.path[4:] != "/projects/1/":

@@ -47,12 +47,18 @@ class Preset:
         costs = rng.uniform(1, 10, self.features)
         concept = {name: CONCEPT_LABELS[value] for name, value in zip(names, truth, strict=True)}
         told = self.share if self.configured_share is None else self.configured_share
+        # In the paper costs only limit what is feasible. As a row, they break no ties.
+        weights = dict(zip(names, costs.tolist(), strict=True))
+        rows = (
+            [{"weights": weights, "at_most": self.budget * float(costs.sum())}]
+            if self.budget
+            else []
+        )
         settings = {
             "features": {
-                name: {"prior": prior, "cost": cost}
-                for name, prior, cost in zip(names, priors.tolist(), costs.tolist(), strict=True)
+                name: {"prior": prior} for name, prior in zip(names, priors.tolist(), strict=True)
             },
-            "constraints": {"budget": self.budget and self.budget * float(costs.sum())},
+            "constraints": {"rows": rows},
             "expert_types": {
                 "knowledgeable": {"prior": told, "responses": KNOWLEDGEABLE},
                 "ignorant": {"prior": 1 - told, "responses": [[1 / 3] * 3] * 3},

@@ -10,14 +10,14 @@ from crowdd.plugin import Belief, ConceptModel, Evidence, Problem, View, Votes
 PAPER = np.array([[[0.7, 0.1, 0.2], [0.1, 0.7, 0.2], [0.15, 0.15, 0.7]], np.full((3, 3), 1 / 3)])
 
 
-def problem(priors, type_prior=(0.3, 0.7), responses=PAPER, matrix=(), bounds=()):
+def problem(priors, type_prior=(0.3, 0.7), responses=PAPER, matrix=(), bounds=(), costs=None):
     priors = np.array(priors, dtype=float)
     concept = ConceptModel(
         feature_prior=priors,
         type_names=tuple(map(str, range(len(type_prior)))),
         type_prior=np.array(type_prior),
         responses=np.array(responses),
-        costs=np.zeros(len(priors)),
+        costs=np.zeros(len(priors)) if costs is None else np.array(costs, dtype=float),
         constraint_matrix=np.array(matrix, dtype=float).reshape(-1, len(priors)),
         constraint_bounds=np.array(bounds, dtype=float),
     )

@@ -4,7 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdd.plugin import BoolArray, Choice, FloatArray, IntArray, Recommender, Strategy, View
+from crowdd.plugin import (
+    BoolArray,
+    Choice,
+    FloatArray,
+    IntArray,
+    Recommender,
+    Strategy,
+    StrategyOptions,
+    View,
+)
+from crowdd.strategies.recommenders.cheapest import DEFAULT_TOLERANCE, Tolerance, cost_ceiling
 from crowdd.strategies.recommenders.configurations import Solver
 
 QUICK_FEATURES = 10
@@ -38,11 +48,30 @@ def satisfied(joint: FloatArray, apart_from: int | None = None) -> FloatArray:
 
 
 class JointOptimum(OverAllConfigurations, Recommender):
-    """The feasible configuration most likely to satisfy the concept, under exact inference."""
+    """The feasible configuration most likely to satisfy the concept, under exact inference.
+
+    Of configurations that are all but equally likely to, it takes the cheapest.
+    """
 
     name = "joint-optimum"
 
+    class Options(StrategyOptions, frozen=True):
+        """tolerance: the share of the best chance that may be given up to spend less."""
+
+        tolerance: Tolerance = DEFAULT_TOLERANCE
+
+    @cached_property
+    def costs(self) -> FloatArray:
+        """An axis of 2 for each feature: what that configuration costs."""
+        total = np.zeros(())
+        for cost in self.concept.costs:
+            total = np.add.outer(total, [cost, 0.0])
+        return total
+
     def recommend(self, view: View, tasks: IntArray, rng: np.random.Generator) -> Choice:
         chances = np.where(self.feasible, satisfied(view.belief.arrays["joint"]), -1)
+        good_enough = chances >= chances.max() * (1 - self.options.tolerance - 1e-10)
+        cheapest = self.costs <= cost_ceiling(self.costs[good_enough].min())
+        chances = np.where(cheapest, chances, -1)
         best = np.unravel_index((chances >= chances.max() * (1 - 1e-10)).argmax(), chances.shape)
         return Choice(1 - np.array(best), min(float(chances[best]), 1.0))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdd.plugin import FloatArray, View
+from crowdd.strategies.recommenders.configurations import SolverOptions
 from crowdd.strategies.recommenders.mapsat import MapSat
 
 
@@ -10,9 +11,14 @@ class MostPopular(MapSat):
     """Sets a feature that has at least as many T answers as F answers: a baseline.
 
     Under constraints, it takes the feasible configuration that agrees with the most answers.
+    Of those that agree with equally many, it takes the cheapest.
     """
 
     name = "most-popular"
+    Options = SolverOptions  # type: ignore[assignment]
+
+    def negligible_gain(self) -> float:
+        return 0.0
 
     def gains(self, view: View) -> FloatArray:
         votes, verified = view.evidence.votes, view.evidence.verified

@@ -10,7 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,19 @@ def simulated_answers(count: int, first_task: int = 0, workers: int = WORKERS) -
     return [(template % (t, w, t, w, LABELS[each])).encode() for t, w, each in rows]
 
 
+def wait_for_cursor(cursor: Callable[[], bytes], entry: bytes, seconds: float = 900.0) -> None:
+    """Wait until a reader is at an entry or past it, since a daemon may add entries of its own."""
+
+    def position(entry_id: bytes) -> list[int]:
+        return [int(part) for part in entry_id.split(b"-")]
+
+    deadline = time.monotonic() + seconds
+    while position(cursor()) < position(entry):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"entry {entry.decode()} was not reached in {seconds:g} s")
+        time.sleep(0.005)
+
+
 class Bench:
     def __init__(self, redis: RedisProcess, folder: Path) -> None:
         self.redis, self.raw, self.folder = redis, redis.client, folder
@@ -69,8 +83,7 @@ class Bench:
         release.execute()
         started = time.perf_counter()
         for name, last in waiting.items():
-            while self.raw.hget(f"crowdd:{{{name}}}:meta", "cursor") != last:
-                time.sleep(0.005)
+            wait_for_cursor(partial(self.raw.hget, f"crowdd:{{{name}}}:meta", "cursor"), last)
         return time.perf_counter() - started
 
     def latency(self, key: str, output: str, payloads: list[bytes]) -> float:
@@ -139,8 +152,7 @@ def measure_bare(
             last = bench.add("staged", answers)
             bench.raw.rename("staged", bare_loop.INPUT)
             started = time.perf_counter()
-            while bench.raw.get(bare_loop.CURSOR) != last:
-                time.sleep(0.005)
+            wait_for_cursor(partial(bench.raw.get, bare_loop.CURSOR), last)
             seconds = time.perf_counter() - started
             return seconds, bench.latency(bare_loop.INPUT, bare_loop.OUTPUT, live)
         finally:

@@ -116,6 +116,12 @@ class Supervisor:
         """Serve until SIGTERM or SIGINT."""
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: setattr(self, "_stopping", True))
+        if sys.platform != "linux":
+            logs.warning(
+                "the daemon is supported only on Linux: it forks for background work, which "
+                "NumPy may not survive here; run it in a container",
+                platform=sys.platform,
+            )
         self._refuse_wrong_credentials()
         name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
         self.slots = [Slot(self._config, f"{name}:{n}") for n in range(self._config.processes)]

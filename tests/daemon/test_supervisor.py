@@ -1,0 +1,28 @@
+import subprocess
+import sys
+
+from tests.servers import wait_until
+
+ON_MACOS = """
+import sys
+from crowdd.daemon import logs, supervisor
+from crowdd.daemon.config import Config
+
+logs.set_up("info", "text")
+sys.platform = "darwin"
+supervisor.Supervisor(Config(sys.argv[1], processes=0)).run()
+"""
+
+
+def test_the_daemon_warns_that_it_is_supported_only_on_linux(redis_server, tmp_path):
+    log = tmp_path / "log"
+    with log.open("w") as stderr:
+        process = subprocess.Popen(
+            [sys.executable, "-c", ON_MACOS, redis_server.url], stderr=stderr
+        )
+    try:
+        wait_until(lambda: "message=serving" in log.read_text())
+    finally:
+        process.kill()
+        process.wait()
+    assert "supported only on Linux" in log.read_text()

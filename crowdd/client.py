@@ -24,7 +24,7 @@ from crowdd.registry import installed
 from crowdd.settings import Settings
 from crowdd.store import catalog, members
 from crowdd.store.catalog import Status
-from crowdd.store.connection import REDIS_ERRORS
+from crowdd.store.connection import REDIS_ERRORS, VALUES_PER_COMMAND
 from crowdd.store.embedded import reach
 from crowdd.store.keys import Keys
 from crowdd.store.log import ProjectLog
@@ -195,9 +195,10 @@ class Client:
         return reply[0][1] if reply else []
 
     def _ack(self, project: str, group: str, entries: list[str]) -> None:
-        if entries:
-            with self._server.plain_errors():
-                self._server.client.xack(Keys(project).output, group, *entries)
+        with self._server.plain_errors():
+            for start in range(0, len(entries), VALUES_PER_COMMAND):
+                some = entries[start : start + VALUES_PER_COMMAND]
+                self._server.client.xack(Keys(project).output, group, *some)
 
 
 def decode_output(fields: Mapping[bytes, bytes]) -> Outbound | None:

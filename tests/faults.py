@@ -132,7 +132,7 @@ class Cluster:
     def __init__(self, folder, stack):
         flags = (*DURABLE, "--cluster-enabled", "yes")
         self._nodes = [
-            stack.enter_context(RedisProcess(folder / n, *flags, port=_port_with_bus()))
+            stack.enter_context(RedisProcess(folder / n, *flags, port=port_with_bus()))
             for n in "abc"
         ]
         for number, node in enumerate(self._nodes):
@@ -157,7 +157,7 @@ class Cluster:
             )
 
 
-def _port_with_bus():
+def port_with_bus():
     """A cluster node also listens 10,000 ports higher."""
     while True:
         with contextlib.suppress(OSError, OverflowError):

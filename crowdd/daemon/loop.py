@@ -109,7 +109,7 @@ class Loop:
         if sweep:
             self._sweep_at = now + SWEEP_SECONDS_PER_PROJECT * len(tenants)
         wait = self._time_to_spare(now, sweep)
-        can_block = wait >= 0.001 and hungry and not self._server.is_cluster
+        can_block = wait >= 0.001 and self._server.can_block(len(hungry))
         count = min(ENTRIES_PER_READ, max(ENTRIES_IN_ALL // max(len(hungry), 1), 10))
         found = {}
         if hungry:
@@ -144,7 +144,7 @@ class Loop:
         return max(soonest - now, 0.0)
 
     def _time_to_sleep(self, wait: float, polled: bool) -> float:
-        """Where Redis does not do the waiting: in a cluster, or with no stream to wait on."""
+        """Where Redis does not do the waiting: it cannot block, or has no stream to wait on."""
         if not wait:
             now = time.monotonic()
             due = [tenant for tenant in self._tenants.values() if tenant.due_at <= now]

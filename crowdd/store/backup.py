@@ -11,7 +11,7 @@ from crowdd.errors import StoreError
 from crowdd.registry import Registry
 from crowdd.settings import Settings
 from crowdd.store import catalog, scripts, snapshots
-from crowdd.store.connection import Entry, Server
+from crowdd.store.connection import VALUES_PER_COMMAND, Entry, Server
 from crowdd.store.keys import Keys
 from crowdd.store.log import STAGED_SECONDS, ProjectLog, new_token
 from crowdd.store.meta import decode_meta
@@ -76,10 +76,19 @@ def _resume_point(
     return [group, done[-1][0] if 0 < len(done) < len(outputs) else b"0-0"]
 
 
+def _within_one_command(fields: Sequence[bytes]) -> Sequence[bytes]:
+    """Of an entry with thousands of fields, the producer's own give way to the events."""
+    if len(fields) <= VALUES_PER_COMMAND:
+        return fields
+    pairs = zip(fields[::2], fields[1::2], strict=True)
+    events_first = sorted(pairs, key=lambda pair: pair[0] not in (b"json", b"msgpack"))
+    return [value for pair in events_first[: VALUES_PER_COMMAND // 2] for value in pair]
+
+
 def _stage(server: Server, key: str, entries: Sequence[Any]) -> None:
     for start in range(0, len(entries), _ENTRIES_PER_WRITE):
         pipeline = server.client.pipeline(transaction=False)
         for entry_id, fields in entries[start : start + _ENTRIES_PER_WRITE]:
-            pipeline.execute_command("XADD", key, entry_id, *fields)
+            pipeline.execute_command("XADD", key, entry_id, *_within_one_command(fields))
         pipeline.expire(key, STAGED_SECONDS)
         pipeline.execute()

@@ -5,6 +5,7 @@ Retries are off, since a command whose reply was lost may well have run.
 
 import hashlib
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -22,6 +23,10 @@ from crowdd.errors import StoreError
 
 REDIS_ERRORS = (redis.RedisError, RedisClusterException)
 SOCKET_SECONDS = 5.0
+MOST_ARGUMENTS = 3_999  # in one command; ElastiCache Serverless refuses more
+VALUES_PER_COMMAND = MOST_ARGUMENTS - 9  # leaves room for a command's name, key and options
+_STREAMS_PER_READ = VALUES_PER_COMMAND // 2
+_REFUSAL_SECONDS = 60.0  # before a kind of read that the server refused is tried again
 _URL_FORMS = "redis://, rediss://, unix://, redis+sentinel:// or rediss+sentinel://"
 _TLS_OPTIONS = (
     "ssl_ca_certs",
@@ -49,6 +54,8 @@ class Server:
                 "and a password's special characters must be percent-encoded"
             ) from None
         self.url = url
+        self._refused_streams = 0  # the server refused one XREAD of this many streams
+        self._refused_until = 0.0
         parts = urlsplit(url)
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
@@ -87,16 +94,22 @@ class Server:
     def read(
         self, cursors: Mapping[str, bytes], count: int, block_ms: int = 0
     ) -> dict[str, list[Entry] | Exception]:
-        """What follows each stream's cursor, or its own error. A cluster cannot block."""
+        """What follows each stream's cursor, or its own error. It waits only if `can_block`."""
         if self.is_cluster:
             return self._read_cluster(cursors, count)
-        block = ("BLOCK", block_ms) if block_ms else ()
-        command = ("XREAD", "COUNT", count, *block, "STREAMS", *cursors, *cursors.values())
-        try:
-            reply = _unparsed(self.client).execute_command(*command)
-        except ResponseError:  # one bad key fails the whole command
+        if self._is_refused(len(cursors)):
             return _read_each(self.client, cursors, count)
-        return {key.decode(): entries for key, entries in reply or ()}
+        if len(cursors) <= _STREAMS_PER_READ:
+            return self._read_together(cursors, count, block_ms)
+        found, pairs = {}, list(cursors.items())
+        for start in range(0, len(pairs), _STREAMS_PER_READ):
+            found |= self.read(dict(pairs[start : start + _STREAMS_PER_READ]), count)
+        return found
+
+    def can_block(self, streams: int) -> bool:
+        """Whether Redis can wait for input on so many streams. If not, the caller must sleep."""
+        fits = 0 < streams <= _STREAMS_PER_READ
+        return fits and not self.is_cluster and not self._is_refused(streams)
 
     def warnings(self) -> list[str]:
         """What in the server's configuration could lose answers."""
@@ -109,7 +122,7 @@ class Server:
             if not info.get("aof_enabled"):
                 found["persistence"] = (
                     "Redis has no append-only file, so a restart of it loses answers; "
-                    "set appendonly yes"
+                    "set appendonly yes, unless a managed service keeps the data by other means"
                 )
             if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
                 found["eviction"] = (
@@ -164,6 +177,25 @@ class Server:
         if not self.is_cluster:
             return [self.client]
         return [self.client.get_redis_connection(node) for node in self.client.get_primaries()]
+
+    def _is_refused(self, streams: int) -> bool:
+        return streams >= self._refused_streams and time.monotonic() < self._refused_until
+
+    def _read_together(
+        self, cursors: Mapping[str, bytes], count: int, block_ms: int
+    ) -> dict[str, list[Entry] | Exception]:
+        block = ("BLOCK", block_ms) if block_ms else ()
+        command = ("XREAD", "COUNT", count, *block, "STREAMS", *cursors, *cursors.values())
+        try:
+            reply = _unparsed(self.client).execute_command(*command)
+        except ResponseError:
+            found = _read_each(self.client, cursors, count)
+            # If no one stream is at fault, a proxy refuses to span slots or to block.
+            if not any(isinstance(result, Exception) for result in found.values()):
+                self._refused_streams = min(len(cursors), 2)
+                self._refused_until = time.monotonic() + _REFUSAL_SECONDS
+            return found
+        return {key.decode(): entries for key, entries in reply or ()}
 
     def _read_cluster(
         self, cursors: Mapping[str, bytes], count: int

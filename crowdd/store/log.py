@@ -46,6 +46,9 @@ class Reject(NamedTuple):
     field: bytes
     payload: bytes
 
+    def as_bytes(self) -> tuple[bytes, ...]:
+        return self.id.encode(), self.entry.encode(), self.reason.encode(), self.field, self.payload
+
 
 class Upload(NamedTuple):
     """A snapshot that is in Redis, but not yet pointed to."""
@@ -116,6 +119,7 @@ class ProjectLog:
         """Write outputs, journal entry and cursor together, or raise StaleError."""
         step = _ENCODERS["msgpack"](commit.step)
         outputs = list(map(_ENCODERS[commit.output_format], commit.step.outputs))
+        rejects = commit.rejects[-limits.KEPT_REJECTS :]
         losses = self._checked(
             scripts.COMMIT,
             (),
@@ -128,10 +132,9 @@ class ProjectLog:
             _ENCODERS["json"](commit.summary),
             commit.halted,
             commit.output_format,
-            len(outputs),
             limits.KEPT_REJECTS,
-            *outputs,
-            *(value for reject in commit.rejects[-limits.KEPT_REJECTS :] for value in reject),
+            *scripts.packed(outputs),
+            *scripts.packed([value for reject in rejects for value in reject.as_bytes()]),
         )
         self.head, self.cursor, self.halted = commit.head, commit.cursor, commit.halted
         self.commit_number += 1

@@ -5,6 +5,14 @@ Keys.fixed. A daemon's scripts take the head it expects as ARGV[1]: a token that
 each commit, snapshot, create and restore, so that a stale daemon can write nothing.
 """
 
+from collections.abc import Sequence
+
+
+def packed(values: Sequence[bytes]) -> tuple[str, bytes]:
+    """Any number of values as two arguments of a script: their sizes, and their bytes."""
+    return " ".join(map(str, map(len, values))), b"".join(values)
+
+
 _PRELUDE = """
 local meta, input, output, journal, rejects = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
 
@@ -63,7 +71,7 @@ end
 """
 
 # ARGV: head, new head, commit, cursor, entries read, step, checksum, summary, halted, the outputs'
-# field, their count, rejects to keep; then the outputs; then five values for each reject.
+# field, rejects to keep; then the outputs, packed; then five values for each reject, packed.
 COMMIT = (
     _PRELUDE
     + _WATCH_INPUT
@@ -77,15 +85,26 @@ if wrong then return wrong end
 local old_cursor = redis.call('HGET', meta, 'cursor')
 local had_marker = has_marker(old_cursor)
 
+local function each_value(sizes, joined)
+  local next_size, last = string.gmatch(sizes, '%d+'), 0
+  return function()
+    local size = next_size()
+    if not size then return nil end
+    local first = last + 1
+    last = last + size
+    return string.sub(joined, first, last)
+  end
+end
+
 -- A Redis that is out of memory refuses this first write, and none after it.
 redis.call('XADD', journal, ARGV[3] .. '-0', 'step', ARGV[6], 'crc32', ARGV[7])
-local last_output = 12 + tonumber(ARGV[11])
-for i = 13, last_output do
-  redis.call('XADD', output, '*', ARGV[10], ARGV[i])
+for payload in each_value(ARGV[12], ARGV[13]) do
+  redis.call('XADD', output, '*', ARGV[10], payload)
 end
-for i = last_output + 1, #ARGV, 5 do
-  redis.call('XADD', rejects, 'MAXLEN', ARGV[12], '*', 'id', ARGV[i], 'entry', ARGV[i + 1],
-    'reason', ARGV[i + 2], 'field', ARGV[i + 3], 'payload', ARGV[i + 4])
+local value = each_value(ARGV[14], ARGV[15])
+for id in value do
+  redis.call('XADD', rejects, 'MAXLEN', ARGV[11], '*', 'id', id, 'entry', value(),
+    'reason', value(), 'field', value(), 'payload', value())
 end
 redis.call('HSET', meta, 'head', ARGV[2], 'commit', ARGV[3], 'cursor', ARGV[4],
   'summary', ARGV[8], 'halted', ARGV[9])

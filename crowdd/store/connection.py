@@ -101,7 +101,8 @@ class Server:
             return _read_each(self.client, cursors, count)
         if len(cursors) <= _STREAMS_PER_READ:
             return self._read_together(cursors, count, block_ms)
-        found, pairs = {}, list(cursors.items())
+        found: dict[str, list[Entry] | Exception] = {}
+        pairs = list(cursors.items())
         for start in range(0, len(pairs), _STREAMS_PER_READ):
             found |= self.read(dict(pairs[start : start + _STREAMS_PER_READ]), count)
         return found

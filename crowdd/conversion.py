@@ -12,7 +12,11 @@ from crowdd.errors import SettingsError, quoted, suggestion
 def convert(values: Mapping[str, Any], into: type[Any], what: str) -> Any:
     """what is the word for a key in a message, such as "setting"."""
     try:
-        return msgspec.convert(values, into)
+        record = msgspec.convert(values, into)
+        msgspec.json.encode(record, enc_hook=repr)  # This fails on text that is not Unicode.
+        return record
+    except UnicodeEncodeError as error:
+        raise SettingsError(f"{what} text {quoted(error.object)} is not valid UTF-8") from None
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$.")
         where = where.rstrip("`")

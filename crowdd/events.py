@@ -272,6 +272,8 @@ def json_schemas() -> dict[str, dict[str, Any]]:
         if "type" in properties:
             del definition["additionalProperties"]  # the decoder ignores fields it does not know
             _allow_integer_names(properties)
+        else:
+            definition["patternProperties"] = {".*": {}}  # and those inside a field's object
         if "time" in properties:
             properties["time"]["anyOf"].append({"type": "string", "format": "date-time"})
     return {"inbound": inbound, "outbound": msgspec.json.schema(Outbound)}

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from crowdd.engine import intake, results
+from crowdd.engine import intake, results, verification
 from crowdd.engine.answer_columns import AnswerColumns
 from crowdd.engine.audit import audit_report
 from crowdd.engine.decoding import as_event, event_or_refusal, several
@@ -66,11 +66,20 @@ class LocalProject:
         return self._think()
 
     def load(self, answers: AnswerColumns, facts: Iterable[Inbound] = ()) -> None:
-        """Fill a new project with a history, and then facts such as gold. Nothing is published."""
-        intake.load_columns(self.engine.ledger, answers)
-        self.engine.beliefs.key = None
-        for fact in facts:
-            self.engine.accept(as_event(fact))
+        """Fill a new project with a history, and then facts such as gold. Nothing is published.
+
+        If it raises, the project is as it was.
+        """
+        intake.require_new(self.engine.ledger)
+        filled = self.engine.copy()
+        intake.load_columns(filled.ledger, answers)
+        filled.beliefs.key = None
+        filled.begin(self.engine.step.now)
+        for fact in several(facts):
+            filled.accept(as_event(fact))
+        if filled.ledger.tally.unscored_audits:
+            verification.score_own_audits(filled.look(refit=True))
+        self.engine = filled
 
     def results(self) -> Results:
         """The best label for each task, given every event so far."""

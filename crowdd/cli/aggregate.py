@@ -46,6 +46,7 @@ def command(
     The result is CSV, or xlsx if -o ends that way.
     """
     from crowdd.cli.file_input import read_job
+    from crowdd.engine.chance import CHANCE_WARNING
     from crowdd.files.results import results_json, write_results, write_workers
 
     job = read_job(file, reading, flags, gold=gold, outputs=[output, workers])
@@ -59,6 +60,8 @@ def command(
     if workers:
         write_workers(workers, project.workers())
     notice(_outcome(results, project.summary().audit))
+    if results.at_chance:
+        notice(f"Warning: {CHANCE_WARNING}.")
 
 
 def _outcome(results: Results, audit: AuditReport | None) -> str:

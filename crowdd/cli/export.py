@@ -26,6 +26,7 @@ def command(name: str, output: Path | None, as_json: bool, redis_url: str | None
 
     The label takes in every processed answer, those that came after a decision too.
     """
+    from crowdd.engine.chance import CHANCE_WARNING
     from crowdd.files.results import results_json, write_results
 
     with client_for(redis_url) as client:
@@ -37,6 +38,8 @@ def command(name: str, output: Path | None, as_json: bool, redis_url: str | None
         write_results(output, results)
     if not results.calibrated and results.recommendation is None and results.tasks:
         notice(UNCHECKED)
+    if results.at_chance:
+        notice(f"Warning: {CHANCE_WARNING}.")
 
 
 def warn_of_lag(client: Client, name: str) -> None:

@@ -114,7 +114,4 @@ def _write_rows(ledger: Ledger, run: Sequence[Answer], columns: Any) -> None:
     absent = ~tasks.present.values[distinct]
     if absent.any():
         tasks.make_present(distinct[absent])
-        spent_at_first = tally.spent - len(run) + int(first_place[absent].min()) + 1
-        budget = ledger.settings.answer_budget
-        if budget is None or spent_at_first < budget:
-            tally.finished = None
+        tally.finished = None

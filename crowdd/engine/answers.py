@@ -1,7 +1,7 @@
 """Every answer ever accepted, and which of them is each worker's vote on each task."""
 
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +11,7 @@ from crowdd.engine.tables import Column, Table
 from crowdd.plugin import IntArray
 
 STANDING, RETRACTED, IMPORTED, TIMED = 1, 2, 4, 8
+_CONTENDERS = 16
 _ROW_BITS = 32
 _ROW_MASK = 2**_ROW_BITS - 1
 
@@ -30,6 +31,7 @@ class Answers(Table):
         self._by_worker: list[array[int]] = []
         # The vote of each pair that was edited, so that one more edit need not go through them all.
         self.standing: dict[tuple[int, int], int | None] = {}
+        self._long_histories: dict[tuple[int, int], History] = {}
 
     def add_task(self) -> None:
         self._by_task.append(array("q"))
@@ -53,7 +55,23 @@ class Answers(Table):
         place = bisect_left(keys, key)
         keys.insert(place, key)
         self._by_worker[worker].append(row)
-        return row, place == 0 or keys[place - 1] >> _ROW_BITS != worker
+        is_first = place == 0 or keys[place - 1] >> _ROW_BITS != worker
+        if not is_first and (history := self._long_histories.get((task, worker))):
+            history.add(row)
+        return row, is_first
+
+    def history(self, task: int, worker: int) -> "History":
+        if (history := self._long_histories.get((task, worker))) is None:
+            rows = self.of_pair(task, worker)
+            history = History(self, rows)
+            if len(rows) > _CONTENDERS:
+                self._long_histories[task, worker] = history
+        return history
+
+    def has_pair(self, task: int, worker: int) -> bool:
+        keys = self._by_task[task]
+        place = bisect_left(keys, worker << _ROW_BITS)
+        return place < len(keys) and keys[place] >> _ROW_BITS == worker
 
     def index_firsts(self, tasks: IntArray, workers: IntArray, n_new_tasks: int) -> int:
         """Index rows that are about to be appended, until one is not its pair's first.
@@ -139,6 +157,48 @@ class Answers(Table):
 
     def _pair_keys(self) -> Any:
         return self.task.values.astype(np.int64) << _ROW_BITS | self.worker.values
+
+
+class History:
+    """One worker's answers on one task, ordered so that a retraction need not read them all."""
+
+    def __init__(self, answers: Answers, rows: list[int]) -> None:
+        self._answers = answers
+        # Answers with a time can be ordered among themselves, and so can those without.
+        self._timed: list[tuple[float, bool, int]] = []
+        self._untimed: list[tuple[float, bool, int]] = []
+        self.retracted_labels: set[int] = set()
+        for row in rows:
+            self.add(row)
+
+    def add(self, row: int) -> None:
+        if self._answers.flags.cells[row] & RETRACTED:
+            self.retracted_labels.add(self._answers.label.cells[row])
+        else:
+            insort(*self._list_and_key(row))
+
+    def retract(self, row: int) -> None:
+        if not self._answers.flags.cells[row] & RETRACTED:
+            keys, key = self._list_and_key(row)
+            del keys[bisect_left(keys, key)]
+            self._answers.flags.cells[row] |= RETRACTED
+            self.add(row)
+
+    def retract_all(self) -> None:
+        for *_, row in reversed(self._timed + self._untimed):
+            self.retract(row)
+
+    def contenders(self, latest: bool) -> list[int]:
+        """The rows that may be the vote, in order of arrival."""
+        ends = slice(-_CONTENDERS, None) if latest else slice(_CONTENDERS)
+        return sorted(row for *_, row in self._timed[ends] + self._untimed[ends])
+
+    def _list_and_key(
+        self, row: int
+    ) -> tuple[list[tuple[float, bool, int]], tuple[float, bool, int]]:
+        flags = self._answers.flags.cells[row]
+        key = (self._answers.time.cells[row], not flags & IMPORTED, row)
+        return self._timed if flags & TIMED else self._untimed, key
 
 
 def _grouped(code: str, values: IntArray, group: IntArray, n_groups: int) -> "list[array[int]]":

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from crowdd.engine import audit
 from crowdd.engine.calibration import Calibration
+from crowdd.engine.chance import is_at_chance
 from crowdd.engine.evidence import change_of, evidence_of, votes_since
 from crowdd.engine.ledger import Ledger
 from crowdd.engine.tables import read_only
@@ -38,6 +39,7 @@ class Fit(NamedTuple):
     key: bytes
     stamp: Stamp
     belief: Belief
+    at_chance: bool
 
 
 class Beliefs:
@@ -50,6 +52,7 @@ class Beliefs:
         self.key: bytes | None = None  # Toolkit.belief_key at the last fit
         self.fitted = self.seen = Stamp(-1, 0, 0)
         self.calibration: Calibration | None = None
+        self.at_chance = False  # as of the last fit
         self._probabilities: FloatArray = np.empty((0, 0))  # with room to grow
         self._quality: FloatArray = np.empty(0)
 
@@ -80,12 +83,15 @@ class Beliefs:
         """A full fit. It changes nothing, so it can be made in another process."""
         evidence = evidence_of(self._ledger, canonical=not toolkit.backend.sequential)
         belief = toolkit.fit(evidence, np.random.default_rng(self._ledger.settings.seed))
-        return Fit(toolkit.belief_key, self._stamp(), _completed(belief, evidence))
+        problem = toolkit.problem
+        at_chance = problem.concept is None and is_at_chance(evidence, len(problem.labels))
+        return Fit(toolkit.belief_key, self._stamp(), _completed(belief, evidence), at_chance)
 
     def adopt(self, fit: Fit, toolkit: Toolkit) -> None:
         """Take a fit, which may be behind the ledger by now."""
         self.key, self.fitted, self.seen = fit.key, fit.stamp, fit.stamp
         self._hold(fit.belief)
+        self.at_chance = fit.at_chance
         self.calibration = audit.calibration_of(self._ledger, toolkit.model)
 
     def catch_up(self, turn: "Turn", touched: IntArray | None) -> None:
@@ -121,11 +127,12 @@ class Beliefs:
         if self.key is None:
             return None
         belief = {**vars(self.belief), "arrays": dict(self.belief.arrays)}
-        return {"key": self.key, "fitted": self.fitted, "seen": self.seen, "belief": belief}
+        stamps = {"fitted": self.fitted, "seen": self.seen}
+        return {"key": self.key, **stamps, "belief": belief, "at_chance": self.at_chance}
 
     def restore(self, state: Mapping[str, Any] | None) -> None:
         if state is not None:
-            self.key = state["key"]
+            self.key, self.at_chance = state["key"], state.get("at_chance", False)
             self.fitted, self.seen = Stamp(*state["fitted"]), Stamp(*state["seen"])
             belief = Belief(**state["belief"])
             self._hold(replace(belief, probabilities=belief.probabilities.copy()))

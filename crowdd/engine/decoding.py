@@ -11,10 +11,11 @@ import msgspec
 
 from crowdd import limits
 from crowdd.errors import InputError, quoted, suggestion
-from crowdd.events import Inbound
+from crowdd.events import Inbound, WorkerRecord
 
 EVENT_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Inbound)}
 _NAME_FIELDS = ("id", "task", "worker", "label", "answer_id")
+_RECORD_FIELDS = WorkerRecord.__struct_fields__
 
 _Entry = Inbound | list[Inbound]
 _STRICT: dict[bytes, Any] = {
@@ -133,12 +134,14 @@ def _is_integer(value: Any) -> bool:
 
 
 def _respelled(fields: dict[str, Any]) -> dict[str, Any]:
-    """Integers as their digits, and dates as Unix seconds."""
+    """Integers as their digits, dates as Unix seconds, and a record without unknown fields."""
     for name in _NAME_FIELDS:
         if _is_integer(fields.get(name)):
             fields[name] = str(fields[name])
     if isinstance(workers := fields.get("workers"), list | tuple):
         fields["workers"] = [str(name) if _is_integer(name) else name for name in workers]
+    if isinstance(record := fields.get("record"), Mapping):
+        fields["record"] = {key: record[key] for key in _RECORD_FIELDS if key in record}
     time = fields.get("time")
     if isinstance(time, str):
         try:

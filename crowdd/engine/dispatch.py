@@ -17,7 +17,7 @@ SHORTLIST = 4_096  # tasks that a feature selector weighs at once, so its cost i
 QUERIES_PER_STEP = 2_000
 QUERIES_PER_FEATURE = 3  # in flight at once
 _FEW_WORKERS = 16
-_FRUITLESS_PASSES = 3
+_RECENT_ANSWERS = 500
 
 
 def expire_leases(turn: Turn) -> None:
@@ -46,7 +46,10 @@ def cancel_unwanted(turn: Turn, tasks: IntArray) -> None:
     room = answer_bounds(ledger, tasks)[1] - table.votes.values[tasks]
     for task, wanted in zip(tasks.tolist(), room.tolist(), strict=True):
         is_open = table.present.cells[task] and table.status.cells[task] == OPEN
-        for lease in ledger.offers.leases_on[task][max(wanted, 0) if is_open else 0 :]:
+        for lease in list(ledger.offers.leases_on[task]) if is_open else ():
+            if not ledger.offers.is_listed(task, lease.worker):
+                _cancel(turn, lease, "not_needed")
+        for lease in ledger.offers.leases_on.get(task, [])[max(wanted, 0) if is_open else 0 :]:
             _cancel(turn, lease, "not_needed" if is_open else "closed")
 
 
@@ -82,40 +85,111 @@ def offer(turn: Turn) -> bool:
     settings = ledger.settings
     if settings.dispatch == "pull" or settings.paused or not ledger.tasks.by_status[OPEN]:
         return False
+    if settings.dispatch == "open":
+        _make_room(turn)
     capacity = _capacity(ledger)
     left = min(capacity, QUERIES_PER_STEP)
     if left <= 0:
         return False
-    allowed = ledger.tasks.open_mask()
-    fruitless = 0
-    while left > 0 and fruitless < _FRUITLESS_PASSES:
+    if settings.dispatch == "open":
+        left -= _offer_openly(turn, left)
+    else:
+        left -= _fill(turn, ledger.tasks.open_mask(), left, to_anyone=False)
+    return left == 0 and capacity > QUERIES_PER_STEP
+
+
+def _fill(turn: Turn, allowed: BoolArray, most: int, to_anyone: bool) -> int:
+    """Put out queries on allowed tasks until there are so many or no more can be placed."""
+    ledger, left = turn.ledger, most
+    while left > 0:
         count, free = left, None
-        if settings.dispatch == "push":
+        if not to_anyone:
             free = _free_workers(ledger, allowed)
             count = min(left, int(np.count_nonzero(free)))
         if count == 0 or not len(tasks := _shortlist(turn, allowed, count)):
-            return False
+            break
         before = left
         view = turn.view(free_workers=free)
         for pick in turn.toolkit.select_tasks(view, tasks, min(count, len(tasks)), turn.rng):
-            if settings.dispatch == "open":
+            if to_anyone and ledger.offers.is_listed(pick.task, None):
                 _ask(turn, pick.task, None)
             elif not _push(turn, pick):
                 allowed[pick.task] = False
                 continue
             left -= 1
-        fruitless += left == before
-    return left == 0 and capacity > QUERIES_PER_STEP
+        if left == before:
+            allowed &= ledger.offers.tasks_for_any(_with_room_for_a_query(ledger))
+    return most - left
+
+
+def _offer_openly(turn: Turn, most: int) -> int:
+    """First a task for each worker who has none to take, last those that await a newcomer."""
+    ledger, left = turn.ledger, most
+    is_open, offers = ledger.tasks.open_mask(), ledger.offers
+    for worker in turn.rng.permutation(_likely_workers(ledger)).tolist():
+        if left and not any(_may_take(ledger, worker, lease) for lease in offers.leases.values()):
+            unlisted = is_open & (ledger.tasks.pool.values < 0)
+            left -= _fill(turn, unlisted & offers.unseen_tasks(worker), 1, to_anyone=True)
+    exhausted = _exhausted(ledger, is_open)
+    left -= _fill(turn, is_open & ~exhausted, left, to_anyone=True)
+    left -= _fill(turn, exhausted & (ledger.tasks.pool.values < 0), left, to_anyone=True)
+    return most - left
+
+
+def _make_room(turn: Turn) -> None:
+    """Withdraw queries that only a newcomer could answer, if they keep out other tasks."""
+    ledger = turn.ledger
+    if not ledger.offers.leases:
+        return
+    leases = [lease for lease in ledger.offers.leases.values() if lease.worker is None]
+    tasks = np.array([lease.task for lease in leases], np.int64)
+    stuck = ledger.offers.nobody_left(tasks) & (ledger.tasks.reached.values[tasks] > 0)
+    if stuck.any():
+        is_open = ledger.tasks.open_mask()
+        wanted = is_open & ~_exhausted(ledger, is_open)
+        wanted &= ledger.offers.tasks_for_any(_with_room_for_a_query(ledger))
+        waiting = len(_with_room(ledger, np.flatnonzero(wanted)))
+        for place in np.flatnonzero(stuck)[: max(waiting - _capacity(ledger), 0)].tolist():
+            _cancel(turn, leases[place], "not_needed")
+
+
+def _exhausted(ledger: Ledger, tasks: BoolArray) -> BoolArray:
+    """Those of these tasks that every known worker has had."""
+    exhausted = tasks & (ledger.tasks.reached.values > 0)
+    exhausted[exhausted] = ledger.offers.nobody_left(np.flatnonzero(exhausted))
+    return exhausted
+
+
+def _likely_workers(ledger: Ledger) -> IntArray:
+    """All the workers of a small crowd, or else the few who answered last."""
+    workers = np.arange(ledger.workers.size)
+    if len(workers) > _FEW_WORKERS:
+        latest_first = ledger.answers.worker.values[: -_RECENT_ANSWERS - 1 : -1].tolist()
+        workers = np.array(list(dict.fromkeys(latest_first))[:_FEW_WORKERS], np.int64)
+    active: IntArray = workers[~ledger.workers.excluded.values[workers]]
+    return active
+
+
+def _may_take(ledger: Ledger, worker: int, lease: Lease) -> bool:
+    if lease.worker is not None:
+        return lease.worker == worker
+    passed = worker in ledger.offers.unanswered.get(lease.task, ())
+    return not passed and not ledger.answers.has_pair(lease.task, worker)
+
+
+def _with_room_for_a_query(ledger: Ledger) -> BoolArray:
+    workers = ledger.workers
+    has_room = workers.in_flight.values < ledger.settings.max_per_worker
+    return read_only(has_room & ~workers.excluded.values)
 
 
 def _free_workers(ledger: Ledger, allowed: BoolArray) -> BoolArray:
     """Who has room for a query. If few do, allowed is cut to the tasks that they can take."""
-    workers = ledger.workers
-    free = ~workers.excluded.values & (workers.in_flight.values < ledger.settings.max_per_worker)
+    free = _with_room_for_a_query(ledger)
     if 0 < np.count_nonzero(free) <= _FEW_WORKERS:
         unseen = [ledger.offers.unseen_tasks(worker) for worker in np.flatnonzero(free).tolist()]
         allowed &= np.logical_or.reduce(unseen)
-    return read_only(free)
+    return free
 
 
 def _push(turn: Turn, pick: Pick) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdd import events, limits
 from crowdd.engine import event_ids
-from crowdd.engine.answer_columns import AnswerColumns
+from crowdd.engine.answer_columns import AnswerColumns, checked
 from crowdd.engine.answers import IMPORTED, RETRACTED, STANDING, TIMED
 from crowdd.engine.ledger import Ledger
 from crowdd.engine.records import Configure, Input
@@ -34,17 +34,16 @@ def accept(ledger: Ledger, event: Input, now: float) -> bool:
     return True
 
 
+def require_new(ledger: Ledger) -> None:
+    if ledger.workers.size or (ledger.tasks.size and ledger.settings.kind == "labeling"):
+        raise InputError("columns can only be loaded into a new project")
+
+
 def load_columns(ledger: Ledger, columns: AnswerColumns) -> None:
     """Put a history into a new ledger, with the result of accepting its answers one by one."""
     tasks, workers, answers = ledger.tasks, ledger.workers, ledger.answers
-    if workers.size or (tasks.size and ledger.settings.kind == "labeling"):
-        raise InputError("columns can only be loaded into a new project")
     _check_size(ledger, len(columns.task_names), len(columns.worker_names), len(columns))
-    for what in ("task", "worker", "label"):
-        values, names = getattr(columns, what), getattr(columns, f"{what}_names")
-        in_range = values.min(initial=0) >= 0 and values.max(initial=-1) < len(names)
-        if len(values) != len(columns) or not in_range or len(set(names)) < len(names):
-            raise InputError(f"{what} needs, for each answer, an index into distinct {what}_names")
+    columns = checked(columns)
     label = np.array([_label(ledger, name) for name in columns.label_names], np.int16)
     if ledger.settings.kind == "concept":
         _admit(ledger, tuple(columns.task_names))
@@ -149,11 +148,9 @@ def _was_retracted(ledger: Ledger, event: events.Answer, task: int, worker: int)
     retracted_at = ledger.retracted_at.get((event.task, event.worker))
     if retracted_at is not None:
         return event.time is None or event.time <= retracted_at
-    answers, label = ledger.answers, ledger.label_index[event.label]
-    return ledger.tally.retractions > 0 and any(
-        answers.flags.cells[row] & RETRACTED and answers.label.cells[row] == label
-        for row in answers.of_pair(task, worker)
-    )
+    if not ledger.tally.retractions:
+        return False
+    return ledger.label_index[event.label] in ledger.answers.history(task, worker).retracted_labels
 
 
 def _stand(ledger: Ledger, row: int, task: int, worker: int, step: int) -> None:
@@ -170,11 +167,12 @@ def _elect(ledger: Ledger, task: int, worker: int, challenger: int | None = None
     """Settle a pair's vote: among all its rows, or between the present vote and a new row."""
     answers = ledger.answers
     holder = answers.standing_row(task, worker)
+    latest = ledger.settings.repeats == "latest"
     if challenger is None:
-        rows = answers.of_pair(task, worker)
+        rows = answers.history(task, worker).contenders(latest)
     else:
         rows = [challenger] if holder is None else [holder, challenger]
-    winner = answers.elect(rows, latest=ledger.settings.repeats == "latest")
+    winner = answers.elect(rows, latest)
     answers.standing[task, worker] = winner
     ledger.touched.add(task)
     if winner == holder:
@@ -191,18 +189,20 @@ def _retract(ledger: Ledger, event: events.AnswerRetract, now: float) -> None:
     answers = ledger.answers
     if event.answer_id is not None:
         row = ledger.ids.row_of(*event_ids.digests([event.answer_id]))
-        rows = [] if row is None or row == event_ids.NOT_AN_ANSWER else [row]
+        if row is None or row == event_ids.NOT_AN_ANSWER:
+            return
+        task, worker = answers.task.cells[row], answers.worker.cells[row]
+        answers.history(task, worker).retract(row)
     elif event.task is not None and event.worker is not None:
         ledger.retracted_at[event.task, event.worker] = now
         task, worker = ledger.tasks.index.get(event.task), ledger.workers.index.get(event.worker)
-        rows = [] if task is None or worker is None else answers.of_pair(task, worker)
+        if task is None or worker is None or not answers.has_pair(task, worker):
+            return
+        answers.history(task, worker).retract_all()
     else:
         raise InputError("answer.retract needs answer_id, or both task and worker")
-    for row in rows:
-        answers.flags.cells[row] |= RETRACTED
-    if rows:
-        ledger.tally.retractions += 1
-        _elect(ledger, answers.task.cells[rows[0]], answers.worker.cells[rows[0]])
+    ledger.tally.retractions += 1
+    _elect(ledger, task, worker)
 
 
 def _skip(ledger: Ledger, event: events.Skip, now: float) -> None:
@@ -221,7 +221,8 @@ def _verify(ledger: Ledger, event: events.Verification, now: float) -> None:
         tally.audited += request.audit
         tally.targeted += not request.audit
     ledger.declare(task)
-    is_new = request is None and ledger.tasks.truth.cells[task] < 0
+    # A user's own audit keeps the tasks that were also requested, which are the hard ones.
+    is_new = not (request and request.audit) and ledger.tasks.truth.cells[task] < 0
     is_audit = event.audit and ledger.settings.kind == "labeling"
     if (is_new and is_audit) or event.task in tally.unscored_audits:
         tally.unscored_audits[event.task] = label

@@ -35,6 +35,7 @@ class Tally(Struct):
     published: int = 0
     rejected: int = 0
     finished: str | None = None
+    at_chance: bool = False
     unserved_since: float | None = None  # since a worker went without, and none has joined
     recommendation: Recommendation | None = None
     rules: list[Stopping] = []
@@ -101,7 +102,7 @@ class Ledger:
 
     def review_presence(self, task: int) -> None:
         self.touched.add(task)
-        if self.tasks.review_presence(task) and self.tally.finished and self.budget_left > 0:
+        if self.tasks.review_presence(task):
             self.tally.finished = None
 
     def note_change(self, task: int) -> None:

@@ -122,6 +122,19 @@ class Offers:
             mask[list(unanswered)] = False
         return mask
 
+    def tasks_for_any(self, workers: BoolArray) -> BoolArray:
+        """The tasks without a list of workers, and those that list one of these who is left."""
+        mask: BoolArray = self._tasks.pool.values < 0
+        for worker, listed in self._pools_of.items():
+            if workers[worker]:
+                answered = self._answers.task.values[self._answers.of_worker(worker)].tolist()
+                mask[list(listed.difference(answered, self._unanswered_by.get(worker, ())))] = True
+        return mask
+
+    def is_listed(self, task: int, worker: int | None) -> bool:
+        """Whether the task's list of workers, if it has one, allows a query for this worker."""
+        return task not in self._pools or worker in self._pools[task]
+
     def nobody_left(self, tasks: IntArray) -> BoolArray:
         pool = self._tasks.pool.values[tasks]
         left = np.where(pool < 0, self._workers.size, pool) - self._tasks.reached.values[tasks]
@@ -165,7 +178,7 @@ class Offers:
         return {*self._answers.workers_on(task).tolist(), *self.unanswered.get(task, ())}
 
     def _note_unanswered(self, task: int, worker: int, skipped: bool) -> None:
-        if self._answers.of_pair(task, worker):
+        if self._answers.has_pair(task, worker):
             return
         had = self.unanswered.setdefault(task, {})
         if worker not in had:

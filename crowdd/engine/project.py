@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -21,7 +22,7 @@ from crowdd.engine.agenda import Agenda
 from crowdd.engine.beliefs import Beliefs, Fit
 from crowdd.engine.decoding import Refusal
 from crowdd.engine.ledger import Ledger
-from crowdd.engine.records import Configure, Input, Record, Step
+from crowdd.engine.records import ChanceFinding, Configure, Input, Record, Step
 from crowdd.engine.toolkit import Observer, Toolkit
 from crowdd.engine.turn import Turn
 from crowdd.errors import InputError, StoreError
@@ -55,6 +56,7 @@ class Project:
         self._registry = registry
         self._id_prefix = id_prefix
         self._toolkit: Toolkit | None = None
+        self._twin: Project | None = None
 
     def think(self, pace: Pace) -> None:
         """Do what the ledger now calls for. Raises PluginError or SettingsError if it cannot."""
@@ -86,7 +88,7 @@ class Project:
         if type(event) is events.WorkerReady:
             self.waiting.append(event)
         elif type(event) is Configure:
-            self._toolkit = None
+            self._toolkit = self._twin = None
             self.agenda.start_over()
 
     def accept_all(self, inputs: Sequence[Input | Refusal]) -> list[tuple[int, str]]:
@@ -142,6 +144,23 @@ class Project:
             self._toolkit = Toolkit(self.ledger.settings, self._registry, self.observer)
             self.beliefs.calibration = audit.calibration_of(self.ledger, self._toolkit.model)
         return self._toolkit
+
+    def copy(self) -> "Project":
+        return Project.restore(deepcopy(self.dump()), self._registry, self._id_prefix)
+
+    def twin_for_reading(self) -> "Project":
+        """The same facts with a belief and strategies of their own, which a reader may refit."""
+        if self.ledger.tally.unscored_audits:
+            return self.copy()  # scoring them changes the ledger
+        if self._twin is None:
+            self._twin = Project(self.ledger, self._registry, self._id_prefix)
+        twin = self._twin
+        if twin.beliefs.stale and not self.beliefs.stale:
+            twin.beliefs.restore(self.beliefs.dump())
+            twin.agenda.start_over()
+        twin.beliefs.calibration = audit.calibration_of(self.ledger, twin.toolkit.model)
+        twin.step = Step(self.step.now, [], [])
+        return twin
 
     def adopt(self, fit: Fit) -> None:
         if fit.key == self.toolkit.belief_key and fit.stamp.version >= self.beliefs.fitted.version:
@@ -199,6 +218,8 @@ class Project:
         """Follow the ledger with the belief, and the belief with decisions."""
         ledger = self.ledger
         turn = self.look(refit, _sorted(ledger.touched))
+        if self.beliefs.at_chance != ledger.tally.at_chance:
+            self.record(ChanceFinding(self.beliefs.at_chance))
         if not self._holds_leases(pace):
             dispatch.expire_leases(turn)
         dispatch.cancel_unaffordable(turn, ledger.roster_changed)
@@ -245,17 +266,20 @@ class Project:
     def _finish(self, turn: Turn) -> None:
         ledger, tally, tasks = self.ledger, self.ledger.tally, self.ledger.tasks
         settings = ledger.settings
-        if tally.finished or tally.requests or settings.paused or not settings.announce_finish:
+        if tally.requests or settings.paused or not settings.announce_finish:
+            return
+        reason: events.FinishReason = "done"
+        if tasks.by_status[roster.UNRESOLVED]:
+            unresolved = tasks.present.values & (tasks.status.values == roster.UNRESOLVED)
+            reasons = tasks.reason.values[unresolved]
+            if ledger.budget_left <= 0 and (reasons != roster.BY_MAXIMUM).any():
+                reason = "budget"
+            elif (reasons == roster.BY_NO_WORKERS).any():
+                reason = "no_workers"
+        if reason == tally.finished:
             return
         if turn.configuration is not None:
             self._announce(turn, turn.configuration, 1e-9)
-        unresolved = tasks.present.values & (tasks.status.values == roster.UNRESOLVED)
-        reasons = tasks.reason.values[unresolved]
-        reason: events.FinishReason = "done"
-        if ledger.budget_left <= 0 and (reasons != roster.BY_MAXIMUM).any():
-            reason = "budget"
-        elif (reasons == roster.BY_NO_WORKERS).any():
-            reason = "no_workers"
         turn.publish(events.ProjectFinished, reason, tally.spent, tally.targeted + tally.audited)
 
     def _out_of_work(self) -> bool:

@@ -3,7 +3,7 @@
 from crowdd import events
 from crowdd.engine.ledger import Ledger
 from crowdd.engine.offers import Lease
-from crowdd.engine.records import Checkpoint, Record
+from crowdd.engine.records import ChanceFinding, Checkpoint, Record
 from crowdd.engine.roster import OPEN, REASONS, STATUSES
 
 
@@ -38,6 +38,8 @@ def remember(ledger: Ledger, record: Record, now: float) -> None:
             tally.finished = record.reason
         case events.Rejected():
             tally.rejected += 1
+        case ChanceFinding():
+            tally.at_chance = record.at_chance
         case Checkpoint():
             tally.checkpoints.append(record)
             for name in record.tasks:

@@ -37,8 +37,15 @@ class Checkpoint(Struct, frozen=True, tag="checkpoint"):
         return np.frombuffer(self.packed_probabilities, "<f8").reshape(len(self.tasks), -1)
 
 
+class ChanceFinding(Struct, frozen=True, tag="chance"):
+    """The crowd's answers have come to agree no more than guesses would, or have ceased to."""
+
+    at_chance: bool
+
+
 Input = Inbound | Configure
-Record = Outbound | Checkpoint
+Note = Checkpoint | ChanceFinding  # kept in the journal, but not sent to the platform
+Record = Outbound | Note
 
 
 class Step(Struct, frozen=True):
@@ -50,4 +57,4 @@ class Step(Struct, frozen=True):
 
     @property
     def outputs(self) -> list[Outbound]:
-        return [record for record in self.records if not isinstance(record, Checkpoint)]
+        return [record for record in self.records if not isinstance(record, Note)]

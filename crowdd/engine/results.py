@@ -27,7 +27,8 @@ class Results:
     """The best label for each task, as columns, in the order that the tasks arrived.
 
     calibrated says whether a random audit has checked the confidence. If not, it is the model's
-    own. recommendation and its probability are for concept projects.
+    own. recommendation and its probability are for concept projects. at_chance says that the
+    answers agree no more than guesses would.
     """
 
     labels: tuple[str, ...]
@@ -41,9 +42,16 @@ class Results:
     calibrated: bool
     recommendation: dict[str, bool] | None
     probability: float | None
+    at_chance: bool = False
 
 
-class Summary(Struct, frozen=True):
+class _SummaryByName(Struct, frozen=True, kw_only=True):
+    """Fields that are given by name, so that the others keep their positions."""
+
+    at_chance: bool = False  # the answers agree no more than guesses would
+
+
+class Summary(_SummaryByName, frozen=True):
     """A project's counts. answers are the votes that count; spent, all that were paid for."""
 
     kind: str
@@ -130,15 +138,17 @@ def summarise(ledger: Ledger, audit: AuditReport | None) -> Summary:
         recommendation=last.configuration if last else None,
         probability=last.probability if last else None,
         audit=audit,
+        at_chance=tally.at_chance,
     )
 
 
 def fresh_look(project: Project) -> Turn:
-    """The belief given every accepted event."""
-    turn = project.look(refit=project.beliefs.stale)
-    if project.ledger.tally.unscored_audits:
+    """The belief given every accepted event. The project decides as if no one had looked."""
+    twin = project.twin_for_reading()
+    turn = twin.look(refit=twin.beliefs.stale)
+    if twin.ledger.tally.unscored_audits:
         verification.score_own_audits(turn)
-        turn = project.look(refit=True)
+        turn = twin.look(refit=True)
     return turn
 
 
@@ -157,18 +167,19 @@ def results_of(project: Project) -> Results:
         status=[STATUSES[status] for status in verdicts.status.tolist()],
         tie=verdicts.tie,
         probabilities=verdicts.probabilities,
-        calibrated=project.beliefs.calibration is not None,
+        calibrated=turn.beliefs.calibration is not None,
         recommendation=dict(zip(names, (choice.values > 0).tolist(), strict=True))
         if choice
         else None,
         probability=choice.probability if choice else None,
+        at_chance=turn.beliefs.at_chance,
     )
 
 
 def workers_of(project: Project) -> list[WorkerReport]:
     turn = fresh_look(project)
     probabilities = turn.beliefs.calibrated(np.arange(project.ledger.tasks.size))
-    return worker_reports(project.ledger, turn.toolkit.problem, turn.beliefs.belief, probabilities)
+    return worker_reports(turn.ledger, turn.toolkit.problem, turn.beliefs.belief, probabilities)
 
 
 def tasks_to_review(project: Project, count: int, audit: bool) -> list[str]:
@@ -203,7 +214,7 @@ def explain(project: Project, name: str) -> Explanation:
         confidence=float(verdicts.confidence[0]),
         status=STATUSES[verdicts.status[0]],
         tie=bool(verdicts.tie[0]),
-        calibrated=project.beliefs.calibration is not None,
+        calibrated=turn.beliefs.calibration is not None,
         probabilities=dict(zip(labels, verdicts.probabilities[0].tolist(), strict=True)),
         answers=_explained_answers(turn, task),
         skipped_by=[ledger.workers.names[w] for w, skipped in unanswered.items() if skipped],

@@ -121,11 +121,15 @@ class Toolkit:
         try:
             try:
                 result = call(self.strategies[hook])
-            except (Exception, SystemExit) as error:
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:
                 raise _raised(who, error) from error
             try:
                 return check(result)
-            except Exception as error:
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:
                 raise PluginError(f"{who} gave a result that cannot be used: {error}") from error
         finally:
             self._observer.left()
@@ -141,7 +145,9 @@ class Toolkit:
             return kind(self.problem, convert(options, kind.Options, "option"))
         except SettingsError as error:
             raise SettingsError(f"{who}: {error}") from None
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             raise _raised(who, error) from error
         finally:
             self._observer.left()

@@ -62,6 +62,7 @@ def results_json(results: Results) -> dict[str, Any]:
             for task, label, confidence, probabilities, answers, status, tie in rows
         },
         "calibrated": results.calibrated,
+        "at_chance": results.at_chance,
     }
     if results.recommendation is not None:
         document |= {"recommendation": results.recommendation, "probability": results.probability}

@@ -7,6 +7,7 @@ import msgspec
 
 from crowdd import limits
 from crowdd.engine.audit import audit_report
+from crowdd.engine.chance import CHANCE_WARNING
 from crowdd.engine.project import Project
 from crowdd.engine.results import Summary, summarise
 from crowdd.engine.toolkit import Toolkit
@@ -137,6 +138,8 @@ def status(server: Server, name: str, alive: Sequence[str]) -> Status:
         raise damaged(name, error) from None
     owner = members.owner(name, alive)
     warnings = describe_losses(meta.lost, meta.gap)
+    if summary.at_chance:
+        warnings.append(CHANCE_WARNING)
     if owner is None:
         warnings.append("no daemon is running; start one with `crowdd serve`")
     if unread > limits.UNREAD_OUTPUTS:

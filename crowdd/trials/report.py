@@ -56,7 +56,8 @@ def render_report(
     if findings.settings.kind == "labeling":
         from crowdd.trials import report_charts
 
-        savings = savings_of(findings.evidence, findings.settings, truth, progress)
+        if not findings.results.at_chance:  # Guesses that were not bought are no saving.
+            savings = savings_of(findings.evidence, findings.settings, truth, progress)
         if savings:
             charts["savings"] = report_charts.savings_chart(savings)
         if len(findings.workers) >= CHARTED_WORKERS:

@@ -172,3 +172,15 @@ def test_help_loads_no_heavy_library():
     )
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert printed.endswith("Loaded:\n")
+
+
+def test_aggregate_and_the_report_name_a_crowd_at_chance(folder):
+    rng = np.random.default_rng(0)
+    guesses = [f"t{t},{worker},{rng.choice(['x', 'y'])}" for t in range(200) for worker in SKILL]
+    (folder / "noise.csv").write_text("\n".join(["task,worker,label", *guesses]))
+    assert "no more than chance" in run("aggregate noise.csv").stderr
+    assert "chance" not in run("aggregate answers.csv").stderr
+    run("report noise.csv -o noise.html")
+    page = (folder / "noise.html").read_text()
+    assert "no more than chance" in page
+    assert "fewer answers" not in page

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import random
 import subprocess
 import sys
 import tomllib
@@ -13,7 +14,7 @@ from crowdd import Client
 from crowdd import events as e
 from crowdd.cli.main import cli
 from tests.projects import votes
-from tests.servers import Daemon, RedisProcess, caught_up
+from tests.servers import Daemon, RedisProcess, caught_up, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -147,3 +148,11 @@ def test_the_demo_ends_by_itself_ahead_of_majority_vote(with_server, tmp_path):
     assert ours["accuracy"] > scores["labeling", "majority vote of 3"]["accuracy"]
     assert scores["concept", "crowdd"]["answers"] > 0
     assert with_server or "fakeredis" in done.stderr
+
+
+def test_status_names_a_crowd_at_chance(crowdd, send):
+    rng = random.Random(0)
+    crowdd("project", "create", "noise", "--labels", "a,b,c")
+    send("noise", [e.Answer(f"t{t}", w, rng.choice("abc")) for t in range(200) for w in "xyz"])
+    wait_until(lambda: json.loads(crowdd("status", "noise", "--json"))["at_chance"])
+    assert "chance" in json.loads(crowdd("status", "noise", "--json"))["warnings"][0]

@@ -186,3 +186,29 @@ def test_columns_that_point_past_their_names_are_refused():
     zero, one = np.array([0]), np.array([1])
     with pytest.raises(InputError, match="worker_names"):
         project_by_lead().load(AnswerColumns(["t"], ["a"], ["cat"], zero, one, zero))
+
+
+@pytest.mark.parametrize("repeats", ["latest", "first"])
+@pytest.mark.parametrize("timed", [False, True])
+def test_retracting_many_edits_reads_each_only_a_few_times(monkeypatch, repeats, timed):
+    rng, project, read = np.random.default_rng(0), project_by_lead(repeats=repeats), []
+    ranks = rng.permutation(300).tolist() if timed else list(range(300))
+    project.send([e.Answer("t", "a", "cat", r if timed else None, id=str(r)) for r in ranks], now=0)
+    answers = project.engine.ledger.answers
+    elect = answers.elect
+    monkeypatch.setattr(
+        answers, "elect", lambda rows, latest: read.extend(rows) or elect(rows, latest)
+    )
+    left = set(ranks)
+    for gone in rng.permutation(299).tolist():
+        project.send([e.AnswerRetract(answer_id=str(gone))], now=0)
+        left.remove(gone)
+        assert ranks[answers.standing_row(0, 0)] == (max if repeats == "latest" else min)(left)
+    assert len(read) < 20 * 300
+
+
+def test_an_unknown_field_in_a_record_is_ignored():
+    record = {"answers": 200, "accuracy": 0.9, "source": "last year"}
+    project = project_by_lead()
+    assert project.send({"type": "worker.add", "worker": "a", "record": record}) == []
+    assert project.workers()[0].accuracy == pytest.approx(0.9, abs=0.01)

@@ -94,3 +94,13 @@ def test_lowering_the_budget_lets_go_of_requests():
     project.configure({"verification_budget": 2})
     assert len(project.send(now=10)) == 2
     assert len(only(e.ProjectFinished, project.configure({"verification_budget": 0}))) == 1
+
+
+def test_an_own_audit_keeps_the_tasks_that_were_also_requested():
+    project, outputs = answered_project(verification_budget=4, audit_share=0, verification_rounds=1)
+    assert {request.task for request in only(e.VerificationRequest, outputs)} == set("0123")
+    truths = {"0": "cat", "1": "cat", "8": "dog", "9": "dog"}
+    project.send([e.Verification(task, label, audit=True) for task, label in truths.items()], now=0)
+    summary = project.summary()
+    assert (summary.audit.drawn, summary.audit.correct, summary.audit.tasks) == (4, 2, 20)
+    assert (summary.verified, summary.verifications_requested) == (4, 2)

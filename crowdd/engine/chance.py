@@ -1,0 +1,50 @@
+"""Tell whether a crowd's answers agree any more than guesses would. It needs no model."""
+
+import numpy as np
+
+from crowdd.plugin import Evidence
+
+CHANCE_WARNING = (
+    "the answers agree no more than chance would give, so the labels are little better than "
+    "guesses; check the instructions and the workers, and have an expert verify some tasks"
+)
+_SIGNIFICANCE = 3.0  # A sign of skill must lie this many standard errors above chance.
+# There must be enough answers to rule out this much agreement beyond chance (Fleiss's kappa).
+_USEFUL_KAPPA = 0.15
+
+
+def is_at_chance(evidence: Evidence, n_labels: int) -> bool:
+    """Whether neither the crowd, nor any worker, nor the truths show a sign of skill.
+
+    Each pair of votes on a task scores (a - shares) . (b - shares), for one-hot votes a and b.
+    Under guessing the sum has mean 0, even if tasks stop as soon as their votes agree.
+    """
+    votes = evidence.votes
+    others = evidence.answers_per_task[votes.task].astype(np.int64) - 1
+    pairs = others.sum() / 2
+    shares = np.bincount(votes.label, minlength=n_labels) / max(len(votes), 1)
+    expected = shares @ shares
+    variance = expected - 2 * (shares**3).sum() + expected**2
+    if not pairs or variance < 1e-9:
+        return False
+
+    cells, own_share = votes.task * n_labels + votes.label, shares[votes.label]
+    agreeing = np.bincount(cells)[cells] - 1
+    others_shares = np.bincount(votes.task, own_share)[votes.task] - own_share
+    scores = agreeing - others_shares + others * (expected - own_share)
+    excess, error = scores.sum() / 2 / pairs, np.sqrt(variance / pairs)
+    if excess > _SIGNIFICANCE * error or excess + 2 * error > _USEFUL_KAPPA * (1 - expected):
+        return False
+
+    # A worker's score is far from normal until some agreement is to be expected by luck.
+    worker_errors = np.sqrt(variance * np.bincount(votes.worker, others) + 1)
+    # The bar is higher for one worker, because the best of many is looked at.
+    significance = np.sqrt(
+        _SIGNIFICANCE**2 + 3 * np.log(np.count_nonzero(evidence.answers_per_worker))
+    )
+    if (np.bincount(votes.worker, scores) > significance * worker_errors).any():
+        return False
+    truths = evidence.verified[votes.task]
+    lucky = np.count_nonzero(truths >= 0) / n_labels
+    right = np.count_nonzero(truths == votes.label)
+    return bool(right - lucky <= _SIGNIFICANCE * np.sqrt(lucky * (1 - 1 / n_labels) + 1))

@@ -8,8 +8,8 @@ Each cell is the success in %, with the project's own prediction of it in bracke
 import argparse
 from dataclasses import replace
 
-from crowdd.trials.concept import simulate
-from crowdd.trials.concept_presets import PRESETS, strategies
+from crowdd.simulation.concept import simulate
+from crowdd.simulation.concept_presets import PRESETS, strategies
 
 EXACT = strategies("exact", "minval")
 FIXED_SHARE = {"inference": "belief-propagation"}

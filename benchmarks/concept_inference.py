@@ -15,9 +15,9 @@ import numpy as np
 
 from crowdd.events import Answer, Query
 from crowdd.local import LocalProject
-from crowdd.trials.concept import project_for
-from crowdd.trials.concept_crowd import ExpertCrowd
-from crowdd.trials.concept_presets import PRESETS, Preset, Strategies, strategies
+from crowdd.simulation.concept import project_for
+from crowdd.simulation.concept_crowd import ExpertCrowd
+from crowdd.simulation.concept_presets import PRESETS, Preset, Strategies, strategies
 
 SEVEN = replace(PRESETS["inference"], features=7)
 BACKENDS = ("belief-propagation", "monte-carlo", "adaptive", "naive-bayes")

@@ -9,8 +9,8 @@ import argparse
 import math
 import sys
 
-from crowdd.trials.concept import simulate
-from crowdd.trials.concept_presets import PRESETS
+from crowdd.simulation.concept import simulate
+from crowdd.simulation.concept_presets import PRESETS
 
 SMALL, LARGE = (25, 50, 100), (50, 100, 200, 300)
 # Success in %, after each number of queries, under the same protocol.

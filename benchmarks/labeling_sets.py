@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdd import LocalProject, Settings
 from crowdd.files.answers import read_answers
-from crowdd.trials.replay import Replay, replay
+from crowdd.simulation.replay import Replay, replay
 
 
 class DataSet:

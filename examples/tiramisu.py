@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from crowdd import LocalProject, Settings, events
-from crowdd.trials.concept_crowd import ExpertCrowd
+from crowdd.simulation.concept_crowd import ExpertCrowd
 
 # Known to the simulated cooks, never to the project.
 TRUE_RECIPE = {

@@ -33,7 +33,7 @@ def command(seed: int, as_json: bool, redis_url: str | None) -> None:
     It runs a labeling project and a concept project, compares them with majority vote on the
     same crowd, and leaves nothing behind.
     """
-    from crowdd.trials import demo
+    from crowdd.simulation import demo
 
     parts = {
         f"Labeling {demo.PHOTOS} photos with {demo.WORKERS} simulated workers": demo.labeling_demo,

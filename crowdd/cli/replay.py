@@ -14,7 +14,7 @@ from crowdd.errors import InputError, quoted
 from crowdd.files.options import FileOptions
 
 if TYPE_CHECKING:
-    from crowdd.trials.replay import Replay
+    from crowdd.simulation.replay import Replay
 
 
 @click.command("replay")
@@ -57,7 +57,7 @@ def command(
 
     from crowdd.cli.file_input import read_job
     from crowdd.local import LocalProject
-    from crowdd.trials.replay import replay
+    from crowdd.simulation.replay import replay
 
     changes = {"crowdd": {}, **{text: _changes(text) for text in compare}}
     # The truth gives the accuracy, so by default no verification goes to an audit.

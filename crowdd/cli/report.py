@@ -51,7 +51,7 @@ def command(
     It shows what crowdd would have saved, the labels that differ from majority vote, how good
     each worker is, and what to verify next. It needs no network, so it can be forwarded as it is.
     """
-    from crowdd.trials.report import Price, render_report
+    from crowdd.reports.page import Price, render_report
 
     if example == (source is not None):
         raise click.UsageError("give a file of answers, the name of a project, or --example")
@@ -102,7 +102,7 @@ def _could_be_a_project(name: str) -> bool:
 
 
 def _example(truth: Path | None) -> _Subject:
-    from crowdd.trials.report_example import DESCRIPTION, example_project
+    from crowdd.reports.example import DESCRIPTION, example_project
 
     if truth:
         raise click.UsageError("--example has its own truth")

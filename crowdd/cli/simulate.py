@@ -16,8 +16,8 @@ from crowdd.cli.simulate_options import in_a_folder, plot_option
 from crowdd.cli.simulate_verification import verification
 
 if TYPE_CHECKING:
-    from crowdd.trials.concept import Curve
-    from crowdd.trials.concept_presets import Preset, Strategies
+    from crowdd.simulation.concept import Curve
+    from crowdd.simulation.concept_presets import Preset, Strategies
 
 CONCEPT_PRESETS = {
     "inference": "Concept inference methods: 5 features, 20% knowledgeable.",
@@ -67,7 +67,7 @@ def _concept_command(name: str, summary: str) -> click.Command:
         output: Path | None,
     ) -> None:
         from crowdd.cli.terminal import write_json, write_text
-        from crowdd.trials.concept_presets import PRESETS
+        from crowdd.simulation.concept_presets import PRESETS
 
         in_a_folder(output)
         preset = replace(PRESETS[name], configured_share=configured_share)
@@ -104,7 +104,7 @@ def _play(
     preset: Preset, contenders: Mapping[str, Strategies], runs: int, seed: int, jobs: int
 ) -> dict[str, Curve]:
     from crowdd.cli.terminal import progress_bar
-    from crowdd.trials.concept import project_for, simulate
+    from crowdd.simulation.concept import project_for, simulate
 
     for strategies in contenders.values():
         project_for(preset.world(seed, 0)[0], strategies)
@@ -151,7 +151,7 @@ def _report(preset: Preset, curves: Mapping[str, Curve], runs: int) -> str:
 
 def _draw(preset: Preset, curves: Mapping[str, Curve], path: Path) -> None:
     from crowdd.files.output import whole_file
-    from crowdd.trials.concept_plot import plot
+    from crowdd.simulation.concept_plot import plot
 
     with whole_file(path) as file:
         plot(preset, curves, file, path.suffix[1:].lower())

@@ -43,7 +43,7 @@ def verification(
     estimator or its uncertainty selection. For a seed, all lines meet the same worlds.
     """
     from crowdd.cli.terminal import progress_bar, table, write_json, write_text
-    from crowdd.trials.verification import BUDGETS, simulate
+    from crowdd.simulation.verification import BUDGETS, simulate
 
     in_a_folder(output)
     if diagonal != diagonal:  # NaN passes a range check
@@ -68,7 +68,7 @@ def verification(
         write_text("\n\n".join(parts), output)
     if plot:
         from crowdd.files.output import whole_file
-        from crowdd.trials import verification_plot
+        from crowdd.simulation import verification_plot
 
         with whole_file(plot) as file:
             verification_plot.plot(panels, file, plot.suffix[1:].lower())

@@ -1,1 +1,1 @@
-"""Simulated crowds, replays and reports, all on the real engine."""
+"""Keeps copies of the first release's example working. New code uses crowdd.simulation."""

@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 from crowdd.cli.main import cli
 from crowdd.cli.simulate import CONCEPT_PRESETS
-from crowdd.trials.concept import play
-from crowdd.trials.concept_presets import PRESETS
+from crowdd.simulation.concept import play
+from crowdd.simulation.concept_presets import PRESETS
 
 
 def simulate(*arguments):

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from crowdd.cli.simulate_verification import verification
 from crowdd.errors import SettingsError
-from crowdd.trials import verification as trial
+from crowdd.simulation import verification as trial
 
 
 @pytest.fixture(autouse=True)
@@ -13,7 +13,7 @@ def _small_worlds(monkeypatch):
     monkeypatch.setattr(trial, "TASKS", 300)
     monkeypatch.setattr(trial, "WORKERS", 12)
     monkeypatch.setattr(trial, "BUDGETS", (0, 100))
-    monkeypatch.setattr("crowdd.trials.verification_plot.BUDGETS", (0, 100))
+    monkeypatch.setattr("crowdd.simulation.verification_plot.BUDGETS", (0, 100))
 
 
 def run(*arguments):

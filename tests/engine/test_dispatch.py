@@ -7,7 +7,7 @@ import pytest
 from crowdd import LocalProject
 from crowdd import events as e
 from crowdd.engine.project import Pace
-from crowdd.trials.concept_crowd import ExpertCrowd
+from crowdd.simulation.concept_crowd import ExpertCrowd
 from tests.projects import only, project_by_lead, ready, votes
 
 TEN = [f"w{n}" for n in range(10)]

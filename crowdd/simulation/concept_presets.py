@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from crowdd.settings import CONCEPT_LABELS
-from crowdd.trials.concept_crowd import KNOWLEDGEABLE, ExpertCrowd
+from crowdd.simulation.concept_crowd import KNOWLEDGEABLE, ExpertCrowd
 
 Strategies = Mapping[str, Any]
 

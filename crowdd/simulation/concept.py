@@ -15,7 +15,7 @@ from crowdd.events import Inbound, Query
 from crowdd.local import LocalProject
 from crowdd.plugin import BoolArray, FloatArray, IntArray
 from crowdd.settings import Settings
-from crowdd.trials.concept_presets import Preset, Strategies
+from crowdd.simulation.concept_presets import Preset, Strategies
 
 
 class Run(NamedTuple):

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from crowdd.trials.concept import Curve
-from crowdd.trials.concept_presets import Preset
+from crowdd.simulation.concept import Curve
+from crowdd.simulation.concept_presets import Preset
 
 
 def plot(preset: Preset, curves: Mapping[str, Curve], file: IO[bytes], file_format: str) -> None:

@@ -10,9 +10,9 @@ import pytest
 
 from crowdd import LocalProject, events
 from crowdd.errors import SettingsError
-from crowdd.trials.concept import play, simulate
-from crowdd.trials.concept_crowd import KNOWLEDGEABLE, ExpertCrowd
-from crowdd.trials.concept_presets import PRESETS
+from crowdd.simulation.concept import play, simulate
+from crowdd.simulation.concept_crowd import KNOWLEDGEABLE, ExpertCrowd
+from crowdd.simulation.concept_presets import PRESETS
 
 CONCEPT = {"eggs": "T", "rum": "DC", "salt": "F", "sugar": "T"}
 

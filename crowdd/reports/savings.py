@@ -10,7 +10,7 @@ from crowdd.engine.answer_columns import AnswerColumns
 from crowdd.plugin import Evidence
 from crowdd.registry import Registry
 from crowdd.settings import Settings
-from crowdd.trials.replay import CurvePoint, Progress, Replay, replay
+from crowdd.simulation.replay import CurvePoint, Progress, Replay, replay
 
 REPLAYED_ANSWERS = 100_000  # of a longer history, a random sample of tasks is replayed
 

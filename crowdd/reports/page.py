@@ -12,9 +12,9 @@ from markupsafe import Markup
 from crowdd.engine.project import Project
 from crowdd.errors import InputError, quoted
 from crowdd.files.text import counted, visible
-from crowdd.trials import report_findings
-from crowdd.trials.replay import Progress
-from crowdd.trials.report_savings import savings_of
+from crowdd.reports.findings import FOLDED, LISTED, Findings
+from crowdd.reports.savings import savings_of
+from crowdd.simulation.replay import Progress
 
 CHARTED_WORKERS = 15  # fewer are all in the table
 _PRICE = re.compile(r"([^\d.,+-]{0,5})([0-9]{0,9}[.,]?[0-9]{1,9})([^\d.,]{0,5})")
@@ -51,17 +51,17 @@ def render_report(
     progress: Progress | None = None,
 ) -> str:
     """The page. truth only scores: no strategy sees it. sources say where the data came from."""
-    findings = report_findings.Findings(project, truth or {})
+    findings = Findings(project, truth or {})
     savings, charts = None, {}
     if findings.settings.kind == "labeling":
-        from crowdd.trials import report_charts
+        from crowdd.reports.charts import savings_chart, workers_chart
 
         if not findings.results.at_chance:  # Guesses that were not bought are no saving.
             savings = savings_of(findings.evidence, findings.settings, truth, progress)
         if savings:
-            charts["savings"] = report_charts.savings_chart(savings)
+            charts["savings"] = savings_chart(savings)
         if len(findings.workers) >= CHARTED_WORKERS:
-            charts["workers"] = report_charts.workers_chart(findings.workers)
+            charts["workers"] = workers_chart(findings.workers)
     template = _environment().get_template(f"{findings.settings.kind}.html")
     return template.render(
         title=title,
@@ -70,14 +70,14 @@ def render_report(
         charts=charts,
         price=price,
         sources=sources,
-        listed=report_findings.LISTED,
-        folded=report_findings.FOLDED,
+        listed=LISTED,
+        folded=FOLDED,
     )
 
 
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("crowdd.trials", "report_templates"),
+        loader=PackageLoader("crowdd.reports", "templates"),
         autoescape=True,
         finalize=_shown,
         undefined=StrictUndefined,

@@ -6,7 +6,7 @@ from typing import IO
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from crowdd.trials.verification import BUDGETS, Panel
+from crowdd.simulation.verification import BUDGETS, Panel
 
 COLUMNS = 4
 MARKERS = "os^Dv"

@@ -13,7 +13,7 @@ from crowdd.engine.evidence import evidence_of
 from crowdd.engine.project import Project
 from crowdd.engine.workers import WorkerReport
 from crowdd.plugin import BoolArray, FloatArray
-from crowdd.trials.report_agreement import agreement_of, pairwise, vote_counts
+from crowdd.reports.agreement import agreement_of, pairwise, vote_counts
 
 LISTED = 10  # rows in a table of examples
 FOLDED = 200  # rows in all, with those that take a click to see

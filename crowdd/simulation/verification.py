@@ -9,7 +9,7 @@ from msgspec import Struct
 from crowdd.engine.answer_columns import AnswerColumns
 from crowdd.local import LocalProject
 from crowdd.settings import Settings, merged
-from crowdd.trials.replay import replay
+from crowdd.simulation.replay import replay
 
 TASKS, WORKERS, LABELS = 1_000, 25, 5
 BUDGETS = (0, 40, 80, 120, 160, 200)

@@ -6,8 +6,8 @@ import pytest
 from crowdd import Settings, plugin
 from crowdd.errors import InputError
 from crowdd.registry import Origin, load_plugins
+from crowdd.simulation.replay import replay
 from crowdd.strategies.labeling import MajorityVote
-from crowdd.trials.replay import replay
 from tests.labeling_crowds import crowd
 
 WORLD = crowd(tasks=200, overlap=8)

@@ -9,7 +9,7 @@ import numpy as np
 from crowdd import events
 from crowdd.client import Client
 from crowdd.errors import StoreError
-from crowdd.trials.concept_crowd import ExpertCrowd
+from crowdd.simulation.concept_crowd import ExpertCrowd
 
 BIRDS = ("finch", "robin", "sparrow", "wren")
 PHOTOS, WORKERS, VERIFICATIONS = 400, 30, 10

@@ -9,12 +9,12 @@ from crowdd.engine.evidence import evidence_of
 from crowdd.events import Answer, TaskAdd, TaskRemove, Verification, WorkerAdd, WorkerExclude
 from crowdd.local import LocalProject
 from crowdd.plugin import Votes
-from crowdd.trials import report_savings
-from crowdd.trials.replay import replay
-from crowdd.trials.report import Price, render_report
-from crowdd.trials.report_agreement import agreement_of, pairwise
-from crowdd.trials.report_example import example_project
-from crowdd.trials.report_findings import Findings
+from crowdd.reports import savings as report_savings
+from crowdd.reports.agreement import agreement_of, pairwise
+from crowdd.reports.example import example_project
+from crowdd.reports.findings import Findings
+from crowdd.reports.page import Price, render_report
+from crowdd.simulation.replay import replay
 
 HOSTILE = '<script src="//x">{{7*7}}$\\frac$\x1b\u202e'
 

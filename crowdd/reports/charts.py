@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from crowdd.engine.workers import WorkerReport
-from crowdd.trials.replay import CurvePoint
-from crowdd.trials.report_savings import Savings
+from crowdd.reports.savings import Savings
+from crowdd.simulation.replay import CurvePoint
 
 BLUE, ORANGE, GREY = "#1d5fb8", "#c2570c", "#667085"
 _STYLE: dict[Any, Any] = {

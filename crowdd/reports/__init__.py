@@ -1,0 +1,1 @@
+"""The HTML report: what it finds, and how it shows it."""

@@ -1,0 +1,1 @@
+"""Simulated crowds and replays of real ones, all on the real engine."""

@@ -52,6 +52,12 @@ class CrowdModel:
     newcomer: (truth, answer), the weights of a worker of whom nothing is known.
     """
 
+    weights: FloatArray
+    bias: FloatArray
+    newcomer: FloatArray
+    accuracy: FloatArray
+    usual_accuracy: float
+
     def __init__(self, table: VoteMatrix, tallies: FloatArray, teaching: FloatArray) -> None:
         """teaching: (tasks,), 1 for a task that workers are judged by, and otherwise 0."""
         n_labels, evidence = table.n_labels, table.evidence
@@ -80,6 +86,16 @@ class CrowdModel:
         self._skill = self._shrunk(0, 0, FIRST_SKILL, self._record_skill)
         self._habit = self._shares[table.pair_label]
         self._iterate(tallies / tallies.sum(axis=0))
+
+    def discount(self, trust: float, shares: FloatArray) -> None:
+        """Keep this part of each vote's weight. What is left of the belief is the label shares."""
+        if trust < 1:
+            self.weights, self.newcomer = trust * self.weights, trust * self.newcomer
+            self.bias = trust * self.bias + (1 - trust) * np.log(shares)
+            self.logits = self._table.logits(self.weights, self.bias)
+            luck = float(shares @ shares)
+            self.accuracy = luck + trust * (self.accuracy - luck)
+            self.usual_accuracy = luck + trust * (self.usual_accuracy - luck)
 
     def error_correlation(self) -> tuple[float, float]:
         """The correlation of being right between two votes on a task, and its weight of evidence.

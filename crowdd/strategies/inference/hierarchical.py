@@ -8,6 +8,7 @@ from crowdd.plugin import Belief, Change, Evidence, FloatArray, InferenceBackend
 from crowdd.strategies.inference import linear
 from crowdd.strategies.inference.correction import CorrectionLoss
 from crowdd.strategies.inference.crowd_model import SKILL_PRIOR, CrowdModel, with_record
+from crowdd.strategies.inference.guessing import plain_label_shares, trust_in_votes
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
 
 # How logits become confidence; see _tempered.
@@ -38,6 +39,7 @@ class Hierarchical(InferenceBackend):
         crowd = CrowdModel(table, tallies, ((votes > 1) | verified).astype(float))
         if _refuted(table, crowd.logits):
             crowd = CrowdModel(table, tallies, verified.astype(float))
+        crowd.discount(trust_in_votes(table, tallies), plain_label_shares(tallies))
 
         weights, bias, newcomer, shared = _corrected(table, crowd, tallies)
         tempering = _tempering(crowd, votes, n_labels)

@@ -126,7 +126,7 @@ def test_open_mode_offers_every_task_that_a_small_crowd_can_answer(absent):
         for cancel in only(e.QueryCancel, outputs):
             del out[cancel.query]
         answers = []
-        for worker in "abc":
+        for worker in "abcd":
             if query := next((q for q, task in out.items() if worker not in had[task]), None):
                 had[task := out.pop(query)].add(worker)
                 answers.append(e.Answer(task, worker, rng.choice(["cat", "dog"])))
@@ -134,7 +134,7 @@ def test_open_mode_offers_every_task_that_a_small_crowd_can_answer(absent):
     results = project.results()
     still_open = [t for t, status in zip(tasks, results.status, strict=True) if status == "open"]
     assert still_open
-    assert all(len(had[task]) == 3 for task in still_open)
+    assert all(len(had[task]) == 4 for task in still_open)
 
 
 def test_new_tasks_displace_open_queries_that_only_a_newcomer_could_answer():
@@ -155,7 +155,9 @@ def test_tasks_that_wait_for_a_busy_expert_keep_no_one_else_idle():
     workers = [f"w{n}" for n in range(20)]
     project = project_by_lead(workers=workers, dispatch="push", max_in_flight=21)
     project.send([e.TaskAdd(f"hard{n}", workers=("expert",)) for n in range(1_000)], now=0)
-    outputs = project.send([e.Answer(f"easy{n}", "early", "cat") for n in range(44)], now=0)
+    # With five answers each, the open tasks rank below all that wait for the expert.
+    split = {"a": "cat", "b": "cat", "c": "cat", "d": "dog", "e": "dog"}
+    outputs = project.send([vote for n in range(44) for vote in votes(f"t{n}", **split)], now=0)
     assert {query.worker for query in only(e.Query, outputs)} == set(workers)
 
 

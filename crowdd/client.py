@@ -22,7 +22,7 @@ from crowdd.errors import InputError
 from crowdd.events import Inbound, Outbound
 from crowdd.registry import installed
 from crowdd.settings import Settings
-from crowdd.store import catalog, members
+from crowdd.store import catalog, members, scripts
 from crowdd.store.catalog import Status
 from crowdd.store.connection import REDIS_ERRORS, VALUES_PER_COMMAND
 from crowdd.store.embedded import reach
@@ -182,7 +182,7 @@ class Client:
     def _read_group(
         self, reader: tuple[str, str, str], position: str, count: int, block: int | None
     ) -> Any:
-        """The group is made only if it is missing: a Redis that is full refuses even to try."""
+        """The group is made if it is missing."""
         project, group, consumer = reader
         client, key = self._server.client, Keys(project).output
         try:
@@ -190,7 +190,7 @@ class Client:
         except redis.ResponseError:
             catalog.require(self._server, project)
             with suppress(redis.ResponseError):  # another consumer was first, or the read says why
-                client.xgroup_create(key, group, "0", mkstream=True)
+                self._server.run(scripts.CREATE_GROUP, [key], group)
             reply = client.xreadgroup(group, consumer, {key: position}, count, block)
         return reply[0][1] if reply else []
 

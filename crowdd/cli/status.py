@@ -33,6 +33,8 @@ def command(name: str, as_json: bool, redis_url: str | None) -> None:
 def state_of(status: Status) -> str:
     if status.halted:
         return "halted"
+    if status.redis_full:
+        return "Redis is out of memory"
     if status.paused:
         return "paused"
     return f"finished ({status.finished})" if status.finished else "running"

@@ -18,7 +18,7 @@ from crowdd.daemon.tenant import Tenant
 from crowdd.errors import CrowddError, StoreError
 from crowdd.registry import installed
 from crowdd.store import members
-from crowdd.store.connection import REDIS_ERRORS, Server, is_out_of_memory
+from crowdd.store.connection import REDIS_ERRORS, Server
 from crowdd.store.log import ProjectLog, StaleError
 from crowdd.store.meta import NoProjectError
 
@@ -58,7 +58,8 @@ class Loop:
             self._redis_failed("", error)
             time.sleep(RETRY_SECONDS)
             return
-        house.pulse.redis_up = not self._out_of_memory
+        house.pulse.redis_up = True
+        house.pulse.redis_full = bool(self._out_of_memory)
         self._recovered("")
         now = time.monotonic()
         due = [name for name, tenant in self._tenants.items() if tenant.due_at <= now]
@@ -92,6 +93,7 @@ class Loop:
         }
         for name in self._troubles.keys() - ours - {""}:
             self._recovered(name)
+        self._out_of_memory &= ours
         self._house.pulse.projects = len(ours)
         self._house.tidy_seconds = max(1.0, 0.03 * len(ours))
 
@@ -161,6 +163,7 @@ class Loop:
                 self._load(log)
             self._tenants[name].advance()
             self._recovered(name)
+            self._note_memory(name, log.redis_is_full)
         except REDIS_ERRORS as error:
             self._redis_failed(name, error)
         except NoProjectError:  # it is being created or deleted
@@ -212,20 +215,24 @@ class Loop:
         if cause not in self._troubles.values():
             logs.warning("waiting for Redis", cause=cause, **({"project": name} if name else {}))
         self._troubles[name] = cause
-        if is_out_of_memory(error):
-            self._out_of_memory.add(name)
         if name in self._unloaded:
             self._unloaded[name] = retry_at
         elif tenant := self._tenants.get(name):
             tenant.due_at = retry_at
             if isinstance(error, redis.ResponseError):
                 with suppress(StoreError, *REDIS_ERRORS):
-                    tenant.log.tidy()  # it works at maxmemory, and may be what frees memory
+                    tenant.log.tidy()  # a service with a quota of its own may need the room
         if isinstance(error, redis.ReadOnlyError):
             self._server.close()  # this is a replica now: look for the primary again
 
+    def _note_memory(self, name: str, is_full: bool) -> None:
+        if is_full and not self._out_of_memory:
+            logs.warning("Redis is out of memory, and refuses new events", project=name)
+        elif not is_full and self._out_of_memory == {name}:
+            logs.info("Redis has room again")
+        (self._out_of_memory.add if is_full else self._out_of_memory.discard)(name)
+
     def _recovered(self, name: str) -> None:
-        self._out_of_memory.discard(name)
         if self._troubles.pop(name, None) and not self._troubles:
             logs.info("serving again")
 

@@ -37,7 +37,7 @@ class DaemonCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         slots, healthy = self._supervisor.slots, self._supervisor.is_healthy()
-        yield GaugeMetricFamily("crowdd_healthy", "1 while every process reaches Redis", healthy)
+        yield GaugeMetricFamily("crowdd_healthy", "1 while Redis is reached and has room", healthy)
         yield GaugeMetricFamily(
             "crowdd_projects", "Projects served", sum(slot.pulse.projects for slot in slots)
         )
@@ -47,7 +47,7 @@ class DaemonCollector(Collector):
         for name, text in COUNTERS.items():
             total = sum(getattr(slot.pulse, name) for slot in slots)
             yield CounterMetricFamily(f"crowdd_{name}", text, total)
-        statuses = self._statuses() if healthy else []
+        statuses = self._statuses() if self._supervisor.reaches_redis() else []
         for name, (text, value) in PROJECT_GAUGES.items():
             gauge = GaugeMetricFamily(f"crowdd_project_{name}", text, labels=["project"])
             for status in statuses:
@@ -82,7 +82,7 @@ def serve_metrics(supervisor: Supervisor, host: str, port: int) -> ThreadingHTTP
             elif supervisor.is_healthy():
                 self._reply(200, b"ok\n")
             else:
-                self._reply(503, b"starting, or waiting for Redis\n")
+                self._reply(503, b"starting, or Redis is unreachable or full\n")
 
         def log_message(self, format: str, *args: Any) -> None:
             pass

@@ -26,6 +26,7 @@ class Pulse(ctypes.Structure):
         ("in_call", ctypes.c_bool),
         ("preparing", ctypes.c_bool),
         ("redis_up", ctypes.c_bool),
+        ("redis_full", ctypes.c_bool),
         ("projects", ctypes.c_uint32),
         ("project", ctypes.c_char * 65),
         ("head", ctypes.c_char * 33),

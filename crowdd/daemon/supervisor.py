@@ -109,8 +109,11 @@ class Supervisor:
         self._stopped = threading.Event()
         self._warned: list[str] | None = None
 
-    def is_healthy(self) -> bool:
+    def reaches_redis(self) -> bool:
         return bool(self.slots) and all(slot.pulse.redis_up for slot in self.slots)
+
+    def is_healthy(self) -> bool:
+        return self.reaches_redis() and not any(slot.pulse.redis_full for slot in self.slots)
 
     def run(self) -> None:
         """Serve until SIGTERM or SIGINT."""

@@ -252,7 +252,9 @@ class Tenant:
         return beliefs.stale and (outgrown or self._is_quiet())
 
     def _pace(self) -> Pace:
-        return Pace(quiet=self._is_quiet(), behind=self._is_behind(), unread=self._upkeep.unread)
+        # A full Redis turns answers away, so it is no time to offer work or let a query expire.
+        behind = self._is_behind() or self.log.redis_is_full
+        return Pace(quiet=self._is_quiet(), behind=behind, unread=self._upkeep.unread)
 
     def _is_behind(self) -> bool:
         return bool(self.entries) or not self.caught_up

@@ -28,6 +28,7 @@ class Upkeep:
         self._saved_fit = project.beliefs.fitted
         self._reported_losses: tuple[int, str] = (0, "")
         self._needs_snapshot = log.fell_back
+        self._saved_commits = (-1, -1)  # of the last two snapshots
 
     def run(self, quiet: bool) -> None:
         """Call it only when the project's last step is committed."""
@@ -39,10 +40,13 @@ class Upkeep:
                 self._switch(outcome.value)
         if not self.job and self._snapshot_is_due(quiet):
             self.snapshot(inline=self._size() <= INLINE_ROWS)
+        if self._log.redis_is_full:  # look again soon, however many projects there are
+            self.tidy_at = min(self.tidy_at, time.monotonic() + 1.0)
         if time.monotonic() >= self.tidy_at:
             self.unread = self._log.tidy() > limits.UNREAD_OUTPUTS
             # On whole seconds, so that many idle projects wake the process once.
-            self.tidy_at = round(time.monotonic() + self._house.tidy_seconds)
+            pause = 1.0 if self._log.redis_is_full else self._house.tidy_seconds
+            self.tidy_at = round(time.monotonic() + pause)
         if self._log.lost_input != self._reported_losses:
             catalog.queue_settings_again(self._house.server, self._log.name)
             self._reported_losses = self._log.lost_input
@@ -57,6 +61,7 @@ class Upkeep:
         else:
             self.job = self._house.start("a snapshot", self._upload_apart, urgent=True)
         self._log.journalled, self._needs_snapshot = 0, False
+        self._saved_commits = (self._saved_commits[1], self._log.commit_number)
         self._saved_fit = self._project.beliefs.fitted
 
     def close(self, save: bool) -> None:
@@ -75,6 +80,9 @@ class Upkeep:
             return True
         if not quiet or not self._house.allowance:
             return False
+        # The journal reaches back to the older snapshot, so it takes two to free all of it.
+        if self._log.redis_is_full and self._saved_commits[0] != self._log.commit_number:
+            return True
         costly_fit_is_unsaved = (
             size > INLINE_ROWS and self._saved_fit != self._project.beliefs.fitted
         )

@@ -27,6 +27,7 @@ class Status(Summary, frozen=True):
     lag: entries not yet processed. unread: outputs that are not acknowledged and trimmed.
     owner: the process that serves it, if any. halted: why its strategies are not running.
     lost_entries: input that someone else removed before it was read.
+    redis_full: Redis is at its memory limit, and refuses new events.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Status(Summary, frozen=True):
     halted: str | None
     lost_entries: int
     warnings: list[str]
+    redis_full: bool = False
 
 
 class Restoring(NamedTuple):
@@ -130,7 +132,7 @@ def require(server: Server, name: str) -> None:
 
 
 def status(server: Server, name: str, alive: Sequence[str]) -> Status:
-    fields, lag, unread = server.run(scripts.STATUS, Keys(name).fixed) or (None, 0, 0)
+    fields, lag, unread, full = server.run(scripts.STATUS, Keys(name).fixed) or (None, 0, 0, 0)
     meta = decode_meta(name, fields)
     try:
         summary = msgspec.json.decode(meta.summary, type=Summary)
@@ -140,6 +142,11 @@ def status(server: Server, name: str, alive: Sequence[str]) -> Status:
     warnings = describe_losses(meta.lost, meta.gap)
     if summary.at_chance:
         warnings.append(CHANCE_WARNING)
+    if full:
+        warnings.append(
+            "Redis is out of memory and refuses new events; the daemon works off those that wait, "
+            "and sends no query unasked; if this lasts, acknowledge outputs or raise maxmemory"
+        )
     if owner is None:
         warnings.append("no daemon is running; start one with `crowdd serve`")
     if unread > limits.UNREAD_OUTPUTS:
@@ -156,6 +163,7 @@ def status(server: Server, name: str, alive: Sequence[str]) -> Status:
         halted=meta.halted or None,
         lost_entries=meta.lost,
         warnings=warnings,
+        redis_full=bool(full),
     )
 
 

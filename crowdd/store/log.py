@@ -84,6 +84,7 @@ class ProjectLog:
         self.halted = ""
         self.lost_input = (0, "")  # entries that someone else removed unread, and an uncounted gap
         self.journalled = 0  # roughly, the work of folding in the steps since the snapshot
+        self.redis_is_full = False  # as of the last commit or trim
         self.fell_back = False
         self._good_snapshot = ""
         self._snapshots: list[str] = []
@@ -120,7 +121,7 @@ class ProjectLog:
         step = _ENCODERS["msgpack"](commit.step)
         outputs = list(map(_ENCODERS[commit.output_format], commit.step.outputs))
         rejects = commit.rejects[-limits.KEPT_REJECTS :]
-        losses = self._checked(
+        full, *losses = self._checked(
             scripts.COMMIT,
             (),
             commit.head,
@@ -139,21 +140,20 @@ class ProjectLog:
         self.head, self.cursor, self.halted = commit.head, commit.cursor, commit.halted
         self.commit_number += 1
         self.journalled += _weight(commit.step)
+        self.redis_is_full = bool(full)
         if losses:
             self.lost_input = (losses[0], losses[1].decode())
 
     def upload(self, project: Project) -> Upload:
         """Write a snapshot of a project whose last step is committed."""
-        return self.upload_blob(snapshots.encode(project.dump()))
+        return self.upload_blob(snapshots.encode(project.dump()), even_if_full=True)
 
-    def upload_blob(self, blob: bytes) -> Upload:
+    def upload_blob(self, blob: bytes, even_if_full: bool = False) -> Upload:
         name = f"{self.commit_number}-{new_token()}"
         key, starts = self.keys.snapshot(name), range(0, len(blob), CHUNK_BYTES)
         for start in starts:
-            pipeline = self.server.client.pipeline(transaction=True)
-            pipeline.rpush(key, memoryview(blob)[start : start + CHUNK_BYTES])
-            pipeline.expire(key, STAGED_SECONDS)
-            pipeline.execute()
+            chunk = memoryview(blob)[start : start + CHUNK_BYTES]
+            self.server.run(scripts.ADD_CHUNK, [key], chunk, STAGED_SECONDS, int(even_if_full))
         return Upload(name, len(starts))
 
     def switch_to(self, upload: Upload) -> None:
@@ -172,8 +172,8 @@ class ProjectLog:
 
     def tidy(self) -> int:
         """Trim acknowledged outputs, and return how many are left."""
-        unread, lost, gap = self._checked(scripts.TIDY, ())
-        self.lost_input = (lost, gap.decode())
+        unread, full, lost, gap = self._checked(scripts.TIDY, ())
+        self.redis_is_full, self.lost_input = bool(full), (lost, gap.decode())
         return int(unread)
 
     def mark_halted(self, cause: str) -> None:

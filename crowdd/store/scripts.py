@@ -41,6 +41,18 @@ local function unread(cursor)
   return redis.call('XLEN', input) - (has_marker(cursor) and 1 or 0)
 end
 
+-- The project exists, so this SET changes nothing; but a Redis at maxmemory refuses it.
+local function is_full()
+  local reply = redis.pcall('SET', meta, '', 'NX')
+  return (type(reply) == 'table' and reply.err and reply.err:find('OOM')) and 1 or 0
+end
+
+-- At maxmemory Redis refuses a script only at its first write, and never refuses a removal.
+-- Work on stored input must pass, since it is what frees the memory.
+local function write_even_if_full()
+  redis.call('HDEL', meta, '')
+end
+
 -- Redis 7 counts the entries ever added. Before that, this is nil.
 local function ever_added()
   return field(redis.pcall('XINFO', 'STREAM', input), 'entries-added')
@@ -72,11 +84,12 @@ end
 
 # ARGV: head, new head, commit, cursor, entries read, step, checksum, summary, halted, the outputs'
 # field, rejects to keep; then the outputs, packed; then five values for each reject, packed.
+# Returns whether Redis is full and, if input was read, the losses.
 COMMIT = (
     _PRELUDE
     + _WATCH_INPUT
     + """
-if redis.call('HGET', meta, 'head') == ARGV[2] then return {} end  -- only the reply was lost
+if redis.call('HGET', meta, 'head') == ARGV[2] then return {is_full()} end  -- the reply was lost
 """
     + _CHECK
     + """
@@ -96,7 +109,8 @@ local function each_value(sizes, joined)
   end
 end
 
--- A Redis that is out of memory refuses this first write, and none after it.
+local full = is_full()
+write_even_if_full()
 redis.call('XADD', journal, ARGV[3] .. '-0', 'step', ARGV[6], 'crc32', ARGV[7])
 for payload in each_value(ARGV[12], ARGV[13]) do
   redis.call('XADD', output, '*', ARGV[10], payload)
@@ -108,14 +122,15 @@ for id in value do
 end
 redis.call('HSET', meta, 'head', ARGV[2], 'commit', ARGV[3], 'cursor', ARGV[4],
   'summary', ARGV[8], 'halted', ARGV[9])
-if ARGV[5] == '0' then return {} end
+if ARGV[5] == '0' then return {full} end
 redis.call('HINCRBY', meta, 'consumed', ARGV[5])
 redis.call('XTRIM', input, 'MINID', ARGV[4])
-return watch_input(old_cursor, had_marker, ARGV[4])
+return {full, unpack(watch_input(old_cursor, had_marker, ARGV[4]))}
 """
 )
 
-# Drops the outputs that every group has acknowledged. Returns how many are left, then the losses.
+# Drops the outputs that every group has acknowledged. Returns how many are left, whether Redis is
+# full, and the losses.
 TIDY = (
     _PRELUDE
     + _WATCH_INPUT
@@ -130,7 +145,8 @@ end
 
 local wrong = not_a_stream()
 if wrong then return wrong end
-local keep
+local full, keep = is_full(), nil
+write_even_if_full()
 if redis.call('XLEN', output) > 0 then
   for _, group in ipairs(redis.call('XINFO', 'GROUPS', output)) do
     local time, serial = field(group, 'last-delivered-id'):match('(%d+)-(%d+)')
@@ -145,9 +161,16 @@ end
 if keep then redis.call('XTRIM', output, 'MINID', keep) end
 local cursor = redis.call('HGET', meta, 'cursor')
 local losses = watch_input(cursor, has_marker(cursor), cursor)
-return {redis.call('XLEN', output), losses[1], losses[2]}
+return {redis.call('XLEN', output), full, losses[1], losses[2]}
 """
 )
+
+# KEYS: a snapshot. ARGV: its next chunk, the seconds to keep it, and 1 to write even at maxmemory.
+ADD_CHUNK = """
+if ARGV[3] == '1' then redis.call('PERSIST', KEYS[1]) end  -- see write_even_if_full
+redis.call('RPUSH', KEYS[1], ARGV[1])
+redis.call('EXPIRE', KEYS[1], ARGV[2])
+"""
 
 # KEYS then: the new snapshot, and those to drop. ARGV: head, new head, the new snapshot's name,
 # the name of the one to keep behind it, the first commit after that one, the number of chunks.
@@ -156,6 +179,7 @@ SWITCH_SNAPSHOT = (
     + _CHECK
     + """
 if redis.call('LLEN', KEYS[6]) ~= tonumber(ARGV[6]) then return 0 end
+write_even_if_full()
 redis.call('HSET', meta, 'head', ARGV[2], 'snapshot', ARGV[3], 'previous', ARGV[4])
 redis.call('PERSIST', KEYS[6])
 for i = 7, #KEYS do redis.call('UNLINK', KEYS[i]) end
@@ -164,8 +188,22 @@ return 1
 """
 )
 
+# KEYS: the outputs. ARGV: a consumer group, which a full Redis needs in order to shed them.
+CREATE_GROUP = """
+redis.call('XTRIM', KEYS[1], 'MINID', '0')  -- see write_even_if_full
+redis.call('XGROUP', 'CREATE', KEYS[1], ARGV[1], '0', 'MKSTREAM')
+"""
+
 # ARGV: head, cause.
-MARK_HALTED = _PRELUDE + _CHECK + "redis.call('HSET', meta, 'halted', ARGV[2]) return 1"
+MARK_HALTED = (
+    _PRELUDE
+    + _CHECK
+    + """
+write_even_if_full()
+redis.call('HSET', meta, 'halted', ARGV[2])
+return 1
+"""
+)
 
 # KEYS then: two snapshots, and for a restore the three staged streams. ARGV: "replace" or "", the
 # id after which input that waits here follows the staged input, then fields and values.
@@ -207,6 +245,7 @@ CONFIGURE = (
     _PRELUDE
     + """
 if redis.call('HGET', meta, 'settings') ~= ARGV[1] then return false end
+write_even_if_full()
 redis.call('XADD', input, '*', 'settings', ARGV[2])
 redis.call('HSET', meta, 'settings', ARGV[2])
 return 1
@@ -229,7 +268,7 @@ if redis.call('EXISTS', meta) == 0 then return false end
 local cursor = redis.call('HGET', meta, 'cursor') or '0-0'
 local wrong = not_a_stream()
 if wrong then return wrong end
-return {redis.call('HGETALL', meta), unread(cursor), redis.call('XLEN', output)}
+return {redis.call('HGETALL', meta), unread(cursor), redis.call('XLEN', output), is_full()}
 """
 )
 

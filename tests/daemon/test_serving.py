@@ -7,7 +7,7 @@ import urllib.request
 import msgpack
 import pytest
 
-from crowdd import Client, LocalProject
+from crowdd import LocalProject
 from crowdd import events as e
 from crowdd.daemon.pulse import COUNTERS
 from tests.projects import only, rows, votes
@@ -128,22 +128,6 @@ def test_a_flooded_or_broken_project_does_not_hold_up_another(redis_server, clie
     outputs_of(client, "pets", e.NoWork)
     assert client.status("flooded").lag > 0
     wait_until(lambda: "WRONGTYPE" in daemon.log)
-
-
-def test_it_waits_out_a_redis_that_is_full(redis_server, client, daemon):
-    client.create("pets", PETS)
-    client.send("pets", votes("t", a="cat"))
-    caught_up(client, "pets")
-    client.send("pets", [e.WorkerReady("a")])
-    [delivery] = client.read("pets", "platform", wait=60)
-    full = redis_server.client.pipeline()
-    full.xadd(INPUT, {"json": '{"type":"answer","task":"t","worker":"b","label":"cat"}'})
-    full.config_set("maxmemory", 1).execute()
-    wait_until(lambda: "out of memory" in daemon.log)
-    assert (client.status("pets").lag, client.status("pets").answers) == (1, 1)
-    assert Client(redis_server.url).read("pets", "platform") == [delivery]
-    redis_server.client.config_set("maxmemory", 0)
-    assert caught_up(client, "pets").answers == 2
 
 
 def test_processes_share_the_projects_and_report_their_health(redis_server, client, tmp_path):

@@ -12,8 +12,8 @@ import pytest
 
 import crowdd
 from crowdd import LocalProject, events, hookspecs, limits
+from crowdd.daemon.health import COUNTERS
 from crowdd.daemon.metrics import PROJECT_GAUGES
-from crowdd.daemon.pulse import COUNTERS
 from tests.surface import built_in_strategies, commands
 
 ROOT = Path(__file__).parent.parent

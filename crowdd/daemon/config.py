@@ -24,5 +24,5 @@ class Assignment(Struct, frozen=True):
     config: Config
     member: str
     supervisor_pid: int
-    pulse_descriptor: int
+    health_descriptor: int
     blame: Blame | None

@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from crowdd.daemon.pulse import die_with_parent
+from crowdd.daemon.health import die_with_parent
 from crowdd.daemon.timing import Stopwatch, Timings
 from crowdd.errors import CrowddError
 

@@ -12,9 +12,9 @@ import redis
 
 from crowdd.daemon import logs
 from crowdd.daemon.config import Assignment, Blame
-from crowdd.daemon.house import House
-from crowdd.daemon.pulse import die_with_parent, shared_pulse
-from crowdd.daemon.tenant import Tenant
+from crowdd.daemon.context import ProcessContext
+from crowdd.daemon.health import die_with_parent, map_health
+from crowdd.daemon.runner import ProjectRunner
 from crowdd.errors import CrowddError, StoreError
 from crowdd.registry import installed
 from crowdd.store import members
@@ -22,10 +22,10 @@ from crowdd.store.connection import REDIS_ERRORS, Server
 from crowdd.store.log import ProjectLog, StaleError
 from crowdd.store.meta import NoProjectError
 
-ROLL_CALL_SECONDS = 0.5
+ASSIGN_SECONDS = 0.5
 RETRY_SECONDS = 0.25  # after a Redis error
 BROKEN_RETRY_SECONDS = 5.0  # for a project that cannot be loaded
-HOT_SECONDS = 1.0  # a project counts as busy this long after its last input
+BUSY_SECONDS = 1.0  # a project counts as busy this long after its last input
 SWEEP_SECONDS_PER_PROJECT = 1e-4  # how often idle projects are read while others are busy
 ENTRIES_PER_READ = 4_000
 ENTRIES_IN_ALL = 200_000
@@ -34,113 +34,122 @@ _UNDER_LOAD_ENTRIES = 500
 _SAVING_SECONDS = 15.0
 
 
-class Loop:
-    def __init__(self, house: House, member: str, blame: Blame | None = None) -> None:
-        self._house, self._server, self._member, self._blame = house, house.server, member, blame
+class ServingLoop:
+    def __init__(self, context: ProcessContext, member: str, blame: Blame | None = None) -> None:
+        self._context, self._server, self._member, self._blame = (
+            context,
+            context.server,
+            member,
+            blame,
+        )
         self.stopping = False
-        self._tenants: dict[str, Tenant] = {}
+        self._runners: dict[str, ProjectRunner] = {}
         self._unloaded: dict[str, float] = {}  # projects that are ours, and when to load them
-        self._hot: dict[str, float] = {}
-        self._troubles: dict[str, str] = {}  # the last one logged, by project; "" is Redis itself
+        self._busy_until: dict[str, float] = {}
+        self._logged_errors: dict[str, str] = {}  # the last of each project; "" is Redis itself
         self._out_of_memory: set[str] = set()  # projects that Redis has no room for
-        self._roll: tuple[list[str], list[str]] | None = None
-        self._roll_call_at = self._sweep_at = 0.0
+        self._membership: tuple[list[str], list[str]] | None = None
+        self._assign_at = self._sweep_at = 0.0
 
     def run_once(self) -> None:
-        house, started = self._house, time.monotonic()
-        house.pulse.passes += 1
+        context, started = self._context, time.monotonic()
+        context.health.passes += 1
         try:
-            if started >= self._roll_call_at:
-                self._roll_call()
+            if started >= self._assign_at:
+                self._assign_projects()
             n_entries = self._read()
         except REDIS_ERRORS as error:
-            house.pulse.redis_up = False
+            context.health.redis_up = False
             self._redis_failed("", error)
             time.sleep(RETRY_SECONDS)
             return
-        house.pulse.redis_up = True
-        house.pulse.redis_full = bool(self._out_of_memory)
+        context.health.redis_up = True
+        context.health.redis_full = bool(self._out_of_memory)
         self._recovered("")
         now = time.monotonic()
-        due = [name for name, tenant in self._tenants.items() if tenant.due_at <= now]
+        due = [name for name, runner in self._runners.items() if runner.due_at <= now]
         for name in due + [name for name, at in self._unloaded.items() if at <= now]:
             if not self.stopping:
                 self._advance(name)
         ended = time.monotonic()
-        house.pulse.busy_seconds += ended - now
+        context.health.busy_seconds += ended - now
         under_load = n_entries >= _UNDER_LOAD_ENTRIES or any(
-            tenant.entries for name in due if (tenant := self._tenants.get(name))
+            runner.entries for name in due if (runner := self._runners.get(name))
         )
-        house.allowance.earn(ended - started, under_load)
+        context.spare_time.earn(ended - started, under_load)
 
     def close(self) -> None:
         deadline = time.monotonic() + _SAVING_SECONDS
-        for name in list(self._tenants):
-            self._release(name, save=self._house.pulse.redis_up and time.monotonic() < deadline)
+        for name in list(self._runners):
+            self._release(name, save=self._context.health.redis_up and time.monotonic() < deadline)
 
-    def _roll_call(self) -> None:
-        joining = [self._member] if self._roll is None else []  # later, the supervisor beats
-        roll = (members.heartbeat(self._server, joining), members.project_names(self._server))
-        self._roll_call_at = time.monotonic() + ROLL_CALL_SECONDS
-        if roll == self._roll:
+    def _assign_projects(self) -> None:
+        joining = [self._member] if self._membership is None else []  # later, the supervisor beats
+        membership = (members.heartbeat(self._server, joining), members.project_names(self._server))
+        self._assign_at = time.monotonic() + ASSIGN_SECONDS
+        if membership == self._membership:
             return
-        alive, names = self._roll = roll
+        alive, names = self._membership = membership
         ours = {name for name in names if members.owner(name, alive) == self._member}
-        for name in self._tenants.keys() - ours:
+        for name in self._runners.keys() - ours:
             self._release(name, save=False)  # a snapshot now would only unsettle the new owner
         self._unloaded = {
-            name: self._unloaded.get(name, 0.0) for name in ours - self._tenants.keys()
+            name: self._unloaded.get(name, 0.0) for name in ours - self._runners.keys()
         }
-        for name in self._troubles.keys() - ours - {""}:
+        for name in self._logged_errors.keys() - ours - {""}:
             self._recovered(name)
         self._out_of_memory &= ours
-        self._house.pulse.projects = len(ours)
-        self._house.tidy_seconds = max(1.0, 0.03 * len(ours))
+        self._context.health.projects = len(ours)
+        self._context.tidy_seconds = max(1.0, 0.03 * len(ours))
 
     def _read(self) -> int:
         """Fetch input for the projects that have none in hand, waiting until other work is due."""
-        now, tenants = time.monotonic(), self._tenants
-        self._hot = {name: at for name, at in self._hot.items() if at > now and name in tenants}
-        sweep = now >= self._sweep_at or not self._hot
-        chosen = tenants.values() if sweep else [tenants[name] for name in self._hot]
-        hungry = {
+        now, runners = time.monotonic(), self._runners
+        self._busy_until = {
+            name: at for name, at in self._busy_until.items() if at > now and name in runners
+        }
+        sweep = now >= self._sweep_at or not self._busy_until
+        chosen = runners.values() if sweep else [runners[name] for name in self._busy_until]
+        to_read = {
             t.log.keys.input: t
             for t in chosen
-            if not t.entries and t.log.name not in self._troubles
+            if not t.entries and t.log.name not in self._logged_errors
         }
         if sweep:
-            self._sweep_at = now + SWEEP_SECONDS_PER_PROJECT * len(tenants)
+            self._sweep_at = now + SWEEP_SECONDS_PER_PROJECT * len(runners)
         wait = self._time_to_spare(now, sweep)
-        can_block = wait >= 0.001 and self._server.can_block(len(hungry))
-        count = min(ENTRIES_PER_READ, max(ENTRIES_IN_ALL // max(len(hungry), 1), 10))
+        can_block = wait >= 0.001 and self._server.can_block(len(to_read))
+        count = min(ENTRIES_PER_READ, max(ENTRIES_IN_ALL // max(len(to_read), 1), 10))
         found = {}
-        if hungry:
-            cursors = {key: tenant.read_cursor for key, tenant in hungry.items()}
+        if to_read:
+            cursors = {key: runner.read_cursor for key, runner in to_read.items()}
             block = (
-                round(wait * 1000) if can_block and all(t.caught_up for t in hungry.values()) else 0
+                round(wait * 1000)
+                if can_block and all(t.caught_up for t in to_read.values())
+                else 0
             )
             found = self._server.read(cursors, count, block)
         n_entries = 0
-        for key, tenant in hungry.items():
+        for key, runner in to_read.items():
             entries = found.get(key)
             if isinstance(entries, Exception):
-                self._redis_failed(tenant.log.name, entries)
+                self._redis_failed(runner.log.name, entries)
             elif entries:
-                tenant.receive(entries, caught_up=len(entries) < count)
-                self._hot[tenant.log.name] = now + HOT_SECONDS
+                runner.receive(entries, caught_up=len(entries) < count)
+                self._busy_until[runner.log.name] = now + BUSY_SECONDS
                 n_entries += len(entries)
-            elif not tenant.caught_up:
-                tenant.receive([], caught_up=True)
+            elif not runner.caught_up:
+                runner.receive([], caught_up=True)
                 wait = 0.0
         if not n_entries and not can_block:
-            time.sleep(self._time_to_sleep(wait, polled=bool(hungry)))
+            time.sleep(self._time_to_sleep(wait, polled=bool(to_read)))
         return n_entries
 
     def _time_to_spare(self, now: float, sweep: bool) -> float:
-        soonest = min(self._roll_call_at, *self._unloaded.values(), now + ROLL_CALL_SECONDS)
-        for tenant in self._tenants.values():
-            if tenant.due_at < soonest:
-                soonest = tenant.due_at
+        soonest = min(self._assign_at, *self._unloaded.values(), now + ASSIGN_SECONDS)
+        for runner in self._runners.values():
+            if runner.due_at < soonest:
+                soonest = runner.due_at
         if not sweep:
             soonest = min(soonest, self._sweep_at)
         return max(soonest - now, 0.0)
@@ -149,30 +158,30 @@ class Loop:
         """Where Redis does not do the waiting: it cannot block, or has no stream to wait on."""
         if not wait:
             now = time.monotonic()
-            due = [tenant for tenant in self._tenants.values() if tenant.due_at <= now]
-            only_waiting = due and all(tenant.thinking for tenant in due)
+            due = [runner for runner in self._runners.values() if runner.due_at <= now]
+            only_waiting = due and all(runner.thinking for runner in due)
             return _THINKING_POLL_SECONDS if only_waiting else 0.0
-        idle = 0.05 + 10 * SWEEP_SECONDS_PER_PROJECT * len(self._tenants)
-        return min(wait, 0.002 if self._hot else idle) if polled else wait
+        idle = 0.05 + 10 * SWEEP_SECONDS_PER_PROJECT * len(self._runners)
+        return min(wait, 0.002 if self._busy_until else idle) if polled else wait
 
     def _advance(self, name: str) -> None:
-        self._house.pulse.passes += 1
-        log = self._tenants[name].log if name in self._tenants else ProjectLog(self._server, name)
+        self._context.health.passes += 1
+        log = self._runners[name].log if name in self._runners else ProjectLog(self._server, name)
         try:
-            if name not in self._tenants:
+            if name not in self._runners:
                 self._load(log)
-            self._tenants[name].advance()
+            self._runners[name].advance()
             self._recovered(name)
             self._note_memory(name, log.redis_is_full)
         except REDIS_ERRORS as error:
             self._redis_failed(name, error)
         except NoProjectError:  # it is being created or deleted
-            self._reload(name, after=ROLL_CALL_SECONDS)
+            self._reload(name, after=ASSIGN_SECONDS)
         except StaleError:
-            self._house.pulse.conflicts += 1
+            self._context.health.conflicts += 1
             logs.debug("loading the project again", project=name)
             # First learn whether it is still ours, or two daemons would take it in turns.
-            self._roll_call_at = 0.0
+            self._assign_at = 0.0
             self._reload(name, after=0.1)
         except Exception as error:
             self._cannot_serve(log, error)
@@ -183,7 +192,7 @@ class Loop:
             with suppress(StaleError):
                 log.mark_halted(self._blame.cause)
             self._blame = None
-        self._tenants[log.name] = Tenant(self._house, log)
+        self._runners[log.name] = ProjectRunner(self._context, log)
         del self._unloaded[log.name]
         self._sweep_at = 0.0
         logs.debug("serving project", project=log.name, commit=log.commit_number)
@@ -191,8 +200,8 @@ class Loop:
     def _cannot_serve(self, log: ProjectLog, error: Exception) -> None:
         expected = isinstance(error, CrowddError)
         cause = str(error) if expected else f"a fault in crowdd: {type(error).__name__}: {error}"
-        if self._troubles.get(log.name) != cause:
-            self._troubles[log.name] = cause
+        if self._logged_errors.get(log.name) != cause:
+            self._logged_errors[log.name] = cause
             logs.error(
                 "cannot serve project", None if expected else error, project=log.name, cause=cause
             )
@@ -205,23 +214,23 @@ class Loop:
         self._unloaded[name] = time.monotonic() + after
 
     def _release(self, name: str, save: bool) -> None:
-        if tenant := self._tenants.pop(name, None):
+        if runner := self._runners.pop(name, None):
             with suppress(StoreError, *REDIS_ERRORS):  # the journal holds all that a snapshot would
-                tenant.close(save)
+                runner.close(save)
 
     def _redis_failed(self, name: str, error: Exception) -> None:
-        self._house.pulse.redis_errors += 1
+        self._context.health.redis_errors += 1
         cause, retry_at = self._server.describe(error), time.monotonic() + RETRY_SECONDS
-        if cause not in self._troubles.values():
+        if cause not in self._logged_errors.values():
             logs.warning("waiting for Redis", cause=cause, **({"project": name} if name else {}))
-        self._troubles[name] = cause
+        self._logged_errors[name] = cause
         if name in self._unloaded:
             self._unloaded[name] = retry_at
-        elif tenant := self._tenants.get(name):
-            tenant.due_at = retry_at
+        elif runner := self._runners.get(name):
+            runner.due_at = retry_at
             if isinstance(error, redis.ResponseError):
                 with suppress(StoreError, *REDIS_ERRORS):
-                    tenant.log.tidy()  # a service with a quota of its own may need the room
+                    runner.log.tidy()  # a service with a quota of its own may need the room
         if isinstance(error, redis.ReadOnlyError):
             self._server.close()  # this is a replica now: look for the primary again
 
@@ -233,7 +242,7 @@ class Loop:
         (self._out_of_memory.add if is_full else self._out_of_memory.discard)(name)
 
     def _recovered(self, name: str) -> None:
-        if self._troubles.pop(name, None) and not self._troubles:
+        if self._logged_errors.pop(name, None) and not self._logged_errors:
             logs.info("serving again")
 
 
@@ -242,9 +251,11 @@ def main() -> None:
     assignment = msgspec.json.decode(sys.stdin.buffer.read(), type=Assignment)
     config = assignment.config
     logs.set_up(config.log_level, config.log_format)
-    pulse = shared_pulse(assignment.pulse_descriptor)
-    loop = Loop(
-        House(config, Server(config.url), installed(), pulse), assignment.member, assignment.blame
+    health = map_health(assignment.health_descriptor)
+    loop = ServingLoop(
+        ProcessContext(config, Server(config.url), installed(), health),
+        assignment.member,
+        assignment.blame,
     )
     for failure in installed().failures:
         logs.warning("plugin not loaded", plugin=failure.origin.plugin, cause=failure.reason)

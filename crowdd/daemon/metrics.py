@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from crowdd.daemon.pulse import COUNTERS
+from crowdd.daemon.health import COUNTERS
 from crowdd.daemon.supervisor import Supervisor
 from crowdd.errors import InputError, StoreError
 from crowdd.store import catalog, members
@@ -36,16 +36,18 @@ class DaemonCollector(Collector):
         self._supervisor = supervisor
 
     def collect(self) -> Iterator[Metric]:
-        slots, healthy = self._supervisor.slots, self._supervisor.is_healthy()
+        children, healthy = self._supervisor.children, self._supervisor.is_healthy()
         yield GaugeMetricFamily("crowdd_healthy", "1 while Redis is reached and has room", healthy)
         yield GaugeMetricFamily(
-            "crowdd_projects", "Projects served", sum(slot.pulse.projects for slot in slots)
+            "crowdd_projects", "Projects served", sum(child.health.projects for child in children)
         )
         yield CounterMetricFamily(
-            "crowdd_restarts", "Serving processes restarted", sum(slot.restarts for slot in slots)
+            "crowdd_restarts",
+            "Serving processes restarted",
+            sum(child.restarts for child in children),
         )
         for name, text in COUNTERS.items():
-            total = sum(getattr(slot.pulse, name) for slot in slots)
+            total = sum(getattr(child.health, name) for child in children)
             yield CounterMetricFamily(f"crowdd_{name}", text, total)
         statuses = self._statuses() if self._supervisor.reaches_redis() else []
         for name, (text, value) in PROJECT_GAUGES.items():
@@ -57,7 +59,7 @@ class DaemonCollector(Collector):
     def _statuses(self) -> list[Status]:
         """Of this daemon's projects alone, so that sums over daemons are right."""
         server, found = self._supervisor.server, []
-        ours = {slot.member for slot in self._supervisor.slots}
+        ours = {child.member for child in self._supervisor.children}
         with suppress(*REDIS_ERRORS):
             alive = members.heartbeat(server)
             for name in members.project_names(server):

@@ -17,7 +17,7 @@ import redis
 
 from crowdd.daemon import logs
 from crowdd.daemon.config import Assignment, Blame, Config
-from crowdd.daemon.pulse import Pulse, shared_pulse
+from crowdd.daemon.health import SharedHealth, map_health
 from crowdd.errors import StoreError
 from crowdd.store import members
 from crowdd.store.connection import REDIS_ERRORS, Server
@@ -33,7 +33,7 @@ FAILED_START_SECONDS = 2.0  # before a process that could not even start is trie
 STOP_SECONDS = 25.0
 
 
-class Slot:
+class ServingProcess:
     """One serving process, and its successors."""
 
     process: "subprocess.Popen[bytes]"
@@ -43,32 +43,32 @@ class Slot:
     def __init__(self, config: Config, member: str) -> None:
         self._config, self.member = config, member
         self._shared = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the daemon
-        self._shared.truncate(ctypes.sizeof(Pulse))
-        self.pulse = shared_pulse(self._shared.fileno())
+        self._shared.truncate(ctypes.sizeof(SharedHealth))
+        self.health = map_health(self._shared.fileno())
         self.restarts = 0
         self._start(None)
 
     @property
     def alive(self) -> bool:
-        return bool(self.pulse.passes)
+        return bool(self.health.passes)
 
     def watch(self) -> None:
-        pulse, config = self.pulse, self._config
-        progress = (pulse.passes, pulse.calls)
+        health, config = self.health, self._config
+        progress = (health.passes, health.calls)
         self._stalled = self._stalled + TICK_SECONDS if progress == self._progress else 0.0
         self._progress = progress
-        patience = config.hang_seconds * (PREPARE_PATIENCE if pulse.preparing else 1)
+        patience = config.hang_seconds * (PREPARE_PATIENCE if health.preparing else 1)
         if (status := self.process.poll()) is not None:
             if not self.alive and self._stalled < FAILED_START_SECONDS:
                 return
             # Those two signals come from outside, and are no fault of a strategy.
-            crashed = pulse.in_call and status not in (-signal.SIGKILL, -signal.SIGTERM)
+            crashed = health.in_call and status not in (-signal.SIGKILL, -signal.SIGTERM)
             self._restart(f"ended its process with status {status}", blame=crashed)
         elif self._stalled >= 1 and self._is_stopped():
             self._restart("was stopped by a signal", blame=False)
-        elif pulse.in_call and self._stalled >= patience:
+        elif health.in_call and self._stalled >= patience:
             self._restart(f"did not return within {patience:g} s", blame=True)
-        elif not pulse.in_call and self._stalled >= UNHEALTHY_SECONDS:
+        elif not health.in_call and self._stalled >= UNHEALTHY_SECONDS:
             self._restart("made no progress", blame=False)
 
     def _is_stopped(self) -> bool:
@@ -78,17 +78,17 @@ class Slot:
     def _restart(self, what: str, blame: bool) -> None:
         self.process.kill()
         self.process.wait()
-        pulse, culprit = self.pulse, None
+        health, culprit = self.health, None
         if blame:
-            cause = f"{pulse.strategy.decode(errors='replace')} {what}"
-            culprit = Blame(pulse.project.decode(), pulse.head.decode(), cause)
+            cause = f"{health.strategy.decode(errors='replace')} {what}"
+            culprit = Blame(health.project.decode(), health.head.decode(), cause)
             logs.error("project halted", project=culprit.project, cause=cause)
         logs.warning("restarting a serving process", member=self.member, cause=what)
         self.restarts += 1
         self._start(culprit)
 
     def _start(self, blame: Blame | None) -> None:
-        self.pulse.passes = self.pulse.in_call = self.pulse.redis_up = False
+        self.health.passes = self.health.in_call = self.health.redis_up = False
         self._progress, self._stalled = (0, 0), 0.0
         descriptor = self._shared.fileno()
         assignment = Assignment(self._config, self.member, os.getpid(), descriptor, blame)
@@ -104,16 +104,16 @@ class Supervisor:
     def __init__(self, config: Config, embedded: EmbeddedRedis | None = None) -> None:
         self._config, self._embedded = config, embedded
         self.server = Server(config.url)
-        self.slots: list[Slot] = []
+        self.children: list[ServingProcess] = []
         self._stopping = False
         self._stopped = threading.Event()
         self._warned: list[str] | None = None
 
     def reaches_redis(self) -> bool:
-        return bool(self.slots) and all(slot.pulse.redis_up for slot in self.slots)
+        return bool(self.children) and all(child.health.redis_up for child in self.children)
 
     def is_healthy(self) -> bool:
-        return self.reaches_redis() and not any(slot.pulse.redis_full for slot in self.slots)
+        return self.reaches_redis() and not any(child.health.redis_full for child in self.children)
 
     def run(self) -> None:
         """Serve until SIGTERM or SIGINT."""
@@ -127,15 +127,17 @@ class Supervisor:
             )
         self._refuse_wrong_credentials()
         name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
-        self.slots = [Slot(self._config, f"{name}:{n}") for n in range(self._config.processes)]
-        logs.info("serving", redis=self.server.address, processes=len(self.slots), daemon=name)
+        self.children = [
+            ServingProcess(self._config, f"{name}:{n}") for n in range(self._config.processes)
+        ]
+        logs.info("serving", redis=self.server.address, processes=len(self.children), daemon=name)
         # In a thread, since a Redis that does not answer must not delay the watch for hangs.
         beating = threading.Thread(target=self._beat, daemon=True)
         beating.start()
         try:
             while not self._stopping:
-                for slot in self.slots:
-                    slot.watch()
+                for child in self.children:
+                    child.watch()
                 time.sleep(TICK_SECONDS)
         finally:
             self._stop(beating)
@@ -151,7 +153,9 @@ class Supervisor:
     def _beat(self) -> None:
         while True:
             try:
-                members.heartbeat(self.server, [slot.member for slot in self.slots if slot.alive])
+                members.heartbeat(
+                    self.server, [child.member for child in self.children if child.alive]
+                )
                 if self.server.rewrite_log_after_restart():
                     logs.info("Redis has just started, and is rewriting its append-only file")
                 if self._warned is None:
@@ -174,17 +178,17 @@ class Supervisor:
             logs.error("cannot start the embedded Redis", cause=str(error))
 
     def _stop(self, beating: threading.Thread) -> None:
-        for slot in self.slots:
-            slot.process.terminate()
+        for child in self.children:
+            child.process.terminate()
         deadline = time.monotonic() + STOP_SECONDS
-        for slot in self.slots:
+        for child in self.children:
             hanging_after = time.monotonic() + self._config.hang_seconds
-            while slot.process.poll() is None:
-                if time.monotonic() > (hanging_after if slot.pulse.in_call else deadline):
-                    slot.process.kill()
+            while child.process.poll() is None:
+                if time.monotonic() > (hanging_after if child.health.in_call else deadline):
+                    child.process.kill()
                 time.sleep(0.02)
         self._stopped.set()
         beating.join(timeout=2)
         with suppress(*REDIS_ERRORS):
-            members.leave(self.server, [slot.member for slot in self.slots])
+            members.leave(self.server, [child.member for child in self.children])
         logs.info("stopped")

@@ -2,7 +2,7 @@
 
 import time
 
-from crowdd.daemon.pulse import Pulse
+from crowdd.daemon.health import SharedHealth
 from crowdd.engine.project import Project
 from crowdd.engine.toolkit import Observer, Work
 
@@ -19,22 +19,22 @@ _QUIET_SECONDS_PER_VOTE = 2e-5
 class Stopwatch(Observer):
     """Times each call to a strategy, and shows the supervisor the one under way."""
 
-    def __init__(self, pulse: Pulse) -> None:
-        self._pulse = pulse
+    def __init__(self, health: SharedHealth) -> None:
+        self._health = health
         self._timings: Timings = {}
         self._work: Work = "step"
         self._started = 0.0
 
     def entered(self, strategy: str, work: Work) -> None:
-        pulse = self._pulse
-        pulse.strategy = strategy.encode()[:200]
-        pulse.calls += 1
-        pulse.preparing = work == "prepare"
-        pulse.in_call = True
+        health = self._health
+        health.strategy = strategy.encode()[:200]
+        health.calls += 1
+        health.preparing = work == "prepare"
+        health.in_call = True
         self._work, self._started = work, time.monotonic()
 
     def left(self) -> None:
-        self._pulse.in_call = False
+        self._health.in_call = False
         took = time.monotonic() - self._started
         self._timings[self._work] = max(took, self._timings.get(self._work, 0.0))
 
@@ -44,7 +44,7 @@ class Stopwatch(Observer):
 
     def detach(self) -> None:
         """In a forked job, whose calls the supervisor must not see."""
-        self._pulse, self._timings = Pulse(), {}
+        self._health, self._timings = SharedHealth(), {}
 
 
 class Costs:
@@ -98,7 +98,7 @@ class Costs:
         return not needs_fit or self.fit_is_cheap()
 
 
-class Allowance:
+class SpareTime:
     """Time for work that can wait. Under load it is a small share, so that input comes first."""
 
     SHARE_UNDER_LOAD = 0.1

@@ -4,7 +4,7 @@ import time
 
 from crowdd import limits
 from crowdd.daemon import logs
-from crowdd.daemon.house import House
+from crowdd.daemon.context import ProcessContext
 from crowdd.daemon.jobs import Job
 from crowdd.engine.project import Project
 from crowdd.store import catalog
@@ -20,8 +20,8 @@ INLINE_ROWS = 50_000
 
 
 class Upkeep:
-    def __init__(self, house: House, log: ProjectLog, project: Project) -> None:
-        self._house, self._log, self._project = house, log, project
+    def __init__(self, context: ProcessContext, log: ProjectLog, project: Project) -> None:
+        self._context, self._log, self._project = context, log, project
         self.job: Job | None = None
         self.tidy_at: float = 0.0
         self.unread = False  # whether so many outputs wait that nothing should be offered again
@@ -45,10 +45,10 @@ class Upkeep:
         if time.monotonic() >= self.tidy_at:
             self.unread = self._log.tidy() > limits.UNREAD_OUTPUTS
             # On whole seconds, so that many idle projects wake the process once.
-            pause = 1.0 if self._log.redis_is_full else self._house.tidy_seconds
+            pause = 1.0 if self._log.redis_is_full else self._context.tidy_seconds
             self.tidy_at = round(time.monotonic() + pause)
         if self._log.lost_input != self._reported_losses:
-            catalog.queue_settings_again(self._house.server, self._log.name)
+            catalog.queue_settings_again(self._context.server, self._log.name)
             self._reported_losses = self._log.lost_input
             for loss in catalog.describe_losses(*self._log.lost_input):
                 logs.error(loss, project=self._log.name)
@@ -57,9 +57,9 @@ class Upkeep:
         if inline:
             started = time.monotonic()
             self._switch(self._log.upload(self._project))
-            self._house.allowance.spend(time.monotonic() - started)
+            self._context.spare_time.spend(time.monotonic() - started)
         else:
-            self.job = self._house.start("a snapshot", self._upload_apart, urgent=True)
+            self.job = self._context.start("a snapshot", self._upload_in_job, urgent=True)
         self._log.journalled, self._needs_snapshot = 0, False
         self._saved_commits = (self._saved_commits[1], self._log.commit_number)
         self._saved_fit = self._project.beliefs.fitted
@@ -78,7 +78,7 @@ class Upkeep:
         size, journalled = self._size(), self._log.journalled
         if self._needs_snapshot or journalled >= max(SNAPSHOT_LEAST, SNAPSHOT_GROWTH * size):
             return True
-        if not quiet or not self._house.allowance:
+        if not quiet or not self._context.spare_time:
             return False
         # The journal reaches back to the older snapshot, so it takes two to free all of it.
         if self._log.redis_is_full and self._saved_commits[0] != self._log.commit_number:
@@ -92,10 +92,10 @@ class Upkeep:
         ledger = self._project.ledger
         return ledger.answers.size + ledger.tasks.size + ledger.workers.size
 
-    def _upload_apart(self) -> Upload:
-        with self._house.server.plain_errors():
+    def _upload_in_job(self) -> Upload:
+        with self._context.server.plain_errors():
             return self._log.upload(self._project)
 
     def _switch(self, upload: Upload) -> None:
         self._log.switch_to(upload)
-        self._house.pulse.snapshots += 1
+        self._context.health.snapshots += 1

@@ -9,7 +9,7 @@ import pytest
 
 from crowdd import LocalProject
 from crowdd import events as e
-from crowdd.daemon.pulse import COUNTERS
+from crowdd.daemon.health import COUNTERS
 from tests.projects import only, rows, votes
 from tests.servers import Daemon, caught_up, free_port, outputs_of, wait_until
 

@@ -5,11 +5,11 @@ import pytest
 
 from crowdd import StoreError
 from crowdd import events as e
-from crowdd.daemon.batches import feed
 from crowdd.engine.project import Pace
 from crowdd.engine.results import summarise
 from crowdd.registry import installed
 from crowdd.store import backup, snapshots
+from crowdd.store.batches import feed
 from crowdd.store.connection import Server
 from crowdd.store.log import Commit, ProjectLog, StaleError
 from tests.projects import plain, votes

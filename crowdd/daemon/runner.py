@@ -5,8 +5,7 @@ import time
 from collections import deque
 
 from crowdd.daemon import logs
-from crowdd.daemon.batches import Batch, feed
-from crowdd.daemon.house import House
+from crowdd.daemon.context import ProcessContext
 from crowdd.daemon.jobs import Job, Outcome
 from crowdd.daemon.timing import Costs
 from crowdd.daemon.upkeep import Upkeep
@@ -17,6 +16,7 @@ from crowdd.engine.project import Pace
 from crowdd.engine.results import summarise
 from crowdd.errors import PluginError, SettingsError
 from crowdd.store import catalog
+from crowdd.store.batches import Batch, feed
 from crowdd.store.connection import Entry
 from crowdd.store.log import Commit, ProjectLog
 
@@ -27,15 +27,15 @@ LONGEST_RETRY_SECONDS = 30.0
 REPAIR_WAIT_SECONDS = 3.0
 
 
-class Tenant:
+class ProjectRunner:
     """Making one loads the project. After a StaleError it must be thrown away."""
 
-    def __init__(self, house: House, log: ProjectLog) -> None:
-        self._house, self.log = house, log
-        self._project = log.load(house.registry)
-        self._project.observer = house.stopwatch
+    def __init__(self, context: ProcessContext, log: ProjectLog) -> None:
+        self._context, self.log = context, log
+        self._project = log.load(context.registry)
+        self._project.observer = context.stopwatch
         self._costs = Costs(self._project)
-        self._upkeep = Upkeep(house, log, self._project)
+        self._upkeep = Upkeep(context, log, self._project)
         self.entries: deque[Entry] = deque()
         self.read_cursor = log.cursor
         self.caught_up = False
@@ -65,9 +65,9 @@ class Tenant:
 
     def advance(self) -> None:
         """Do the next piece of work. After a Redis error it can be called again."""
-        pulse = self._house.pulse
-        pulse.project = self.log.name.encode()
-        pulse.head = self.log.head.encode()
+        health = self._context.health
+        health.project = self.log.name.encode()
+        health.head = self.log.head.encode()
         self._commit()
         if self.thinking and not self._collect_thought(self.thinking):
             return
@@ -110,12 +110,12 @@ class Tenant:
             self._end_step()
 
     def _think(self, pace: Pace) -> None:
-        project, costs, house = self._project, self._costs, self._house
+        project, costs, context = self._project, self._costs, self._context
         if not costs.step_is_cheap():
             pace = pace._replace(patient=False)
-            self.thinking = house.start("a step", lambda: apart.think(project, pace), urgent=True)
+            self.thinking = context.start("a step", lambda: apart.think(project, pace), urgent=True)
             return
-        patient = bool(house.allowance) and not self._fitting and costs.fit_is_cheap()
+        patient = bool(context.spare_time) and not self._fitting and costs.fit_is_cheap()
         project.think(pace._replace(patient=patient, may_verify=costs.round_is_cheap()))
         self._note_timings()
 
@@ -136,7 +136,7 @@ class Tenant:
         took = time.monotonic() - job.started
         if took > 10 * POLL_SECONDS:
             self.due_at = time.monotonic() + POLL_SECONDS
-        if took < self._house.config.hang_seconds:
+        if took < self._context.config.hang_seconds:
             return None
         self.due_at = time.monotonic() + 10 * POLL_SECONDS
         if catalog.settings_of(self.log.server, self.log.name) == self._project.ledger.settings:
@@ -164,27 +164,27 @@ class Tenant:
             return
         self.log.commit(commit)
         self._unsent = None
-        pulse = self._house.pulse
-        pulse.head = self.log.head.encode()
-        pulse.commits += 1
-        pulse.events += len(commit.step.inputs)
-        pulse.outputs += len(commit.step.outputs)
+        health = self._context.health
+        health.head = self.log.head.encode()
+        health.commits += 1
+        health.events += len(commit.step.inputs)
+        health.outputs += len(commit.step.outputs)
         if commit.rejects:
-            pulse.rejected += len(commit.rejects)
+            health.rejected += len(commit.rejects)
             count, first = len(commit.rejects), commit.rejects[0].reason
             logs.warning("rejected events", project=self.log.name, count=count, first=first)
 
     def _start_fit(self) -> None:
-        project, house = self._project, self._house
+        project, context = self._project, self._context
         if self._fitting or not self._wants_fit():
             return
         if self._halted:
-            self._fitting = house.start("a trial of the strategies", self._rehearse)
+            self._fitting = context.start("a trial of the strategies", self._rehearse)
         elif not self._costs.fit_is_cheap():
-            if house.has_room_for_job():
+            if context.has_room_for_job():
                 toolkit = project.toolkit
-                self._fitting = house.start("a refit", lambda: project.beliefs.fit(toolkit))
-        elif house.allowance:
+                self._fitting = context.start("a refit", lambda: project.beliefs.fit(toolkit))
+        elif context.spare_time:
             self._adopt(project.beliefs.fit(project.toolkit))
             self._note_timings()
 
@@ -206,18 +206,18 @@ class Tenant:
 
     def _adopt(self, fit: Fit) -> None:
         self._project.adopt(fit)
-        self._house.pulse.refits += 1
+        self._context.health.refits += 1
         self._step_is_due = True
 
     def _note_timings(self) -> None:
-        timings = self._house.stopwatch.take()
+        timings = self._context.stopwatch.take()
         self._costs.note(timings)
-        self._house.allowance.spend(timings.get("fit", 0.0))
+        self._context.spare_time.spend(timings.get("fit", 0.0))
 
     def _halt(self, cause: str, origin: BaseException | None = None) -> None:
         if cause != self._halted:
             logs.error("project halted", origin, project=self.log.name, cause=cause)
-        self._house.stopwatch.take()
+        self._context.stopwatch.take()
         self._cancel_fit()
         self._halted, self._repair_until = cause, 0.0
         self._retry_at = time.monotonic() + min(2.0**self._halts, LONGEST_RETRY_SECONDS)

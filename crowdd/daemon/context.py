@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from crowdd.daemon.config import Config
+from crowdd.daemon.health import SharedHealth
 from crowdd.daemon.jobs import Job
-from crowdd.daemon.pulse import Pulse
-from crowdd.daemon.timing import Allowance, Stopwatch
+from crowdd.daemon.timing import SpareTime, Stopwatch
 from crowdd.registry import Registry
 from crowdd.store.connection import Server
 
@@ -15,11 +15,13 @@ _JOBS_AT_ONCE = 2
 _JOB_TURN_SECONDS = 10.0  # an older job may be hanging, and no longer keeps others waiting
 
 
-class House:
-    def __init__(self, config: Config, server: Server, registry: Registry, pulse: Pulse) -> None:
-        self.config, self.server, self.registry, self.pulse = config, server, registry, pulse
-        self.stopwatch = Stopwatch(pulse)
-        self.allowance = Allowance()
+class ProcessContext:
+    def __init__(
+        self, config: Config, server: Server, registry: Registry, health: SharedHealth
+    ) -> None:
+        self.config, self.server, self.registry, self.health = config, server, registry, health
+        self.stopwatch = Stopwatch(health)
+        self.spare_time = SpareTime()
         self.tidy_seconds = 1.0
         self._jobs: list[Job] = []
 

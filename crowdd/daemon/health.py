@@ -19,7 +19,7 @@ COUNTERS = {
 _PR_SET_PDEATHSIG = 1
 
 
-class Pulse(ctypes.Structure):
+class SharedHealth(ctypes.Structure):
     _fields_ = (
         ("passes", ctypes.c_uint64),  # moves as long as the process works
         ("calls", ctypes.c_uint64),  # counts calls to strategies
@@ -35,8 +35,8 @@ class Pulse(ctypes.Structure):
     )
 
 
-def shared_pulse(descriptor: int) -> Pulse:
-    return Pulse.from_buffer(mmap.mmap(descriptor, ctypes.sizeof(Pulse)))
+def map_health(descriptor: int) -> SharedHealth:
+    return SharedHealth.from_buffer(mmap.mmap(descriptor, ctypes.sizeof(SharedHealth)))
 
 
 def die_with_parent() -> None:

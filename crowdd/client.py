@@ -22,7 +22,7 @@ from crowdd.errors import InputError
 from crowdd.events import Inbound, Outbound
 from crowdd.registry import installed
 from crowdd.settings import Settings
-from crowdd.store import catalog, members, scripts
+from crowdd.store import catalog, members, reconfigure, scripts
 from crowdd.store.catalog import Status
 from crowdd.store.connection import REDIS_ERRORS, VALUES_PER_COMMAND
 from crowdd.store.embedded import reach
@@ -127,9 +127,12 @@ class Client:
             )
 
     def configure(self, project: str, changes: Mapping[str, Any]) -> Settings:
-        """Change settings, as Settings.changed does. They apply before any event sent later."""
+        """Change settings, as Settings.changed does. They apply before any event sent later.
+
+        Raises SettingsError if they cannot. Going past 20 labels loads the whole project to tell.
+        """
         with self._server.plain_errors():
-            return catalog.configure(self._server, project, changes, installed())
+            return reconfigure.configure(self._server, project, changes, installed())
 
     def delete(self, project: str) -> None:
         """Delete a project with all its answers and both its streams."""

@@ -81,7 +81,7 @@ class ProjectRunner:
             self._halt(str(error), error.__cause__)
             self._step_is_due = True
         if not self.thinking:
-            self._upkeep.run(self._is_quiet())
+            self._upkeep.run(self._is_quiet(), caught_up=not self._is_behind())
         self.due_at = self._next_due()
 
     def close(self, save: bool) -> None:
@@ -226,6 +226,7 @@ class ProjectRunner:
     def _start_afresh(self) -> None:
         self._cancel_fit()
         self._costs = Costs(self._project)
+        self._upkeep.settings_may_differ = True
         self._halts, self._retry_at = 0, 0.0
         self._repair_until = time.monotonic() + REPAIR_WAIT_SECONDS
 

@@ -7,7 +7,7 @@ from crowdd.daemon import logs
 from crowdd.daemon.context import ProcessContext
 from crowdd.daemon.jobs import Job
 from crowdd.engine.project import Project
-from crowdd.store import catalog
+from crowdd.store import catalog, reconfigure
 from crowdd.store.log import ProjectLog, Upload
 
 # A snapshot is due when the journal since the last is this share of the project. Writing them
@@ -25,12 +25,13 @@ class Upkeep:
         self.job: Job | None = None
         self.tidy_at: float = 0.0
         self.unread = False  # whether so many outputs wait that nothing should be offered again
+        self.settings_may_differ = True  # whether to compare the stored ones with those in force
         self._saved_fit = project.beliefs.fitted
         self._reported_losses: tuple[int, str] = (0, "")
         self._needs_snapshot = log.fell_back
         self._saved_commits = (-1, -1)  # of the last two snapshots
 
-    def run(self, quiet: bool) -> None:
+    def run(self, quiet: bool, caught_up: bool) -> None:
         """Call it only when the project's last step is committed."""
         if self.job and (outcome := self.job.poll()):
             self.job = None
@@ -48,10 +49,14 @@ class Upkeep:
             pause = 1.0 if self._log.redis_is_full else self._context.tidy_seconds
             self.tidy_at = round(time.monotonic() + pause)
         if self._log.lost_input != self._reported_losses:
-            catalog.queue_settings_again(self._context.server, self._log.name)
+            self.settings_may_differ = True  # a change may be among the lost entries
             self._reported_losses = self._log.lost_input
             for loss in catalog.describe_losses(*self._log.lost_input):
                 logs.error(loss, project=self._log.name)
+        if self.settings_may_differ and caught_up:
+            if reconfigure.reconcile(self._log.server, self._log.name, self._project.ledger):
+                logs.info("applying the stored settings", project=self._log.name)
+            self.settings_may_differ = False
 
     def snapshot(self, inline: bool) -> None:
         if inline:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,8 @@ from crowdd import limits
 from crowdd.engine.decoding import Refusal, decode_entry
 from crowdd.engine.project import Project
 from crowdd.engine.records import Configure, Input
-from crowdd.errors import InputError
+from crowdd.errors import InputError, SettingsError
+from crowdd.settings import Settings
 from crowdd.store.connection import Entry
 from crowdd.store.log import Reject
 
@@ -63,7 +65,30 @@ def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
         event_id = project.reject(entry_id.decode(), index, reason)
         kept = (name[:100], payload[: limits.KEPT_REJECT_BYTES])
         batch.rejects.append(Reject(event_id, entry_id.decode(), reason, *kept))
+        # An entry holds all the settings, so labels that are refused must not block a pause.
+        if isinstance(event, Configure) and (
+            rest := with_labels_of(project.ledger.settings, event.settings)
+        ):
+            project.accept(Configure(rest.to_dict()))
     return batch
+
+
+def with_labels_of(in_force: Settings, wanted: Mapping[str, Any]) -> Settings | None:
+    """The wanted settings with the labels that are in force, if the project can take those."""
+    try:
+        checked = Settings.from_dict(wanted)
+        thresholds = {
+            label: threshold
+            for label, threshold in checked.confidence_by_label.items()
+            if label in in_force.labels
+        }
+        rest = Settings.from_dict(
+            {**checked.to_dict(), "labels": in_force.labels, "confidence_by_label": thresholds}
+        )
+        rest.check_follows(in_force)
+    except SettingsError:
+        return None
+    return rest
 
 
 def _event_field(fields: list[bytes]) -> tuple[bytes, bytes]:

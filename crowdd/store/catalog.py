@@ -1,7 +1,7 @@
-"""Create, change, inspect and delete projects. None of this needs a daemon."""
+"""Create, inspect and delete projects. None of this needs a daemon."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,9 +10,7 @@ from crowdd.engine.audit import audit_report
 from crowdd.engine.chance import CHANCE_WARNING
 from crowdd.engine.project import Project
 from crowdd.engine.results import Summary, summarise
-from crowdd.engine.toolkit import Toolkit
 from crowdd.errors import StoreError
-from crowdd.registry import Registry
 from crowdd.settings import Settings
 from crowdd.store import keys, members, scripts, snapshots
 from crowdd.store.connection import Server
@@ -94,22 +92,16 @@ def create(
 
 def settings_of(server: Server, name: str) -> Settings:
     """The latest settings, which a daemon may not have reached yet."""
-    return _parsed(name, _stored_settings(server, name))
+    return stored_settings(server, name)[1]
 
 
-def configure(
-    server: Server, name: str, changes: Mapping[str, Any], registry: Registry
-) -> Settings:
-    while True:
-        stored = _stored_settings(server, name)
-        earlier = _parsed(name, stored)
-        settings = earlier.changed(changes)
-        settings.check_follows(earlier)
-        if set(changes) != {"paused"}:  # one must be able to pause a project whose plugin is gone
-            Toolkit(settings, registry)
-        encoded = msgspec.json.encode(settings.to_dict())
-        if server.run(scripts.CONFIGURE, Keys(name).fixed, stored, encoded):
-            return settings
+def stored_settings(server: Server, name: str) -> tuple[str, Settings]:
+    """The latest settings, as they are stored and parsed."""
+    text = decode_meta(name, server.client.hgetall(Keys(name).meta)).settings
+    try:
+        return text, Settings.from_dict(msgspec.json.decode(text, type=dict))
+    except msgspec.DecodeError as error:
+        raise damaged(name, error) from None
 
 
 def delete(server: Server, name: str) -> None:
@@ -179,24 +171,7 @@ def describe_losses(lost: int, gap: str) -> list[str]:
     return found
 
 
-def queue_settings_again(server: Server, name: str) -> None:
-    """A change of settings travels in the input, so it may be among what was trimmed."""
-    stored = _stored_settings(server, name)
-    server.run(scripts.CONFIGURE, Keys(name).fixed, stored, stored)
-
-
-def _stored_settings(server: Server, name: str) -> str:
-    return decode_meta(name, server.client.hgetall(Keys(name).meta)).settings
-
-
 def _snapshots_of(server: Server, own: Keys) -> tuple[bytes, list[str]]:
     """The name of the newest, and the keys of both. It works on a damaged project too."""
     names = [name or b"" for name in server.client.hmget(own.meta, "snapshot", "previous")]
     return names[0], [own.snapshot(name.decode(errors="replace")) for name in names]
-
-
-def _parsed(name: str, stored: str) -> Settings:
-    try:
-        return Settings.from_dict(msgspec.json.decode(stored, type=dict))
-    except msgspec.DecodeError as error:
-        raise damaged(name, error) from None

@@ -240,15 +240,15 @@ return 'created'
 )
 
 # The change goes through the input, so that it takes effect in order with the events.
-# ARGV: the settings that were changed, the new ones.
+# ARGV: the settings that were changed, the new ones. Returns the id of the entry.
 CONFIGURE = (
     _PRELUDE
     + """
 if redis.call('HGET', meta, 'settings') ~= ARGV[1] then return false end
 write_even_if_full()
-redis.call('XADD', input, '*', 'settings', ARGV[2])
+local entry = redis.call('XADD', input, '*', 'settings', ARGV[2])
 redis.call('HSET', meta, 'settings', ARGV[2])
-return 1
+return entry
 """
 )
 

@@ -1,0 +1,30 @@
+"""Libraries that come with an extra, and how to install one that is missing."""
+
+import json
+import shlex
+from importlib import import_module, metadata
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from crowdd.errors import CrowddError
+
+
+def require(module: str, extra: str, purpose: str) -> Any:
+    """The module. If it is not installed, raises CrowddError with the command that installs it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise CrowddError(
+            f"{purpose} needs {module.partition('.')[0]}; install it with: {install_command(extra)}"
+        ) from None
+
+
+def install_command(extra: str) -> str:
+    """It names the place that crowdd came from: a bare name could be someone else's package."""
+    origin = json.loads(metadata.distribution("crowdd").read_text("direct_url.json") or "{}")
+    url = urlsplit(origin.get("url", ""))
+    if url.scheme != "file":
+        return f"pip install '.[{extra}]' (in your clone of crowdd)"
+    editable = "--editable " if origin.get("dir_info", {}).get("editable") else ""
+    return f"pip install {editable}{shlex.quote(f'{url2pathname(url.path)}[{extra}]')}"

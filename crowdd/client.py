@@ -151,7 +151,8 @@ class Client:
     def status(self, project: str) -> Status:
         """Counts, spend and lag. It is cheap enough to poll."""
         with self._server.plain_errors():
-            return catalog.status(self._server, project, members.heartbeat(self._server))
+            alive, crash_loop = members.heartbeat(self._server), members.crash_loop(self._server)
+            return catalog.status(self._server, project, alive, crash_loop)
 
     def results(self, project: str) -> Results:
         """The best label for each task, given every processed event. It loads the whole project."""

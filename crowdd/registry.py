@@ -4,7 +4,7 @@ import copy
 import functools
 import inspect
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
@@ -83,7 +83,9 @@ class Registry:
                 for strategy in _ask(manager, hook.spec)
             ]
             commands = [_checked_command(each) for each in _ask(manager, "crowdd_commands")]
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             self.failures.append(Failure(origin, f"{type(error).__name__}: {error}"))
             return
         self.loaded.append(origin)
@@ -108,7 +110,9 @@ class Registry:
             return
         try:
             module = entry_point.load()
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             self.failures.append(Failure(origin, f"{type(error).__name__}: {error}"))
         else:
             self.add(module, origin)
@@ -129,6 +133,8 @@ class Registry:
         hint = suggestion(name, sorted(known for key, known in self.offers if key == hook))
         if self.failures or self.disabled:
             hint += " (some plugins are not loaded: see `crowdd plugins list`)"
+        for failure in self.failures[:3]:
+            hint += f"; plugin {failure.origin.plugin} failed: {failure.reason[:200]}"
         raise SettingsError(f"no {HOOKS[hook].title} {quoted(name)} is installed; {hint}")
 
 
@@ -202,9 +208,16 @@ def _names_in(variable: str) -> set[str]:
 
 
 def load_plugins(
-    built_in: Iterable[str] = BUILT_IN, taken_commands: Iterable[str] = ()
+    built_in: Iterable[str] = BUILT_IN,
+    taken_commands: Iterable[str] = (),
+    unloadable: Mapping[str, str] | None = None,
+    on_load: Callable[[str], None] = lambda plugin: None,
 ) -> Registry:
-    """The built-ins, then the installed plugins that the environment allows, by name."""
+    """The built-ins, then the installed plugins that the environment allows, by name.
+
+    A daemon learns through on_load which plugin ends its process, and then lists it as unloadable,
+    with the reason.
+    """
     registry = Registry(taken_commands)
     for name in built_in:
         entry_point = metadata.EntryPoint(name, f"crowdd.strategies.{name}", "crowdd")
@@ -217,7 +230,10 @@ def load_plugins(
         origin = Origin(entry_point.name, dist.name if dist else "", dist.version if dist else "")
         if origin.plugin in disabled or (allowed and origin.plugin not in allowed):
             registry.disabled.append(origin)
+        elif unloadable and origin.plugin in unloadable:
+            registry.failures.append(Failure(origin, unloadable[origin.plugin]))
         else:
+            on_load(origin.plugin)
             registry.load(entry_point, origin)
     return registry
 

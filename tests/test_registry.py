@@ -13,6 +13,8 @@ FAULTS = {
     "SyntaxError": "def",
     "RuntimeError: no licence": "raise RuntimeError('no licence')",
     "SystemExit": "raise SystemExit(3)",
+    "CancelledError": "import asyncio; raise asyncio.CancelledError",
+    "GeneratorExit": SOUND.replace("return [First]", "raise GeneratorExit"),
     "written for plugin API 2, not 1": SOUND + "CROWDD_API_VERSION = 2",
     "implements no hook": "",
     "lacks the @hookimpl decorator": SOUND.replace("@plugin.hookimpl", ""),

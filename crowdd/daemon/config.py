@@ -2,13 +2,7 @@
 
 from msgspec import Struct
 
-
-class Blame(Struct, frozen=True):
-    """A strategy hung or crashed the process that served this project, at this head."""
-
-    project: str
-    head: str
-    cause: str
+from crowdd.daemon.blame import Blame
 
 
 class Config(Struct, frozen=True):
@@ -21,8 +15,11 @@ class Config(Struct, frozen=True):
 
 
 class Assignment(Struct, frozen=True):
+    """The last two fields name what ended earlier processes, by project and by plugin."""
+
     config: Config
     member: str
     supervisor_pid: int
     health_descriptor: int
-    blame: Blame | None
+    blames: dict[str, Blame]
+    unloadable_plugins: dict[str, str]

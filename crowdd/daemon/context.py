@@ -20,7 +20,7 @@ class ProcessContext:
         self, config: Config, server: Server, registry: Registry, health: SharedHealth
     ) -> None:
         self.config, self.server, self.registry, self.health = config, server, registry, health
-        self.stopwatch = Stopwatch(health)
+        self.stopwatch = Stopwatch(health, registry)
         self.spare_time = SpareTime()
         self.tidy_seconds = 1.0
         self._jobs: list[Job] = []

@@ -16,26 +16,44 @@ COUNTERS = {
     "redis_errors": "Redis commands that failed",
     "busy_seconds": "Time spent on projects",
 }
+NAME_BYTES = 200
 _PR_SET_PDEATHSIG = 1
 
 
 class SharedHealth(ctypes.Structure):
     _fields_ = (
-        ("passes", ctypes.c_uint64),  # moves as long as the process works
-        ("calls", ctypes.c_uint64),  # counts calls to strategies
+        ("passes", ctypes.c_uint64),  # It grows as long as the process works.
+        ("calls", ctypes.c_uint64),  # It grows with each call into a plugin.
         ("in_call", ctypes.c_bool),
         ("preparing", ctypes.c_bool),
         ("redis_up", ctypes.c_bool),
         ("redis_full", ctypes.c_bool),
-        ("projects", ctypes.c_uint32),
+        ("blames_stored", ctypes.c_bool),
+        # These name what the process is working on, and are empty between such work.
+        ("plugin", ctypes.c_char * (NAME_BYTES + 1)),
         ("project", ctypes.c_char * 65),
         ("head", ctypes.c_char * 33),
-        ("strategy", ctypes.c_char * 201),
+        # These name the last strategy that was called, and the last that is not built in.
+        ("strategy", ctypes.c_char * (NAME_BYTES + 1)),
+        ("suspect_strategy", ctypes.c_char * (NAME_BYTES + 1)),
+        ("suspect_project", ctypes.c_char * 65),
+        # The rest outlives a process.
+        ("projects", ctypes.c_uint32),
         *((name, ctypes.c_double) for name in COUNTERS),
     )
 
+    def show_loading(self, plugin: str) -> None:
+        """Name the plugin that is being imported, or with "" say that none is."""
+        self.plugin, self.in_call = plugin.encode()[:NAME_BYTES], bool(plugin)
+        self.calls += 1
 
-def map_health(descriptor: int) -> SharedHealth:
+    def clear_activity(self) -> None:
+        """Forget what a dead process was doing, and keep its counts."""
+        ctypes.memset(ctypes.addressof(self), 0, SharedHealth.projects.offset)
+
+
+def map_health(descriptor: int = -1) -> SharedHealth:
+    """Map a file, or by default new memory that forked processes will share."""
     return SharedHealth.from_buffer(mmap.mmap(descriptor, ctypes.sizeof(SharedHealth)))
 
 

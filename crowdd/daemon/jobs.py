@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from crowdd.daemon.health import die_with_parent
+from crowdd.daemon.health import die_with_parent, map_health
 from crowdd.daemon.timing import Stopwatch, Timings
 from crowdd.errors import CrowddError
 
@@ -23,6 +23,12 @@ class Outcome(NamedTuple):
     timings: Timings
 
 
+def describe_exit(status: int) -> str:
+    """The end of a sentence about code whose process has died."""
+    signal_name = f" ({signal.strsignal(-status)})" if status < 0 else ""
+    return f"ended its process with status {status}{signal_name}"
+
+
 class Job:
     """what names the work in a failure. Work that others do not wait for runs at low priority."""
 
@@ -31,6 +37,7 @@ class Job:
     ) -> None:
         self.what, self.started, self._seconds = what, time.monotonic(), seconds
         self._result = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the job
+        self._health = map_health()
         self._pid = os.fork()
         if self._pid == 0:
             self._run(work, stopwatch, urgent)
@@ -50,9 +57,12 @@ class Job:
                 self._result.seek(0)
                 outcome: Outcome = pickle.load(self._result)  # written by our own child
                 return outcome
+        who = self.what
+        if self._health.in_call:
+            who = f"{self._health.strategy.decode(errors='replace')}, in {self.what},"
         if code == -signal.SIGALRM:
-            return Outcome(None, f"{self.what} did not end within {self._seconds} s", {})
-        return Outcome(None, f"{self.what} ended its process with status {code}", {})
+            return Outcome(None, f"{who} did not end within {self._seconds} s", {})
+        return Outcome(None, f"{who} {describe_exit(code)}", {})
 
     def cancel(self) -> None:
         if self.running:
@@ -69,11 +79,13 @@ class Job:
             signal.alarm(self._seconds)
             if not urgent:
                 os.nice(10)
-            stopwatch.detach()
+            stopwatch.report_to(self._health)
             try:
                 outcome = Outcome(work(), None, stopwatch.take())
             except CrowddError as error:
                 outcome = Outcome(None, str(error), {})
+            except KeyboardInterrupt:
+                outcome = Outcome(None, str(stopwatch.interrupted()), {})
             pickle.dump(outcome, self._result, pickle.HIGHEST_PROTOCOL)
             self._result.flush()
             status = 0

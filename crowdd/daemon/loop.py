@@ -1,30 +1,25 @@
 """A serving process: find its projects, read their input, and advance each in turn."""
 
-import gc
-import os
-import signal
-import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 
-import msgspec
 import redis
 
 from crowdd.daemon import logs
-from crowdd.daemon.config import Assignment, Blame
+from crowdd.daemon.blame import Blame, Remedy
 from crowdd.daemon.context import ProcessContext
-from crowdd.daemon.health import die_with_parent, map_health
 from crowdd.daemon.runner import ProjectRunner
 from crowdd.errors import CrowddError, StoreError
-from crowdd.registry import installed
 from crowdd.store import members
-from crowdd.store.connection import REDIS_ERRORS, Server
+from crowdd.store.connection import REDIS_ERRORS
 from crowdd.store.log import ProjectLog, StaleError
-from crowdd.store.meta import NoProjectError
+from crowdd.store.meta import Meta, NoProjectError
 
 ASSIGN_SECONDS = 0.5
 RETRY_SECONDS = 0.25  # after a Redis error
 BROKEN_RETRY_SECONDS = 5.0  # for a project that cannot be loaded
+SET_ASIDE_CHECK_SECONDS = 1.0
 BUSY_SECONDS = 1.0  # a project counts as busy this long after its last input
 SWEEP_SECONDS_PER_PROJECT = 1e-4  # how often idle projects are read while others are busy
 ENTRIES_PER_READ = 4_000
@@ -35,13 +30,10 @@ _SAVING_SECONDS = 15.0
 
 
 class ServingLoop:
-    def __init__(self, context: ProcessContext, member: str, blame: Blame | None = None) -> None:
-        self._context, self._server, self._member, self._blame = (
-            context,
-            context.server,
-            member,
-            blame,
-        )
+    def __init__(self, context: ProcessContext, member: str, blames: Mapping[str, Blame]) -> None:
+        self._context, self._server, self._member = context, context.server, member
+        self._blames = dict(blames)
+        self._settings_when_set_aside: dict[str, str] = {}
         self.stopping = False
         self._runners: dict[str, ProjectRunner] = {}
         self._unloaded: dict[str, float] = {}  # projects that are ours, and when to load them
@@ -55,6 +47,8 @@ class ServingLoop:
         context, started = self._context, time.monotonic()
         context.health.passes += 1
         try:
+            if not context.health.blames_stored:
+                self._store_blames()
             if started >= self._assign_at:
                 self._assign_projects()
             n_entries = self._read()
@@ -165,12 +159,15 @@ class ServingLoop:
         return min(wait, 0.002 if self._busy_until else idle) if polled else wait
 
     def _advance(self, name: str) -> None:
-        self._context.health.passes += 1
+        health = self._context.health
+        health.passes += 1
         log = self._runners[name].log if name in self._runners else ProjectLog(self._server, name)
+        health.project, health.head = name.encode(), log.head.encode()
         try:
             if name not in self._runners:
                 self._load(log)
-            self._runners[name].advance()
+            if runner := self._runners.get(name):
+                runner.advance()
             self._recovered(name)
             self._note_memory(name, log.redis_is_full)
         except REDIS_ERRORS as error:
@@ -183,21 +180,38 @@ class ServingLoop:
             # First learn whether it is still ours, or two daemons would take it in turns.
             self._assign_at = 0.0
             self._reload(name, after=0.1)
-        except Exception as error:
+        except BaseException as error:  # Signals have handlers, so even SystemExit is a fault.
             self._cannot_serve(log, error)
+        health.project = health.head = b""
+
+    def _store_blames(self) -> None:
+        """Do this before any project runs, since the next crash may come with the first."""
+        for name, blame in self._blames.items():
+            if not blame.is_stored:
+                log = ProjectLog(self._server, name)
+                with suppress(StoreError, redis.ResponseError):  # It has moved on, or is broken.
+                    log.head = blame.head or log.read_meta().head
+                    log.mark_halted(blame.cause)
+        self._context.health.blames_stored = True
+
+    def _is_set_aside(self, name: str, meta: Meta) -> bool:
+        blame = self._blames.get(name)
+        if not blame or blame.remedy is not Remedy.SET_ASIDE or blame.cause != meta.halted:
+            return False
+        return self._settings_when_set_aside.setdefault(name, meta.settings) == meta.settings
 
     def _load(self, log: ProjectLog) -> None:
-        if self._blame and self._blame.project == log.name:
-            log.head = self._blame.head
-            with suppress(StaleError):
-                log.mark_halted(self._blame.cause)
-            self._blame = None
-        self._runners[log.name] = ProjectRunner(self._context, log)
+        meta = log.read_meta()
+        if self._is_set_aside(log.name, meta):
+            self._unloaded[log.name] = time.monotonic() + SET_ASIDE_CHECK_SECONDS
+            return
+        self._context.health.head = meta.head.encode()
+        self._runners[log.name] = ProjectRunner(self._context, log, self._blames.get(log.name))
         del self._unloaded[log.name]
         self._sweep_at = 0.0
         logs.debug("serving project", project=log.name, commit=log.commit_number)
 
-    def _cannot_serve(self, log: ProjectLog, error: Exception) -> None:
+    def _cannot_serve(self, log: ProjectLog, error: BaseException) -> None:
         expected = isinstance(error, CrowddError)
         cause = str(error) if expected else f"a fault in crowdd: {type(error).__name__}: {error}"
         if self._logged_errors.get(log.name) != cause:
@@ -244,30 +258,3 @@ class ServingLoop:
     def _recovered(self, name: str) -> None:
         if self._logged_errors.pop(name, None) and not self._logged_errors:
             logs.info("serving again")
-
-
-def main() -> None:
-    die_with_parent()
-    assignment = msgspec.json.decode(sys.stdin.buffer.read(), type=Assignment)
-    config = assignment.config
-    logs.set_up(config.log_level, config.log_format)
-    health = map_health(assignment.health_descriptor)
-    loop = ServingLoop(
-        ProcessContext(config, Server(config.url), installed(), health),
-        assignment.member,
-        assignment.blame,
-    )
-    for failure in installed().failures:
-        logs.warning("plugin not loaded", plugin=failure.origin.plugin, cause=failure.reason)
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, lambda *_: setattr(loop, "stopping", True))
-    # A batch makes many short-lived objects and no cycles; frequent collections only cost time.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
-    while not loop.stopping and os.getppid() == assignment.supervisor_pid:
-        loop.run_once()
-    loop.close()
-
-
-if __name__ == "__main__":
-    main()

@@ -5,6 +5,7 @@ import time
 from collections import deque
 
 from crowdd.daemon import logs
+from crowdd.daemon.blame import Blame, Remedy
 from crowdd.daemon.context import ProcessContext
 from crowdd.daemon.jobs import Job, Outcome
 from crowdd.daemon.timing import Costs
@@ -30,11 +31,13 @@ REPAIR_WAIT_SECONDS = 3.0
 class ProjectRunner:
     """Making one loads the project. After a StaleError it must be thrown away."""
 
-    def __init__(self, context: ProcessContext, log: ProjectLog) -> None:
+    def __init__(
+        self, context: ProcessContext, log: ProjectLog, blame: Blame | None = None
+    ) -> None:
         self._context, self.log = context, log
         self._project = log.load(context.registry)
         self._project.observer = context.stopwatch
-        self._costs = Costs(self._project)
+        self._costs = Costs(self._project, unsafe=blame is not None)
         self._upkeep = Upkeep(context, log, self._project)
         self.entries: deque[Entry] = deque()
         self.read_cursor = log.cursor
@@ -52,6 +55,8 @@ class ProjectRunner:
         self._retry_at = 0.0
         self._repair_until = self._changed_at + REPAIR_WAIT_SECONDS
         self._audit: tuple[tuple[int, int], AuditReport | None] = ((-1, 0), None)
+        if blame and blame.remedy is Remedy.AWAIT_SETTINGS and blame.cause == log.halted:
+            self._retry_at, self._repair_until = math.inf, 0.0
         if log.fell_back:
             logs.warning("newest snapshot is damaged; used the one before", project=log.name)
 
@@ -65,9 +70,6 @@ class ProjectRunner:
 
     def advance(self) -> None:
         """Do the next piece of work. After a Redis error it can be called again."""
-        health = self._context.health
-        health.project = self.log.name.encode()
-        health.head = self.log.head.encode()
         self._commit()
         if self.thinking and not self._collect_thought(self.thinking):
             return
@@ -79,6 +81,9 @@ class ProjectRunner:
                 self._start_fit()
         except (PluginError, SettingsError) as error:
             self._halt(str(error), error.__cause__)
+            self._step_is_due = True
+        except KeyboardInterrupt as error:
+            self._halt(str(self._context.stopwatch.interrupted()), error)
             self._step_is_due = True
         if not self.thinking:
             self._upkeep.run(self._is_quiet(), caught_up=not self._is_behind())
@@ -106,6 +111,8 @@ class ProjectRunner:
                 self._think(self._last_pace)
             except (PluginError, SettingsError) as error:
                 self._halt(str(error), error.__cause__)
+            except KeyboardInterrupt as error:
+                self._halt(str(self._context.stopwatch.interrupted()), error)
         if not self.thinking:
             self._end_step()
 

@@ -1,103 +1,26 @@
 """The daemon's first process. It runs no plugin, so it can always restart one that hangs."""
 
-import ctypes
 import os
 import secrets
 import signal
 import socket
-import subprocess
 import sys
-import tempfile
 import threading
 import time
 from contextlib import suppress
 
-import msgspec
 import redis
 
 from crowdd.daemon import logs
-from crowdd.daemon.config import Assignment, Blame, Config
-from crowdd.daemon.health import SharedHealth, map_health
+from crowdd.daemon.child import TICK_SECONDS, ServingProcess
+from crowdd.daemon.config import Config
 from crowdd.errors import StoreError
 from crowdd.store import members
 from crowdd.store.connection import REDIS_ERRORS, Server
 from crowdd.store.embedded import EmbeddedRedis
 
-# Stalls are counted in ticks, not read off a clock, so that a daemon that was frozen whole does
-# not blame a strategy when it thaws.
-TICK_SECONDS = 0.25
 BEAT_SECONDS = 0.5
-PREPARE_PATIENCE = 6  # times the limit for a call: preparing may import a large library
-UNHEALTHY_SECONDS = 60.0  # without progress: a process gives up its projects, and is restarted
-FAILED_START_SECONDS = 2.0  # before a process that could not even start is tried again
-STOP_SECONDS = 25.0
-
-
-class ServingProcess:
-    """One serving process, and its successors."""
-
-    process: "subprocess.Popen[bytes]"
-    _progress: tuple[int, int]
-    _stalled: float
-
-    def __init__(self, config: Config, member: str) -> None:
-        self._config, self.member = config, member
-        self._shared = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the daemon
-        self._shared.truncate(ctypes.sizeof(SharedHealth))
-        self.health = map_health(self._shared.fileno())
-        self.restarts = 0
-        self._start(None)
-
-    @property
-    def alive(self) -> bool:
-        return bool(self.health.passes)
-
-    def watch(self) -> None:
-        health, config = self.health, self._config
-        progress = (health.passes, health.calls)
-        self._stalled = self._stalled + TICK_SECONDS if progress == self._progress else 0.0
-        self._progress = progress
-        patience = config.hang_seconds * (PREPARE_PATIENCE if health.preparing else 1)
-        if (status := self.process.poll()) is not None:
-            if not self.alive and self._stalled < FAILED_START_SECONDS:
-                return
-            # Those two signals come from outside, and are no fault of a strategy.
-            crashed = health.in_call and status not in (-signal.SIGKILL, -signal.SIGTERM)
-            self._restart(f"ended its process with status {status}", blame=crashed)
-        elif self._stalled >= 1 and self._is_stopped():
-            self._restart("was stopped by a signal", blame=False)
-        elif health.in_call and self._stalled >= patience:
-            self._restart(f"did not return within {patience:g} s", blame=True)
-        elif not health.in_call and self._stalled >= UNHEALTHY_SECONDS:
-            self._restart("made no progress", blame=False)
-
-    def _is_stopped(self) -> bool:
-        pid, status = os.waitpid(self.process.pid, os.WNOHANG | os.WUNTRACED)
-        return pid != 0 and os.WIFSTOPPED(status)
-
-    def _restart(self, what: str, blame: bool) -> None:
-        self.process.kill()
-        self.process.wait()
-        health, culprit = self.health, None
-        if blame:
-            cause = f"{health.strategy.decode(errors='replace')} {what}"
-            culprit = Blame(health.project.decode(), health.head.decode(), cause)
-            logs.error("project halted", project=culprit.project, cause=cause)
-        logs.warning("restarting a serving process", member=self.member, cause=what)
-        self.restarts += 1
-        self._start(culprit)
-
-    def _start(self, blame: Blame | None) -> None:
-        self.health.passes = self.health.in_call = self.health.redis_up = False
-        self._progress, self._stalled = (0, 0), 0.0
-        descriptor = self._shared.fileno()
-        assignment = Assignment(self._config, self.member, os.getpid(), descriptor, blame)
-        command = [sys.executable, "-P", "-m", "crowdd.daemon.loop"]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[descriptor])
-        assert self.process.stdin
-        # Not in the arguments, where other users could read the password.
-        with suppress(BrokenPipeError), self.process.stdin as stdin:
-            stdin.write(msgspec.json.encode(assignment))
+STOP_SECONDS = 25.0  # for the serving processes to write their snapshots
 
 
 class Supervisor:
@@ -156,6 +79,8 @@ class Supervisor:
                 members.heartbeat(
                     self.server, [child.member for child in self.children if child.alive]
                 )
+                for warning in filter(None, (child.crash_loop for child in self.children)):
+                    members.report_crash_loop(self.server, warning)
                 if self.server.rewrite_log_after_restart():
                     logs.info("Redis has just started, and is rewriting its append-only file")
                 if self._warned is None:

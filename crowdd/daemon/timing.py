@@ -2,9 +2,11 @@
 
 import time
 
-from crowdd.daemon.health import SharedHealth
+from crowdd.daemon.health import NAME_BYTES, SharedHealth
 from crowdd.engine.project import Project
 from crowdd.engine.toolkit import Observer, Work
+from crowdd.errors import PluginError, quoted
+from crowdd.registry import HOOKS, Registry
 
 Timings = dict[Work, float]  # the longest call of each kind
 
@@ -19,15 +21,22 @@ _QUIET_SECONDS_PER_VOTE = 2e-5
 class Stopwatch(Observer):
     """Times each call to a strategy, and shows the supervisor the one under way."""
 
-    def __init__(self, health: SharedHealth) -> None:
+    def __init__(self, health: SharedHealth, registry: Registry) -> None:
         self._health = health
+        self._not_built_in = {
+            f"{HOOKS[hook].title} {quoted(name)}"
+            for (hook, name), offer in registry.offers.items()
+            if offer.origin.package != "crowdd"
+        }
         self._timings: Timings = {}
         self._work: Work = "step"
         self._started = 0.0
 
     def entered(self, strategy: str, work: Work) -> None:
         health = self._health
-        health.strategy = strategy.encode()[:200]
+        health.strategy = strategy.encode()[:NAME_BYTES]
+        if strategy in self._not_built_in:
+            health.suspect_strategy, health.suspect_project = health.strategy, health.project
         health.calls += 1
         health.preparing = work == "prepare"
         health.in_call = True
@@ -42,16 +51,24 @@ class Stopwatch(Observer):
         timings, self._timings = self._timings, {}
         return timings
 
-    def detach(self) -> None:
-        """In a forked job, whose calls the supervisor must not see."""
-        self._health, self._timings = SharedHealth(), {}
+    def interrupted(self) -> PluginError:
+        """The error for a KeyboardInterrupt. SIGINT has a handler here, so a strategy raised it."""
+        strategy = self._health.strategy.decode(errors="replace")
+        return PluginError(f"{strategy} raised KeyboardInterrupt")
+
+    def report_to(self, health: SharedHealth) -> None:
+        """Call it in a forked job, whose calls the supervisor must not see."""
+        self._health, self._timings = health, {}
 
 
 class Costs:
-    """What is known of one project's strategies under its present settings."""
+    """What is known of one project's strategies under its present settings.
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    Strategies that have ended a serving process are unsafe, and never count as cheap.
+    """
+
+    def __init__(self, project: Project, unsafe: bool = False) -> None:
+        self._project, self._unsafe = project, unsafe
         self._last: Timings = {}
         self._fitted_size = 0
         self._slow_steps = 0
@@ -74,7 +91,7 @@ class Costs:
             self._slow_steps = self._slow_steps + 1 if timings["step"] > INLINE_SECONDS else 0
 
     def fit_is_cheap(self) -> bool:
-        if self._project.toolkit.backend.slow:
+        if self._unsafe or self._project.toolkit.backend.slow:
             return False
         if "fit" not in self._last:
             return self.size <= UNTRIED_INLINE_SIZE
@@ -86,6 +103,8 @@ class Costs:
         return not declared_slow and self._last.get("verify", 0.0) <= INLINE_SECONDS
 
     def step_is_cheap(self) -> bool:
+        if self._unsafe:
+            return False
         project, toolkit = self._project, self._project.toolkit
         hooks = ["feature_selector", "expert_selector", "recommender"]
         hooks += ["inference"] if toolkit.incremental else []

@@ -123,7 +123,7 @@ def require(server: Server, name: str) -> None:
         raise NoProjectError(name)
 
 
-def status(server: Server, name: str, alive: Sequence[str]) -> Status:
+def status(server: Server, name: str, alive: Sequence[str], crash_loop: str = "") -> Status:
     fields, lag, unread, full = server.run(scripts.STATUS, Keys(name).fixed) or (None, 0, 0, 0)
     meta = decode_meta(name, fields)
     try:
@@ -139,7 +139,9 @@ def status(server: Server, name: str, alive: Sequence[str]) -> Status:
             "Redis is out of memory and refuses new events; the daemon works off those that wait, "
             "and sends no query unasked; if this lasts, acknowledge outputs or raise maxmemory"
         )
-    if owner is None:
+    if crash_loop:
+        warnings.append(crash_loop)
+    elif owner is None:
         warnings.append("no daemon is running; start one with `crowdd serve`")
     if unread > limits.UNREAD_OUTPUTS:
         warnings.append(

@@ -6,6 +6,7 @@ from crowdd.errors import InputError, quoted
 
 PROJECTS = "crowdd:projects"  # a set of names
 DAEMONS = "crowdd:daemons"  # a sorted set of serving processes, by their last heartbeat
+CRASH_LOOP = "crowdd:crash-loop"  # a warning, while a serving process keeps dying
 
 
 class Keys:

@@ -91,12 +91,12 @@ class ProjectLog:
 
     def load(self, registry: Registry) -> Project:
         """The project as of its last commit. A daemon may be committing meanwhile."""
-        meta = self._read_meta()
+        meta = self.read_meta()
         for _ in range(_LOAD_ATTEMPTS):
             try:
                 return self.load_at(meta, registry)
             except DamagedError:
-                before, meta = meta, self._read_meta()
+                before, meta = meta, self.read_meta()
                 if meta.snapshot == before.snapshot:
                     raise
         raise StoreError(f"project {self.name} changes too fast to be read; try again")
@@ -186,7 +186,7 @@ class ProjectLog:
             raise StaleError(f"project {self.name} has been changed by someone else")
         return reply
 
-    def _read_meta(self) -> Meta:
+    def read_meta(self) -> Meta:
         return decode_meta(self.name, self.server.client.hgetall(self.keys.meta))
 
     def _recover(self, snapshot: str, registry: Registry, id_prefix: str) -> Project:

@@ -22,6 +22,16 @@ def leave(server: Server, members: Sequence[str]) -> None:
     server.client.zrem(keys.DAEMONS, *members)
 
 
+def report_crash_loop(server: Server, warning: str) -> None:
+    """Have `status` show a warning, which lapses like a heartbeat."""
+    server.client.set(keys.CRASH_LOOP, warning, ex=round(DEAD_AFTER_SECONDS))
+
+
+def crash_loop(server: Server) -> str:
+    warning: bytes = server.client.get(keys.CRASH_LOOP) or b""
+    return warning.decode(errors="replace")
+
+
 def owner(project: str, members: Sequence[str]) -> str | None:
     """By rendezvous hashing: when a member comes or goes, only its own projects move."""
     return max(members, key=lambda m: blake2b(f"{m} {project}".encode()).digest(), default=None)

@@ -10,13 +10,15 @@ from tests.servers import Daemon, RedisProcess, caught_up, outputs_of, plugin_on
 
 # Each misbehaves for as long as the file named in its options exists.
 TROUBLE = """
-import os, time
+import asyncio, os, signal, time
 import numpy as np
 from crowdd import plugin
 
 class Options(plugin.StrategyOptions, frozen=True):
     fault: str = ""
     switch: str = ""
+
+ERRORS = {"cancel": asyncio.CancelledError, "interrupt": KeyboardInterrupt, "quit": SystemExit}
 
 def trouble(options):
     fault = options.fault if os.path.exists(options.switch) else None
@@ -26,6 +28,12 @@ def trouble(options):
         time.sleep(1e6)
     if fault == "exit":
         os._exit(7)
+    if fault == "kill":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if fault == "terminate":
+        os.kill(os.getpid(), signal.SIGTERM)
+    if fault in ERRORS:
+        raise ERRORS[fault]
     return fault
 
 class Selector(plugin.FeatureSelector):
@@ -36,6 +44,13 @@ class Selector(plugin.FeatureSelector):
 class SlowSelector(Selector):
     name, slow = "slow-trouble", True
 
+class Unprepared(plugin.FeatureSelector):
+    name, Options = "unprepared", Options
+    def prepare(self):
+        trouble(self.options)
+    def select(self, view, tasks, count, rng):
+        return tasks[:count]
+
 class Backend(plugin.InferenceBackend):
     name, Options = "trouble", Options
     def fit(self, evidence, rng):
@@ -45,7 +60,7 @@ class Backend(plugin.InferenceBackend):
 
 @plugin.hookimpl
 def crowdd_feature_selectors():
-    return [Selector, SlowSelector]
+    return [Selector, SlowSelector, Unprepared]
 
 @plugin.hookimpl
 def crowdd_inference_backends():
@@ -102,6 +117,13 @@ def assert_works(client, name, answers):
             'feature selector "trouble" did not return within 2 s',
         ),
         ("feature_selector", "trouble", "exit", "status 7"),
+        ("feature_selector", "trouble", "kill", '"trouble" ended its process with status -9'),
+        ("feature_selector", "trouble", "cancel", '"trouble" raised CancelledError'),
+        ("feature_selector", "trouble", "interrupt", '"trouble" raised KeyboardInterrupt'),
+        ("feature_selector", "unprepared", "interrupt", '"unprepared" raised KeyboardInterrupt'),
+        ("feature_selector", "unprepared", "quit", '"unprepared" raised SystemExit'),
+        ("feature_selector", "slow-trouble", "interrupt", 'trouble" raised KeyboardInterrupt'),
+        ("feature_selector", "slow-trouble", "kill", 'trouble", in a step, ended its process'),
         ("feature_selector", "slow-trouble", "hang", "did not end within 4 s"),
         ("inference", "trouble", "nan", "NaN"),
         ("inference", "trouble", "shape", "shape"),
@@ -121,6 +143,45 @@ def test_a_bad_plugin_halts_only_its_project_until_it_is_mended(
     assert outputs_of(client, name, e.NoWork)[-1].reason == "halted"
     switch.unlink()
     assert_works(client, name, answers=2)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("import os; os._exit(7)", "loading it ended its process with status 7"),
+        ("raise KeyboardInterrupt", "loading it ended its process with status -2"),
+    ],
+)
+def test_a_plugin_that_ends_the_process_that_imports_it_is_left_out(
+    redis_server, client, tmp_path, source, cause
+):
+    env = plugin_on_path(tmp_path / "plugins", "fatal", source)
+    create(redis_server, client, "needy", "inference", "fatal")
+    client.create("healthy", PETS)
+    with Daemon(redis_server.url, tmp_path / "log", env=env) as daemon:
+        halted = wait_until(lambda: client.status("needy").halted, 20)
+        assert f"plugin fatal failed: {cause}" in halted
+        assert_works(client, "healthy", answers=0)
+        assert daemon.log.count("restarting") == 1
+
+
+def test_a_strategy_that_ends_the_process_after_its_call_is_suspected(
+    redis_server, client, tmp_path
+):
+    env = plugin_on_path(tmp_path / "plugins", "trouble", TROUBLE)
+    choice = {"name": "unprepared", "fault": "terminate", "switch": str(tmp_path)}
+    create(redis_server, client, "deadly", "feature_selector", choice)
+    client.create("healthy", PETS)
+    with Daemon(redis_server.url, tmp_path / "log", env=env) as daemon:
+        wait_until(lambda: "tried again only after" in (client.status("deadly").halted or ""), 40)
+        assert '"unprepared" was the last code of a plugin' in client.status("deadly").halted
+        restarts = daemon.log.count("restarting")
+        client.send("deadly", [*votes("t", a="cat"), e.WorkerReady("b")])
+        assert outputs_of(client, "deadly", e.NoWork)[-1].reason == "halted"
+        assert_works(client, "healthy", answers=0)
+        client.configure("deadly", {"strategies": {"feature_selector": "entropy"}})
+        assert_works(client, "deadly", answers=1)
+        assert daemon.log.count("restarting") == restarts
 
 
 def test_a_project_whose_plugin_is_missing_resumes_with_another_strategy(site):

@@ -1,0 +1,42 @@
+"""The entry point of a serving process, which the supervisor starts."""
+
+import gc
+import os
+import signal
+import sys
+
+import msgspec
+
+from crowdd.daemon import logs
+from crowdd.daemon.config import Assignment
+from crowdd.daemon.context import ProcessContext
+from crowdd.daemon.health import die_with_parent, map_health
+from crowdd.daemon.loop import ServingLoop
+from crowdd.registry import load_plugins
+from crowdd.store.connection import Server
+
+
+def main() -> None:
+    die_with_parent()
+    assignment = msgspec.json.decode(sys.stdin.buffer.read(), type=Assignment)
+    config = assignment.config
+    logs.set_up(config.log_level, config.log_format)
+    health = map_health(assignment.health_descriptor)
+    registry = load_plugins(unloadable=assignment.unloadable_plugins, on_load=health.show_loading)
+    health.show_loading("")
+    for failure in registry.failures:
+        logs.warning("plugin not loaded", plugin=failure.origin.plugin, cause=failure.reason)
+    context = ProcessContext(config, Server(config.url), registry, health)
+    loop = ServingLoop(context, assignment.member, assignment.blames)
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: setattr(loop, "stopping", True))
+    # A batch makes many short-lived objects and no cycles, so frequent collections only cost time.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    while not loop.stopping and os.getppid() == assignment.supervisor_pid:
+        loop.run_once()
+    loop.close()
+
+
+if __name__ == "__main__":
+    main()

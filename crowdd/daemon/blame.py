@@ -7,15 +7,15 @@ from msgspec import Struct
 
 from crowdd.daemon.health import SharedHealth
 
-MEMORY_SECONDS = 600.0  # older deaths do not count towards a crash loop
-LOOP_DEATHS = 3  # this many make a crash loop
+MEMORY_SECONDS = 600.0  # Older deaths do not count towards a crash loop.
+LOOP_DEATHS = 3  # This many deaths make a crash loop.
 LONGEST_DELAY_SECONDS = 30.0
 
 
 class Remedy(enum.Enum):
-    RETRY = "retry"  # halt the project, and try its strategies in other processes
-    AWAIT_SETTINGS = "await settings"  # halt it, and try them only after a change of settings
-    SET_ASIDE = "set aside"  # do not even load it
+    RETRY = "retry"  # Halt the project, and try its strategies in other processes.
+    AWAIT_SETTINGS = "await settings"  # Halt it, and try them only after a change of settings.
+    SET_ASIDE = "set aside"  # Do not even load it.
 
 
 class Blame(Struct, frozen=True):
@@ -24,7 +24,7 @@ class Blame(Struct, frozen=True):
     head: str
     cause: str
     remedy: Remedy
-    is_stored: bool = False  # whether a later process has marked the project as halted
+    is_stored: bool = False  # If so, a later process has marked the project as halted.
 
 
 class CrashHistory:
@@ -32,7 +32,7 @@ class CrashHistory:
 
     def __init__(self) -> None:
         self.projects: dict[str, Blame] = {}
-        self.plugins: dict[str, str] = {}  # those that cannot be loaded, and why
+        self.plugins: dict[str, str] = {}  # These cannot be loaded, for the reasons given.
         self._blamed_at: dict[str, list[float]] = {}
         self._unexplained_at: list[float] = []
         self._place = (b"", b"", b"")

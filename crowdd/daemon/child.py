@@ -23,10 +23,10 @@ TICK_SECONDS = 0.25
 # These multiply the limit for a call, since both may import a large library.
 PREPARE_PATIENCE = 6
 LOAD_PATIENCE = 12
-UNHEALTHY_SECONDS = 60.0  # a process that makes no progress for this long is restarted
+UNHEALTHY_SECONDS = 60.0  # A process that makes no progress for this long is restarted.
 # An operator or the kernel may send these.
 _STATUSES_FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM)
-_HEALTHY_AFTER_SECONDS = 10.0  # a process that has run this long is out of its crash loop
+_HEALTHY_AFTER_SECONDS = 10.0  # A process that has run this long is out of its crash loop.
 
 
 class ServingProcess:
@@ -44,7 +44,7 @@ class ServingProcess:
         self.restarts = 0
         self._crashes = CrashHistory()
         self._restart_at: float | None = None
-        self._crash_loop = ("", 0.0)  # what to tell users, and until when
+        self._crash_loop = ("", 0.0)  # Users are given this warning until this time.
         self._start()
 
     @property

@@ -8,8 +8,8 @@ from crowdd.daemon.blame import Blame
 class Config(Struct, frozen=True):
     url: str
     processes: int = 1
-    hang_seconds: float = 5.0  # for a strategy's call in a serving process
-    job_seconds: int = 600  # for one in the background
+    hang_seconds: float = 5.0  # A strategy's call in a serving process may take this long.
+    job_seconds: int = 600  # A background job may take this long.
     log_level: str = "info"
     log_format: str = "text"
 

@@ -12,7 +12,7 @@ from crowdd.registry import Registry
 from crowdd.store.connection import Server
 
 _JOBS_AT_ONCE = 2
-_JOB_TURN_SECONDS = 10.0  # an older job may be hanging, and no longer keeps others waiting
+_JOB_TURN_SECONDS = 10.0  # An older job may be hanging, and no longer keeps others waiting.
 
 
 class ProcessContext:

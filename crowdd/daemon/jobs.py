@@ -47,7 +47,7 @@ class Job:
         return not self._result.closed
 
     def poll(self) -> Outcome | None:
-        """The outcome, once."""
+        """The outcome if the job has ended. Do not call it again after that."""
         pid, status = os.waitpid(self._pid, os.WNOHANG)
         if pid == 0:
             return None
@@ -55,7 +55,7 @@ class Job:
             code = os.waitstatus_to_exitcode(status)
             if code == 0 and self._result.tell():
                 self._result.seek(0)
-                outcome: Outcome = pickle.load(self._result)  # written by our own child
+                outcome: Outcome = pickle.load(self._result)  # Our own child wrote it.
                 return outcome
         who = self.what
         if self._health.in_call:

@@ -9,6 +9,7 @@ import redis
 from crowdd.daemon import logs
 from crowdd.daemon.blame import Blame, Remedy
 from crowdd.daemon.context import ProcessContext
+from crowdd.daemon.reader import InputReader
 from crowdd.daemon.runner import ProjectRunner
 from crowdd.errors import CrowddError, StoreError
 from crowdd.store import members
@@ -16,17 +17,13 @@ from crowdd.store.connection import REDIS_ERRORS
 from crowdd.store.log import ProjectLog, StaleError
 from crowdd.store.meta import Meta, NoProjectError
 
-ASSIGN_SECONDS = 0.5
-RETRY_SECONDS = 0.25  # after a Redis error
-BROKEN_RETRY_SECONDS = 5.0  # for a project that cannot be loaded
+ASSIGN_SECONDS = 0.5  # This often, the process looks for projects that came, went or moved.
+REDIS_RETRY_SECONDS = 0.25
+BROKEN_RETRY_SECONDS = 5.0  # A project that cannot be served is loaded again after this long.
 SET_ASIDE_CHECK_SECONDS = 1.0
-BUSY_SECONDS = 1.0  # a project counts as busy this long after its last input
-SWEEP_SECONDS_PER_PROJECT = 1e-4  # how often idle projects are read while others are busy
-ENTRIES_PER_READ = 4_000
-ENTRIES_IN_ALL = 200_000
-_THINKING_POLL_SECONDS = 0.002
-_UNDER_LOAD_ENTRIES = 500
-_SAVING_SECONDS = 15.0
+_UNDER_LOAD_ENTRIES = 500  # A pass that reads this many leaves little time for refits.
+_SAVING_SECONDS = 15.0  # When stopping, no snapshot is begun after this long.
+_REDIS_ITSELF = ""  # It stands for a project's name in an error that concerns them all.
 
 
 class ServingLoop:
@@ -36,12 +33,12 @@ class ServingLoop:
         self._settings_when_set_aside: dict[str, str] = {}
         self.stopping = False
         self._runners: dict[str, ProjectRunner] = {}
-        self._unloaded: dict[str, float] = {}  # projects that are ours, and when to load them
-        self._busy_until: dict[str, float] = {}
-        self._logged_errors: dict[str, str] = {}  # the last of each project; "" is Redis itself
-        self._out_of_memory: set[str] = set()  # projects that Redis has no room for
+        self._load_at: dict[str, float] = {}  # These projects are ours, but not loaded yet.
+        self._reader = InputReader(self._server, self._runners, self._redis_failed)
+        self._logged_errors: dict[str, str] = {}  # Each lasts until its project recovers.
+        self._out_of_memory: set[str] = set()  # These projects last found their Redis full.
         self._membership: tuple[list[str], list[str]] | None = None
-        self._assign_at = self._sweep_at = 0.0
+        self._assign_at = 0.0
 
     def run_once(self) -> None:
         context, started = self._context, time.monotonic()
@@ -51,24 +48,25 @@ class ServingLoop:
                 self._store_blames()
             if started >= self._assign_at:
                 self._assign_projects()
-            n_entries = self._read()
+            return_by = min([self._assign_at, *self._load_at.values()])
+            n_entries = self._reader.read(return_by, skipped=self._logged_errors)
         except REDIS_ERRORS as error:
             context.health.redis_up = False
-            self._redis_failed("", error)
-            time.sleep(RETRY_SECONDS)
+            self._redis_failed(_REDIS_ITSELF, error)
+            time.sleep(REDIS_RETRY_SECONDS)
             return
         context.health.redis_up = True
         context.health.redis_full = bool(self._out_of_memory)
-        self._recovered("")
+        self._recovered(_REDIS_ITSELF)
         now = time.monotonic()
         due = [name for name, runner in self._runners.items() if runner.due_at <= now]
-        for name in due + [name for name, at in self._unloaded.items() if at <= now]:
+        for name in due + [name for name, at in self._load_at.items() if at <= now]:
             if not self.stopping:
                 self._advance(name)
         ended = time.monotonic()
         context.health.busy_seconds += ended - now
         under_load = n_entries >= _UNDER_LOAD_ENTRIES or any(
-            runner.entries for name in due if (runner := self._runners.get(name))
+            runner.inbox.entries for name in due if (runner := self._runners.get(name))
         )
         context.spare_time.earn(ended - started, under_load)
 
@@ -78,7 +76,8 @@ class ServingLoop:
             self._release(name, save=self._context.health.redis_up and time.monotonic() < deadline)
 
     def _assign_projects(self) -> None:
-        joining = [self._member] if self._membership is None else []  # later, the supervisor beats
+        # The process sends its first heartbeat itself, and the supervisor all later ones.
+        joining = [self._member] if self._membership is None else []
         membership = (members.heartbeat(self._server, joining), members.project_names(self._server))
         self._assign_at = time.monotonic() + ASSIGN_SECONDS
         if membership == self._membership:
@@ -86,77 +85,13 @@ class ServingLoop:
         alive, names = self._membership = membership
         ours = {name for name in names if members.owner(name, alive) == self._member}
         for name in self._runners.keys() - ours:
-            self._release(name, save=False)  # a snapshot now would only unsettle the new owner
-        self._unloaded = {
-            name: self._unloaded.get(name, 0.0) for name in ours - self._runners.keys()
-        }
-        for name in self._logged_errors.keys() - ours - {""}:
+            self._release(name, save=False)  # A snapshot would make the new owner reload.
+        self._load_at = {name: self._load_at.get(name, 0.0) for name in ours - self._runners.keys()}
+        for name in self._logged_errors.keys() - ours - {_REDIS_ITSELF}:
             self._recovered(name)
         self._out_of_memory &= ours
         self._context.health.projects = len(ours)
         self._context.tidy_seconds = max(1.0, 0.03 * len(ours))
-
-    def _read(self) -> int:
-        """Fetch input for the projects that have none in hand, waiting until other work is due."""
-        now, runners = time.monotonic(), self._runners
-        self._busy_until = {
-            name: at for name, at in self._busy_until.items() if at > now and name in runners
-        }
-        sweep = now >= self._sweep_at or not self._busy_until
-        chosen = runners.values() if sweep else [runners[name] for name in self._busy_until]
-        to_read = {
-            t.log.keys.input: t
-            for t in chosen
-            if not t.entries and t.log.name not in self._logged_errors
-        }
-        if sweep:
-            self._sweep_at = now + SWEEP_SECONDS_PER_PROJECT * len(runners)
-        wait = self._time_to_spare(now, sweep)
-        can_block = wait >= 0.001 and self._server.can_block(len(to_read))
-        count = min(ENTRIES_PER_READ, max(ENTRIES_IN_ALL // max(len(to_read), 1), 10))
-        found = {}
-        if to_read:
-            cursors = {key: runner.read_cursor for key, runner in to_read.items()}
-            block = (
-                round(wait * 1000)
-                if can_block and all(t.caught_up for t in to_read.values())
-                else 0
-            )
-            found = self._server.read(cursors, count, block)
-        n_entries = 0
-        for key, runner in to_read.items():
-            entries = found.get(key)
-            if isinstance(entries, Exception):
-                self._redis_failed(runner.log.name, entries)
-            elif entries:
-                runner.receive(entries, caught_up=len(entries) < count)
-                self._busy_until[runner.log.name] = now + BUSY_SECONDS
-                n_entries += len(entries)
-            elif not runner.caught_up:
-                runner.receive([], caught_up=True)
-                wait = 0.0
-        if not n_entries and not can_block:
-            time.sleep(self._time_to_sleep(wait, polled=bool(to_read)))
-        return n_entries
-
-    def _time_to_spare(self, now: float, sweep: bool) -> float:
-        soonest = min(self._assign_at, *self._unloaded.values(), now + ASSIGN_SECONDS)
-        for runner in self._runners.values():
-            if runner.due_at < soonest:
-                soonest = runner.due_at
-        if not sweep:
-            soonest = min(soonest, self._sweep_at)
-        return max(soonest - now, 0.0)
-
-    def _time_to_sleep(self, wait: float, polled: bool) -> float:
-        """Where Redis does not do the waiting: it cannot block, or has no stream to wait on."""
-        if not wait:
-            now = time.monotonic()
-            due = [runner for runner in self._runners.values() if runner.due_at <= now]
-            only_waiting = due and all(runner.thinking for runner in due)
-            return _THINKING_POLL_SECONDS if only_waiting else 0.0
-        idle = 0.05 + 10 * SWEEP_SECONDS_PER_PROJECT * len(self._runners)
-        return min(wait, 0.002 if self._busy_until else idle) if polled else wait
 
     def _advance(self, name: str) -> None:
         health = self._context.health
@@ -172,7 +107,7 @@ class ServingLoop:
             self._note_memory(name, log.redis_is_full)
         except REDIS_ERRORS as error:
             self._redis_failed(name, error)
-        except NoProjectError:  # it is being created or deleted
+        except NoProjectError:  # It is being created or deleted.
             self._reload(name, after=ASSIGN_SECONDS)
         except StaleError:
             self._context.health.conflicts += 1
@@ -203,12 +138,12 @@ class ServingLoop:
     def _load(self, log: ProjectLog) -> None:
         meta = log.read_meta()
         if self._is_set_aside(log.name, meta):
-            self._unloaded[log.name] = time.monotonic() + SET_ASIDE_CHECK_SECONDS
+            self._load_at[log.name] = time.monotonic() + SET_ASIDE_CHECK_SECONDS
             return
         self._context.health.head = meta.head.encode()
         self._runners[log.name] = ProjectRunner(self._context, log, self._blames.get(log.name))
-        del self._unloaded[log.name]
-        self._sweep_at = 0.0
+        del self._load_at[log.name]
+        self._reader.read_all_next()
         logs.debug("serving project", project=log.name, commit=log.commit_number)
 
     def _cannot_serve(self, log: ProjectLog, error: BaseException) -> None:
@@ -225,28 +160,28 @@ class ServingLoop:
 
     def _reload(self, name: str, after: float) -> None:
         self._release(name, save=False)
-        self._unloaded[name] = time.monotonic() + after
+        self._load_at[name] = time.monotonic() + after
 
     def _release(self, name: str, save: bool) -> None:
         if runner := self._runners.pop(name, None):
-            with suppress(StoreError, *REDIS_ERRORS):  # the journal holds all that a snapshot would
+            with suppress(StoreError, *REDIS_ERRORS):  # The journal has all that is committed.
                 runner.close(save)
 
     def _redis_failed(self, name: str, error: Exception) -> None:
         self._context.health.redis_errors += 1
-        cause, retry_at = self._server.describe(error), time.monotonic() + RETRY_SECONDS
+        cause, retry_at = self._server.describe(error), time.monotonic() + REDIS_RETRY_SECONDS
         if cause not in self._logged_errors.values():
             logs.warning("waiting for Redis", cause=cause, **({"project": name} if name else {}))
         self._logged_errors[name] = cause
-        if name in self._unloaded:
-            self._unloaded[name] = retry_at
+        if name in self._load_at:
+            self._load_at[name] = retry_at
         elif runner := self._runners.get(name):
             runner.due_at = retry_at
             if isinstance(error, redis.ResponseError):
                 with suppress(StoreError, *REDIS_ERRORS):
-                    runner.log.tidy()  # a service with a quota of its own may need the room
+                    runner.log.tidy()  # A service with a quota of its own may need the room.
         if isinstance(error, redis.ReadOnlyError):
-            self._server.close()  # this is a replica now: look for the primary again
+            self._server.close()  # This is a replica now, so look for the primary again.
 
     def _note_memory(self, name: str, is_full: bool) -> None:
         if is_full and not self._out_of_memory:

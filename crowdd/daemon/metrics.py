@@ -57,7 +57,7 @@ class DaemonCollector(Collector):
             yield gauge
 
     def _statuses(self) -> list[Status]:
-        """Of this daemon's projects alone, so that sums over daemons are right."""
+        """Only this daemon's projects are reported, so that sums over daemons are right."""
         server, found = self._supervisor.server, []
         ours = {child.member for child in self._supervisor.children}
         with suppress(*REDIS_ERRORS):

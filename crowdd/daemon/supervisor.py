@@ -19,8 +19,8 @@ from crowdd.store import members
 from crowdd.store.connection import REDIS_ERRORS, Server
 from crowdd.store.embedded import EmbeddedRedis
 
-BEAT_SECONDS = 0.5
-STOP_SECONDS = 25.0  # for the serving processes to write their snapshots
+HEARTBEAT_SECONDS = 0.5
+STOP_SECONDS = 25.0  # The serving processes have this long to write their snapshots.
 
 
 class Supervisor:
@@ -54,26 +54,26 @@ class Supervisor:
             ServingProcess(self._config, f"{name}:{n}") for n in range(self._config.processes)
         ]
         logs.info("serving", redis=self.server.address, processes=len(self.children), daemon=name)
-        # In a thread, since a Redis that does not answer must not delay the watch for hangs.
-        beating = threading.Thread(target=self._beat, daemon=True)
-        beating.start()
+        # Heartbeats have a thread, so that a silent Redis cannot delay the watch for hangs.
+        heartbeats = threading.Thread(target=self._send_heartbeats, daemon=True)
+        heartbeats.start()
         try:
             while not self._stopping:
                 for child in self.children:
                     child.watch()
                 time.sleep(TICK_SECONDS)
         finally:
-            self._stop(beating)
+            self._stop(heartbeats)
 
     def _refuse_wrong_credentials(self) -> None:
-        """Waiting would not mend those."""
+        """Fail at once for a wrong user or password, which waiting would not mend."""
         with suppress(*REDIS_ERRORS):
             try:
                 members.heartbeat(self.server)
             except (redis.AuthenticationError, redis.exceptions.NoPermissionError) as error:
                 raise StoreError(self.server.describe(error)) from None
 
-    def _beat(self) -> None:
+    def _send_heartbeats(self) -> None:
         while True:
             try:
                 members.heartbeat(
@@ -87,22 +87,22 @@ class Supervisor:
                     self._warned = self.server.warnings()
                     for warning in self._warned:
                         logs.warning(warning)
-            except REDIS_ERRORS as error:  # the serving processes report it
+            except REDIS_ERRORS as error:  # The serving processes report it.
                 self._warned = None
                 if isinstance(error, redis.ReadOnlyError):
                     self.server.close()
-                self._revive_embedded()
-            if self._stopped.wait(BEAT_SECONDS):
+                self._restart_embedded()
+            if self._stopped.wait(HEARTBEAT_SECONDS):
                 return
 
-    def _revive_embedded(self) -> None:
+    def _restart_embedded(self) -> None:
         try:
             if self._embedded and self._embedded.ensure_running():
                 logs.warning("started the embedded Redis again")
         except StoreError as error:
             logs.error("cannot start the embedded Redis", cause=str(error))
 
-    def _stop(self, beating: threading.Thread) -> None:
+    def _stop(self, heartbeats: threading.Thread) -> None:
         for child in self.children:
             child.process.terminate()
         deadline = time.monotonic() + STOP_SECONDS
@@ -113,7 +113,7 @@ class Supervisor:
                     child.process.kill()
                 time.sleep(0.02)
         self._stopped.set()
-        beating.join(timeout=2)
+        heartbeats.join(timeout=2)
         with suppress(*REDIS_ERRORS):
             members.leave(self.server, [child.member for child in self.children])
         logs.info("stopped")

@@ -8,12 +8,13 @@ from crowdd.engine.toolkit import Observer, Work
 from crowdd.errors import PluginError, quoted
 from crowdd.registry import HOOKS, Registry
 
-Timings = dict[Work, float]  # the longest call of each kind
+Timings = dict[Work, float]  # It holds the longest call of each kind.
 
-INLINE_SECONDS = 0.05  # a longer call would be felt by the other projects
-UNTRIED_INLINE_SIZE = 20_000  # votes and tasks, for a backend that has not been timed
+INLINE_SECONDS = 0.05  # A longer call would be felt by the other projects.
+# A backend that has not been timed may fit this many votes and tasks in the serving process.
+UNTRIED_INLINE_SIZE = 20_000
 REQUESTS_INLINE = 1_000
-_FIXED_COST = 2_000  # of a fit, in votes
+_FIXED_COST = 2_000  # Even an empty fit costs about as much as this many votes.
 _QUIET_SECONDS = 0.25
 _QUIET_SECONDS_PER_VOTE = 2e-5
 

@@ -16,7 +16,7 @@ SNAPSHOT_GROWTH = 0.25
 SNAPSHOT_LEAST = 2_000
 QUIET_GROWTH = 0.01
 QUIET_LEAST = 200
-INLINE_ROWS = 50_000
+INLINE_ROWS = 50_000  # A larger project's snapshot is written by a forked process.
 
 
 class Upkeep:
@@ -24,12 +24,12 @@ class Upkeep:
         self._context, self._log, self._project = context, log, project
         self.job: Job | None = None
         self.tidy_at: float = 0.0
-        self.unread = False  # whether so many outputs wait that nothing should be offered again
-        self.settings_may_differ = True  # whether to compare the stored ones with those in force
+        self.outputs_pile_up = False  # If so, nothing should be offered again.
+        self.settings_may_differ = True  # If so, the stored ones may not be in force.
         self._saved_fit = project.beliefs.fitted
         self._reported_losses: tuple[int, str] = (0, "")
         self._needs_snapshot = log.fell_back
-        self._saved_commits = (-1, -1)  # of the last two snapshots
+        self._saved_commits = (-1, -1)  # The last two snapshots were made at these commits.
 
     def run(self, quiet: bool, caught_up: bool) -> None:
         """Call it only when the project's last step is committed."""
@@ -41,15 +41,15 @@ class Upkeep:
                 self._switch(outcome.value)
         if not self.job and self._snapshot_is_due(quiet):
             self.snapshot(inline=self._size() <= INLINE_ROWS)
-        if self._log.redis_is_full:  # look again soon, however many projects there are
+        if self._log.redis_is_full:  # Look again soon, however many projects there are.
             self.tidy_at = min(self.tidy_at, time.monotonic() + 1.0)
         if time.monotonic() >= self.tidy_at:
-            self.unread = self._log.tidy() > limits.UNREAD_OUTPUTS
-            # On whole seconds, so that many idle projects wake the process once.
+            self.outputs_pile_up = self._log.tidy() > limits.UNREAD_OUTPUTS
             pause = 1.0 if self._log.redis_is_full else self._context.tidy_seconds
+            # The time is rounded so that many idle projects wake the process once.
             self.tidy_at = round(time.monotonic() + pause)
         if self._log.lost_input != self._reported_losses:
-            self.settings_may_differ = True  # a change may be among the lost entries
+            self.settings_may_differ = True  # A change may be among the lost entries.
             self._reported_losses = self._log.lost_input
             for loss in catalog.describe_losses(*self._log.lost_input):
                 logs.error(loss, project=self._log.name)

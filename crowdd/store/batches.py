@@ -19,7 +19,7 @@ from crowdd.store.log import Reject
 
 # A batch ends at about this many events, so that a flooded project leaves time for the others.
 EVENTS_PER_BATCH = 4_000
-_EVENTS_PER_REQUEST = 20  # choosing a query costs about as much
+_EVENTS_PER_REQUEST = 20  # Choosing a query costs about as much as this many events.
 _EVENT_FIELDS = (b"json", b"msgpack")
 
 
@@ -34,7 +34,7 @@ class Batch:
 def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
     """Take entries from the front. A change of settings ends the batch."""
     taken: list[Entry] = []
-    starts: list[int] = []  # where each entry's events begin
+    starts: list[int] = []  # Each entry's events begin at these places in inputs.
     unreadable: set[int] = set()
     inputs: list[Input | Refusal] = []
     room, configured = EVENTS_PER_BATCH, False
@@ -92,7 +92,7 @@ def with_labels_of(in_force: Settings, wanted: Mapping[str, Any]) -> Settings | 
 
 
 def _event_field(fields: list[bytes]) -> tuple[bytes, bytes]:
-    """A producer's own fields beside the events are harmless."""
+    """Find the field that holds the events, and ignore a producer's own."""
     found = [p for p in zip(fields[::2], fields[1::2], strict=True) if p[0] in _EVENT_FIELDS]
     if len(found) != 1:
         raise InputError(f"an entry has one field, json or msgpack; this one has {len(found)} such")

@@ -41,9 +41,9 @@ class Status(Summary, frozen=True):
 class Restoring(NamedTuple):
     """What a restore adds to a create."""
 
-    staged: Sequence[str] = ()  # ready-made input, output and reject streams
+    staged: Sequence[str] = ()  # These are ready-made input, output and reject streams.
     replace: bool = False
-    input_after: str = "0-0"  # input that waits under the name is kept from here on
+    input_after: str = "0-0"  # Input that waits under the name is kept from here on.
 
 
 def create(
@@ -55,7 +55,7 @@ def create(
 ) -> None:
     staged, replace, input_after = restoring or Restoring()
     log, blob = ProjectLog(server, name), snapshots.encode(project.dump())
-    # Two copies, so that there is one to fall back on from the start.
+    # There are two copies, so that there is one to fall back on from the start.
     uploads = [log.upload_blob(blob).name for _ in range(2)]
     blob_keys = [log.keys.snapshot(upload) for upload in uploads]
     meta = Meta(
@@ -73,14 +73,14 @@ def create(
     )
     fields = [value for pair in msgspec.structs.asdict(meta).items() for value in pair]
     _, replaced = _snapshots_of(server, log.keys)
-    # Listed first: a listed name without a project is harmless, but the reverse is never served.
+    # The name is listed first, since a project that is not listed would never be served.
     server.client.sadd(keys.PROJECTS, name)
     all_keys = [*log.keys.fixed, *blob_keys, *staged]
     outcome = server.run(
         scripts.CREATE, all_keys, "replace" if replace else "", input_after, *fields
     )
     if outcome == b"created":
-        server.client.sadd(keys.PROJECTS, name)  # a delete may have run in between
+        server.client.sadd(keys.PROJECTS, name)  # A delete may have run in between.
         server.client.unlink(*replaced)
         return
     server.client.unlink(*blob_keys, *staged)

@@ -23,10 +23,10 @@ from crowdd.errors import StoreError
 
 REDIS_ERRORS = (redis.RedisError, RedisClusterException)
 SOCKET_SECONDS = 5.0
-MOST_ARGUMENTS = 3_999  # in one command; ElastiCache Serverless refuses more
-VALUES_PER_COMMAND = MOST_ARGUMENTS - 9  # leaves room for a command's name, key and options
+MOST_ARGUMENTS = 3_999  # ElastiCache Serverless refuses a command with more.
+VALUES_PER_COMMAND = MOST_ARGUMENTS - 9  # This leaves room for a name, a key and options.
 _STREAMS_PER_READ = VALUES_PER_COMMAND // 2
-_REFUSAL_SECONDS = 60.0  # before a kind of read that the server refused is tried again
+_REFUSAL_SECONDS = 60.0  # A kind of read that the server refused is tried again after this.
 _URL_FORMS = "redis://, rediss://, unix://, redis+sentinel:// or rediss+sentinel://"
 _TLS_OPTIONS = (
     "ssl_ca_certs",
@@ -38,7 +38,7 @@ _TLS_OPTIONS = (
 _URL_OPTIONS = ("db", "username", "password", "sentinel_username", "sentinel_password")
 _PINNED_OPTIONS = ("protocol", "legacy_responses", "decode_responses", "retry_on_timeout")
 
-Entry = tuple[bytes, list[bytes]]  # an id, then fields and values in turn
+Entry = tuple[bytes, list[bytes]]  # It has an id, then fields and values in turn.
 
 
 class Server:
@@ -54,7 +54,7 @@ class Server:
                 "and a password's special characters must be percent-encoded"
             ) from None
         self.url = url
-        self._refused_streams = 0  # the server refused one XREAD of this many streams
+        self._refused_streams = 0  # The server refused one XREAD of this many streams.
         self._refused_until = 0.0
         parts = urlsplit(url)
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
@@ -139,7 +139,7 @@ class Server:
         """
         began = False
         for node in self._primaries():
-            with suppress(ResponseError):  # this user may not, or another daemon was first
+            with suppress(ResponseError):  # This user may not, or another daemon was first.
                 state = node.info("persistence")
                 is_as_loaded = state.get("aof_last_rewrite_time_sec") == -1
                 if (
@@ -157,7 +157,7 @@ class Server:
             return f"Redis at {self.address} refused the user or password"
         if is_out_of_memory(error):
             return f"Redis at {self.address} is out of memory"
-        if isinstance(error, redis.sentinel.MasterNotFoundError):  # its text holds the options
+        if isinstance(error, redis.sentinel.MasterNotFoundError):  # Its text holds the options.
             return f"no sentinel at {self.address} knows a primary"
         verb = "refused a command" if isinstance(error, ResponseError) else "cannot be reached"
         text = str(error)
@@ -212,7 +212,7 @@ class Server:
             except REDIS_ERRORS as error:
                 found |= dict.fromkeys(own, error)
         if any(isinstance(result, Exception) for result in found.values()):
-            self.client.nodes_manager.initialize()  # a slot or a primary may have moved
+            self.client.nodes_manager.initialize()  # A slot or a primary may have moved.
         return found
 
 
@@ -273,7 +273,7 @@ def _parse(url: str) -> tuple[dict[str, Any], list[tuple[str, int]], str]:
     options = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": 2.0}
     parsed: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
     parsed = options | {key: value for key, value in parsed.items() if key not in _PINNED_OPTIONS}
-    if not 2 <= parsed["socket_timeout"] <= 3_600:  # reads block for a second
+    if not 2 <= parsed["socket_timeout"] <= 3_600:  # Reads block for a second.
         raise StoreError("socket_timeout in the Redis URL must be from 2 to 3,600 seconds")
     if parsed.pop("connection_class", None) is redis.SSLConnection:
         parsed["ssl"] = True

@@ -24,7 +24,7 @@ HOW_TO_INSTALL = (
     "install one (`apt install redis-server`, `brew install valkey` or "
     "`conda install -c conda-forge valkey-server`)"
 )
-_SOCKET_PATH_BYTES = 100  # the kernel's limit is a little over this
+_SOCKET_PATH_BYTES = 100  # The kernel's limit is a little over this.
 _START_SECONDS = 10.0
 
 if sys.platform != "win32":
@@ -49,7 +49,7 @@ def reach(url: str | None) -> Iterator[Server]:
 
 
 class EmbeddedRedis:
-    """Running from when it is made until close."""
+    """The server runs from when this is made until it is closed."""
 
     def __init__(self, folder: Path | None = None) -> None:
         if sys.platform == "win32":
@@ -60,7 +60,7 @@ class EmbeddedRedis:
             self._users = (self.folder / "users.lock").open("w")
         except OSError as error:
             raise StoreError(f"cannot keep data in {self.folder}: {error.strerror}") from None
-        with self._alone():
+        with self._start_lock():
             fcntl.flock(self._users, fcntl.LOCK_SH)
             self._socket = self._socket_path()
         self.url = f"unix://{quote(str(self._socket))}"
@@ -73,8 +73,8 @@ class EmbeddedRedis:
 
     def ensure_running(self) -> bool:
         """Start the server if it is not there, and say whether that was needed."""
-        with self._alone():
-            if self._answers():
+        with self._start_lock():
+            if self._is_running():
                 return False
             self._start()
             return True
@@ -82,7 +82,7 @@ class EmbeddedRedis:
     def close(self) -> None:
         if self._users.closed:
             return
-        with self._alone(), self._users, suppress(BlockingIOError, redis.RedisError):
+        with self._start_lock(), self._users, suppress(BlockingIOError, redis.RedisError):
             fcntl.flock(self._users, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._server.client.shutdown()
         self._server.close()
@@ -110,13 +110,13 @@ class EmbeddedRedis:
         flags = [part for name, value in settings.items() for part in (f"--{name}", str(value))]
         started = subprocess.run([program, *flags], capture_output=True, stdin=subprocess.DEVNULL)
         deadline = time.monotonic() + _START_SECONDS
-        while not self._answers():
+        while not self._is_running():
             if started.returncode or time.monotonic() > deadline:
                 detail = started.stderr.decode(errors="replace").strip() or f"see {log}"
                 raise StoreError(f"{program} did not start: {detail}")
             time.sleep(0.01)
 
-    def _answers(self) -> bool:
+    def _is_running(self) -> bool:
         """Whether a server is there. One that is loading its data is waited for."""
         while True:
             try:
@@ -125,9 +125,8 @@ class EmbeddedRedis:
                 time.sleep(0.05)
             except redis.ConnectionError:
                 return False
-            except (
-                redis.RedisError
-            ):  # slow or unwell, but there: a second one would share its files
+            except redis.RedisError:
+                # It is slow or failing, but a second server would share its files.
                 return True
             else:
                 return True
@@ -144,7 +143,7 @@ class EmbeddedRedis:
         return usual.readlink()
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _start_lock(self) -> Iterator[None]:
         with (self.folder / "start.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield

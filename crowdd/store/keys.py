@@ -4,9 +4,9 @@ import re
 
 from crowdd.errors import InputError, quoted
 
-PROJECTS = "crowdd:projects"  # a set of names
-DAEMONS = "crowdd:daemons"  # a sorted set of serving processes, by their last heartbeat
-CRASH_LOOP = "crowdd:crash-loop"  # a warning, while a serving process keeps dying
+PROJECTS = "crowdd:projects"  # It is a set of names.
+DAEMONS = "crowdd:daemons"  # It is a sorted set of serving processes, by last heartbeat.
+CRASH_LOOP = "crowdd:crash-loop"  # It holds a warning while a serving process keeps dying.
 
 
 class Keys:
@@ -25,7 +25,7 @@ class Keys:
 
     @property
     def fixed(self) -> list[str]:
-        """In the order that every script expects."""
+        """The keys that every project has, in the order that the scripts expect."""
         return [self.meta, self.input, self.output, self.journal, self.rejects]
 
     def snapshot(self, name: str) -> str:

@@ -1,4 +1,4 @@
-"""The hash in which a project keeps its place."""
+"""The hash that holds a project's settings, counts and read position."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,21 +15,21 @@ class NoProjectError(StoreError):
 
 class Meta(msgspec.Struct, frozen=True):
     format: int
-    epoch: str  # new with each create and restore
+    epoch: str  # It is new with each create and restore.
     head: str
     commit: int
-    cursor: str  # the last input entry that was read
+    cursor: str  # It is the id of the last input entry that was read.
     snapshot: str
     previous: str
-    settings: str  # the latest, which a daemon may not have reached yet
+    settings: str  # These are the latest, which a daemon may not have reached yet.
     summary: str
     halted: str = ""
-    lost: int = 0  # input entries that someone else removed unread
-    gap: str = ""  # where an unknown number of them were
+    lost: int = 0  # Someone else removed this many input entries unread.
+    gap: str = ""  # An unknown number were removed after this entry.
 
 
 def decode_meta(name: str, fields: Mapping[bytes, bytes] | Sequence[bytes] | None) -> Meta:
-    """From HGETALL's reply, or a script's flat list of it."""
+    """Decode HGETALL's reply, or a script's flat list of it."""
     if not fields:
         raise NoProjectError(name)
     if not isinstance(fields, Mapping):

@@ -29,11 +29,11 @@ def configure(
 ) -> Settings:
     """Queue a change, and return the new settings. Raises SettingsError unless they will apply."""
     entry = None
-    while not entry:  # another change may come first
+    while not entry:  # Another change may come first.
         stored, earlier = catalog.stored_settings(server, name)
         settings = earlier.changed(changes)
         settings.check_follows(earlier)
-        if set(changes) != {"paused"}:  # one must be able to pause a project whose plugin is gone
+        if set(changes) != {"paused"}:  # A project whose plugin is gone can still be paused.
             Toolkit(settings, registry)
         names_labels = "labels" in changes or "confidence_by_label" in changes
         may_be_refused = names_labels and _is_too_large(limits.TASKS, settings)

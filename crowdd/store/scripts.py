@@ -272,7 +272,7 @@ return {redis.call('HGETALL', meta), unread(cursor), redis.call('XLEN', output),
 """
 )
 
-# All that a backup needs beside the ledger, as of one instant.
+# Returns all that a backup needs beside the ledger, as of one instant.
 STREAMS = (
     _PRELUDE
     + """
@@ -294,7 +294,7 @@ return {redis.call('HGETALL', meta), redis.call('XRANGE', input, '(' .. cursor, 
 HEARTBEAT = """
 local time = redis.call('TIME')
 local now = time[1] + time[2] / 1e6
--- A removal first: a Redis that is out of memory then lets the rest through.
+-- A removal comes first, since a Redis that is out of memory then lets the rest through.
 if #ARGV > 1 then redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now - 3600) end
 for i = 2, #ARGV do redis.call('ZADD', KEYS[1], now, ARGV[i]) end
 return redis.call('ZRANGEBYSCORE', KEYS[1], now - ARGV[1], '+inf')

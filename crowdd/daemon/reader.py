@@ -1,0 +1,86 @@
+"""Read the input of all a process's projects at once, and wait when there is none."""
+
+import time
+from collections.abc import Callable, Container, Mapping
+
+from crowdd.daemon.runner import ProjectRunner
+from crowdd.daemon.states import State
+from crowdd.store.connection import Server
+
+BUSY_SECONDS = 1.0  # A project counts as busy this long after its last input.
+# While some projects are busy, the idle ones are read only at this interval.
+SWEEP_SECONDS_PER_PROJECT = 1e-4
+ENTRIES_PER_PROJECT = 4_000
+ENTRIES_IN_ALL = 200_000
+_SHORT_SLEEP_SECONDS = 0.002
+
+
+class InputReader:
+    """runners is the loop's own mapping. on_error is told of a stream that cannot be read."""
+
+    def __init__(
+        self,
+        server: Server,
+        runners: Mapping[str, ProjectRunner],
+        on_error: Callable[[str, Exception], None],
+    ) -> None:
+        self._server, self._runners, self._on_error = server, runners, on_error
+        self._busy_until: dict[str, float] = {}
+        self._sweep_at = 0.0
+
+    def read_all_next(self) -> None:
+        self._sweep_at = 0.0
+
+    def read(self, return_by: float, skipped: Container[str]) -> int:
+        """Fill the empty inboxes, waiting until other work is due. Returns the entries read."""
+        now, runners = time.monotonic(), self._runners
+        self._busy_until = {
+            name: until
+            for name, until in self._busy_until.items()
+            if until > now and name in runners
+        }
+        sweep = now >= self._sweep_at or not self._busy_until
+        chosen = runners.values() if sweep else [runners[name] for name in self._busy_until]
+        by_stream = {
+            runner.log.keys.input: runner
+            for runner in chosen
+            if not runner.inbox.entries and runner.log.name not in skipped
+        }
+        if sweep:
+            self._sweep_at = now + SWEEP_SECONDS_PER_PROJECT * len(runners)
+        else:
+            return_by = min(return_by, self._sweep_at)
+        wait = max(min([return_by, *(runner.due_at for runner in runners.values())]) - now, 0.0)
+        can_block = wait >= 0.001 and self._server.can_block(len(by_stream))
+        all_caught_up = all(runner.inbox.caught_up for runner in by_stream.values())
+        block_ms = round(wait * 1000) if can_block and all_caught_up else 0
+        n_entries = self._fill(by_stream, block_ms, now) if by_stream else 0
+        if not n_entries and not can_block:
+            time.sleep(self._time_to_sleep(wait if all_caught_up else 0.0, bool(by_stream)))
+        return n_entries
+
+    def _fill(self, by_stream: Mapping[str, ProjectRunner], block_ms: int, now: float) -> int:
+        count = min(ENTRIES_PER_PROJECT, max(ENTRIES_IN_ALL // len(by_stream), 10))
+        cursors = {key: runner.inbox.cursor for key, runner in by_stream.items()}
+        found, n_entries = self._server.read(cursors, count, block_ms), 0
+        for key, runner in by_stream.items():
+            entries = found.get(key)
+            if isinstance(entries, Exception):
+                self._on_error(runner.log.name, entries)
+            elif entries:
+                runner.receive(entries, caught_up=len(entries) < count)
+                self._busy_until[runner.log.name] = now + BUSY_SECONDS
+                n_entries += len(entries)
+            elif not runner.inbox.caught_up:
+                runner.receive([], caught_up=True)
+        return n_entries
+
+    def _time_to_sleep(self, wait: float, polled: bool) -> float:
+        """How long to sleep when Redis cannot block, or has no stream to wait on."""
+        if not wait:
+            now = time.monotonic()
+            due = [runner for runner in self._runners.values() if runner.due_at <= now]
+            only_waiting = due and all(runner.state is State.AWAITING_STEP for runner in due)
+            return _SHORT_SLEEP_SECONDS if only_waiting else 0.0
+        idle = 0.05 + 10 * SWEEP_SECONDS_PER_PROJECT * len(self._runners)
+        return min(wait, _SHORT_SLEEP_SECONDS if self._busy_until else idle) if polled else wait

@@ -1,0 +1,222 @@
+"""A runner in this process, with a real Redis and real forked jobs."""
+
+import time
+from pathlib import Path
+
+import pytest
+import redis
+
+from crowdd import events as e
+from crowdd import plugin
+from crowdd.daemon import states
+from crowdd.daemon.blame import Blame, Remedy
+from crowdd.daemon.config import Config
+from crowdd.daemon.context import ProcessContext
+from crowdd.daemon.health import SharedHealth
+from crowdd.daemon.runner import ProjectRunner
+from crowdd.daemon.states import TRANSITIONS, State, TrialSchedule
+from crowdd.registry import installed
+from crowdd.store import reconfigure
+from crowdd.store.connection import Server
+from crowdd.store.log import ProjectLog, StaleError
+from tests.projects import only, votes
+from tests.servers import wait_until
+
+REQUEST = [*votes("t", a="cat"), e.WorkerReady("b")]
+
+
+class Switched(plugin.FeatureSelector):
+    """It raises or hangs while its folder holds a file of that name."""
+
+    name = "switched"
+
+    class Options(plugin.StrategyOptions, frozen=True):
+        folder: str = ""
+
+    def select(self, view, tasks, count, rng):
+        while Path(self.options.folder, "hang").exists():
+            time.sleep(0.01)
+        if Path(self.options.folder, "raise").exists():
+            raise RuntimeError("out of ideas")
+        return tasks[:count]
+
+
+class SlowSwitched(Switched):
+    name, slow = "slow-switched", True
+
+
+class Driver:
+    """Does for one project what the serving loop does."""
+
+    def __init__(self, url, client, folder):
+        self.client, self.folder, self.server = client, folder, Server(url)
+        registry = installed().with_strategy(Switched)[0].with_strategy(SlowSwitched)[0]
+        config = Config(url, hang_seconds=0.2)
+        self.context = ProcessContext(config, self.server, registry, SharedHealth())
+        self.runner = None
+        client.create("pets", {"labels": ["cat", "dog"]})
+
+    def use(self, selector):
+        choice = {"name": selector, "folder": str(self.folder)}
+        changes = {"strategies": {"feature_selector": choice}}
+        reconfigure.configure(self.server, "pets", changes, self.context.registry)
+
+    def load(self, blame=None):
+        if self.runner:
+            self.runner.close(save=False)
+        self.runner = ProjectRunner(self.context, ProjectLog(self.server, "pets"), blame)
+
+    def start(self, selector):
+        self.use(selector)
+        self.load()
+        self.until(State.RUNNING, settled=True)
+
+    def advance(self):
+        key = self.runner.log.keys.input
+        entries = self.server.read({key: self.runner.inbox.cursor}, 100).get(key, [])
+        self.runner.receive(entries, caught_up=True)
+        self.runner.advance()
+        return self.runner.state
+
+    def until(self, state, settled=False):
+        wait_until(lambda: self.advance() is state and not (settled and self.status.lag), 20)
+
+    @property
+    def status(self):
+        return self.client.status("pets")
+
+    def outputs(self, kind):
+        return only(kind, [each.event for each in self.client.read("pets", "tests", wait=0)])
+
+
+@pytest.fixture
+def driver(redis_server, client, tmp_path, monkeypatch):
+    monkeypatch.setattr(states, "LONGEST_RETRY_SECONDS", 0.2)
+    driver = Driver(redis_server.url, client, tmp_path)
+    yield driver
+    driver.runner.close(save=False)
+
+
+def test_every_state_can_be_reached_and_leads_back_to_running():
+    def reachable(state):
+        found = {state}
+        for _ in State:
+            found |= {after for before in found for after in TRANSITIONS[before].values()}
+        return found
+
+    assert all(reachable(state) == set(State) for state in State)
+
+
+def test_trials_come_ever_more_rarely_up_to_a_limit():
+    schedule, waits = TrialSchedule(now=0), []
+    for _ in range(7):
+        schedule.postpone(now=100)
+        waits.append(schedule.due_at - 100)
+    assert waits == [1, 2, 4, 8, 16, 30, 30]
+
+
+def test_a_cheap_step_is_committed_in_one_advance(driver):
+    driver.start("switched")
+    driver.client.send("pets", REQUEST)
+    assert driver.advance() is State.RUNNING
+    assert (driver.status.lag, len(driver.outputs(e.Query))) == (0, 1)
+
+
+def test_input_waits_behind_a_slow_step_and_nothing_is_committed_early(driver):
+    driver.start("slow-switched")
+    (driver.folder / "hang").touch()
+    driver.client.send("pets", REQUEST)
+    driver.until(State.AWAITING_STEP)
+    driver.client.send("pets", votes("u", a="dog"))
+    assert driver.advance() is State.AWAITING_STEP
+    assert (driver.status.lag, driver.status.answers) == (2, 0)
+    (driver.folder / "hang").unlink()
+    driver.until(State.RUNNING, settled=True)
+    assert (driver.status.answers, len(driver.outputs(e.Query))) == (2, 1)
+
+
+def test_closing_during_a_slow_step_leaves_its_input_for_the_next_owner(driver):
+    driver.start("slow-switched")
+    driver.client.send("pets", REQUEST)
+    driver.until(State.AWAITING_STEP)
+    driver.runner.close(save=True)
+    assert ProjectLog(driver.server, "pets").load(installed()).ledger.answers.size == 0
+    driver.load()
+    driver.until(State.RUNNING, settled=True)
+    assert (driver.status.answers, len(driver.outputs(e.Query))) == (1, 1)
+
+
+@pytest.mark.parametrize("selector", ["switched", "slow-switched"])
+def test_a_failure_halts_until_a_trial_passes(driver, selector):
+    driver.start(selector)
+    (driver.folder / "raise").touch()
+    driver.client.send("pets", REQUEST)
+    driver.until(State.HALTED)
+    assert "out of ideas" in driver.status.halted
+    assert (driver.status.answers, driver.outputs(e.NoWork)[0].reason) == (1, "halted")
+
+    driver.until(State.ON_TRIAL)
+    driver.until(State.HALTED)
+    (driver.folder / "raise").unlink()
+    driver.until(State.RUNNING)
+    assert driver.status.halted is None
+
+
+def test_new_settings_end_a_trial_and_a_request_waits_for_the_repair(driver):
+    driver.start("switched")
+    (driver.folder / "raise").touch()
+    driver.client.send("pets", REQUEST)
+    driver.until(State.HALTED)
+    (driver.folder / "hang").touch()
+    driver.until(State.ON_TRIAL)
+    driver.client.configure("pets", {"strategies": {"feature_selector": "entropy"}})
+    driver.client.send("pets", [e.WorkerReady("c")])
+    driver.until(State.RUNNING, settled=True)
+    assert [query.worker for query in driver.outputs(e.Query)] == ["c"]
+
+
+def test_a_project_that_awaits_settings_is_not_tried_until_it_is_resumed(driver):
+    driver.load()
+    driver.runner.log.mark_halted("it crashed")
+    driver.load(Blame("", "it crashed", Remedy.AWAIT_SETTINGS))
+    driver.client.send("pets", REQUEST)
+    assert {driver.advance() for _ in range(3)} == {State.HALTED}
+    assert driver.status.answers == 1
+    driver.client.configure("pets", {"paused": False})
+    assert driver.advance() is State.ON_TRIAL
+    driver.until(State.RUNNING)
+
+
+def test_strategies_that_once_ended_a_process_run_only_in_jobs(driver):
+    driver.load(Blame("", "it crashed", Remedy.RETRY))
+    driver.client.send("pets", REQUEST)
+    assert driver.advance() is State.AWAITING_STEP
+
+
+@pytest.mark.parametrize("reached_redis", [False, True])
+def test_a_commit_that_failed_is_sent_again_and_counts_once(driver, monkeypatch, reached_redis):
+    def fail(*args):
+        if reached_redis:
+            run(*args)
+        raise redis.ConnectionError
+
+    driver.start("switched")
+    driver.client.send("pets", REQUEST)
+    run = driver.server.run
+    with monkeypatch.context() as patch, pytest.raises(redis.ConnectionError):
+        patch.setattr(driver.server, "run", fail)
+        driver.advance()
+    driver.advance()
+    assert (driver.status.answers, driver.status.lag, len(driver.outputs(e.Query))) == (1, 0, 1)
+
+
+def test_a_runner_whose_project_has_moved_on_can_write_nothing(driver):
+    driver.start("switched")
+    overtaken, driver.runner = driver.runner, None
+    driver.load()
+    driver.client.send("pets", REQUEST)
+    driver.advance()
+    driver.runner = overtaken
+    with pytest.raises(StaleError):
+        driver.advance()
+    assert len(driver.outputs(e.Query)) == 1

@@ -1,7 +1,7 @@
 """crowdd decides whom to ask what, what an expert should verify, and when to stop.
 
-The public surface is these names, and the modules crowdd.events, crowdd.plugin and
-crowdd.testing. All else is private.
+The public surface is these names, and the modules crowdd.events, crowdd.formats, crowdd.plugin
+and crowdd.testing. All else is private.
 """
 
 from importlib import import_module

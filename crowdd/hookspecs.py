@@ -10,7 +10,7 @@ import pluggy
 if TYPE_CHECKING:
     import click
 
-    from crowdd import plugin
+    from crowdd import formats, plugin
 
 # mypy: disable-error-code="empty-body"
 hookspec = pluggy.HookspecMarker("crowdd")
@@ -39,6 +39,11 @@ def crowdd_recommenders() -> Iterable[type[plugin.Recommender]]:
 @hookspec
 def crowdd_verification_selectors() -> Iterable[type[plugin.VerificationSelector]]:
     """Ways to choose what an expert should verify."""
+
+
+@hookspec
+def crowdd_file_formats() -> Iterable[type[formats.FileFormat]]:
+    """Ways to find the answers in a file, such as a platform's export."""
 
 
 @hookspec

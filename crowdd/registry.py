@@ -35,7 +35,13 @@ HOOKS = {
         "crowdd_verification_selectors", plugin.VerificationSelector, "verification selector"
     ),
 }
-BUILT_IN = ("common", "labeling", "concept")
+# By each plugin's name, its module.
+BUILT_IN = {
+    "common": "crowdd.strategies.common",
+    "labeling": "crowdd.strategies.labeling",
+    "concept": "crowdd.strategies.concept",
+    "file-formats": "crowdd.files.formats",
+}
 
 
 @dataclass(frozen=True)
@@ -61,13 +67,14 @@ class Failure:
 
 
 class Registry:
-    """The strategies and commands of a set of plugins. Of two with one name, the first stays."""
+    """What a set of plugins offers. Of two with one name, the first stays."""
 
     def __init__(self, taken_commands: Iterable[str] = ()) -> None:
         self._taken_commands = set(taken_commands)
         self.offers: dict[tuple[str, str], Offer] = {}
         self.commands: dict[str, Any] = {}
         self.command_origins: dict[str, Origin] = {}
+        self.formats: dict[str, tuple[Any, Origin]] = {}
         self.loaded: list[Origin] = []
         self.disabled: list[Origin] = []
         self.failures: list[Failure] = []
@@ -83,6 +90,7 @@ class Registry:
                 for strategy in _ask(manager, hook.spec)
             ]
             commands = [_checked_command(each) for each in _ask(manager, "crowdd_commands")]
+            formats = [_checked_format(each) for each in _ask(manager, "crowdd_file_formats")]
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -95,6 +103,13 @@ class Registry:
                 what = f"{HOOKS[offer.hook].title} {quoted(offer.strategy.name)}"
                 reason = f"the name of {what} is taken by plugin {holder.origin.plugin}"
                 self.failures.append(Failure(origin, reason))
+        for kind in formats:
+            if kind.name in self.formats:
+                owner = self.formats[kind.name][1].plugin
+                reason = f"the name of file format {quoted(kind.name)} is taken by plugin {owner}"
+                self.failures.append(Failure(origin, reason))
+            else:
+                self.formats[kind.name] = (kind, origin)
         for name, command in commands:
             if name in self._taken_commands or name in self.commands:
                 first = self.command_origins.get(name)
@@ -195,6 +210,21 @@ def _checked(strategy: Any, hook: Hook) -> type[plugin.Strategy]:
     return strategy
 
 
+def _checked_format(kind: Any) -> Any:
+    # crowdd.formats lies above this module, so its base class is known here by what it has.
+    if not (isinstance(kind, type) and hasattr(kind, "has_marks")):
+        raise TypeError(f"crowdd_file_formats returned {kind!r}, not a FileFormat class")
+    if not isinstance(name := getattr(kind, "name", None), str) or not name:
+        raise TypeError(f"{kind.__name__} has no name")
+    if inspect.isabstract(kind):
+        raise TypeError(f"{kind.__name__} does not implement read")
+    for attribute in ("marks", "time_columns", "obeys"):
+        names = getattr(kind, attribute)
+        if not isinstance(names, tuple | list) or not all(isinstance(n, str) for n in names):
+            raise TypeError(f"{kind.__name__}.{attribute} must be a tuple of strings")
+    return kind
+
+
 def _checked_command(command: Any) -> tuple[str, Any]:
     import click
 
@@ -220,7 +250,7 @@ def load_plugins(
     """
     registry = Registry(taken_commands)
     for name in built_in:
-        entry_point = metadata.EntryPoint(name, f"crowdd.strategies.{name}", "crowdd")
+        entry_point = metadata.EntryPoint(name, BUILT_IN[name], "crowdd")
         registry.load(entry_point, Origin(name, "crowdd", metadata.version("crowdd")))
     allowed, disabled = _names_in("CROWDD_PLUGINS"), _names_in("CROWDD_DISABLE_PLUGINS")
     entry_points = metadata.entry_points(group="crowdd")

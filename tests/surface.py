@@ -16,7 +16,7 @@ from crowdd.events import json_schemas
 from crowdd.registry import load_plugins
 
 PINNED = Path(__file__).with_name("surface.json")
-MODULES = ("crowdd", "crowdd.events", "crowdd.plugin", "crowdd.testing")
+MODULES = ("crowdd", "crowdd.events", "crowdd.formats", "crowdd.plugin", "crowdd.testing")
 TABLES = ("Strategies", "Feature", "Constraints", "ConstraintRow", "ExpertType")
 
 

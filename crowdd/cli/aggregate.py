@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @click.command("aggregate")
-@click.argument("file", type=file_options.INPUT_FILE)
+@file_options.files_argument
 @file_options.gold_option
 @options.output_option
 @options.json_flag
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 @file_options.reading_options
 @file_options.settings_options
 def command(
-    file: Path,
+    files: tuple[Path, ...],
     gold: tuple[Path, ...],
     output: Path | None,
     as_json: bool,
@@ -42,14 +42,15 @@ def command(
     """Turn a file of answers into one label for each task.
 
     FILE is a table with the columns task, worker and label, a table with a column for each
-    worker, or an export of Label Studio, Mechanical Turk, Toloka, Appen or Zooniverse.
-    The result is CSV, or xlsx if -o ends that way.
+    worker, or the export of a platform such as Label Studio or Mechanical Turk. Several files, or
+    a folder, are read as one; a file that names no worker is one worker's.
+    The result is CSV, or TSV, xlsx or Parquet if -o ends that way.
     """
     from crowdd.cli.file_input import read_job
     from crowdd.engine.chance import CHANCE_WARNING
     from crowdd.files.results import results_json, write_results, write_workers
 
-    job = read_job(file, reading, flags, gold=gold, outputs=[output, workers])
+    job = read_job(files, reading, flags, gold=gold, outputs=[output, workers])
     with progress_bar("Weighing the answers"):
         project = job.project()
         results = project.results()

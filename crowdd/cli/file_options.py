@@ -13,6 +13,13 @@ from crowdd.cli.options import F, config_option, strategy_options
 from crowdd.files.options import FileOptions
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+files_argument = click.argument(
+    "files",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, allow_dash=True, path_type=Path),
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,12 @@ reading_options = _gathered(
     FileOptions,
     "reading",
     click.option("--question", metavar="NAME", help="The question to take, of several."),
-    click.option("--task-column", metavar="NAME", help="The column that names the task."),
+    click.option(
+        "--task-column",
+        metavar="NAME",
+        multiple=True,
+        help="The column that names the task. Repeat it if that takes several.",
+    ),
     click.option(
         "--worker-column",
         metavar="NAME",
@@ -50,6 +62,13 @@ reading_options = _gathered(
         help="The column that names the worker. For a wide table, repeat it for each worker.",
     ),
     click.option("--label-column", metavar="NAME", help="The column that holds the answer."),
+    click.option("--votes-column", metavar="NAME", help="The column that lists a task's votes."),
+    click.option(
+        "--where",
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        help="Take only the rows with this value. May be repeated.",
+    ),
     click.option(
         "--no-answer",
         metavar="TEXT",
@@ -57,6 +76,15 @@ reading_options = _gathered(
         help="A value that is not a vote, such as NA or skip. May be repeated.",
     ),
     click.option("--wide", is_flag=True, help="The table has a column for each worker."),
+    click.option("--row-per-worker", is_flag=True, help="The table has a column for each task."),
+    click.option(
+        "--header", metavar="A,B,C", help="Names for the columns of a file that has no header."
+    ),
+    click.option("--format", metavar="NAME", help="The format, if the one found is wrong."),
+    click.option(
+        "--allow-repeats", is_flag=True, help="Workers really did answer many tasks again."
+    ),
+    click.option("--keep-test-runs", is_flag=True, help="Count Zooniverse's test runs as votes."),
     click.option("--ignore-gold", is_flag=True, help="Do not use the gold that the file carries."),
     click.option("--sheet", metavar="NAME", help="The sheet of an xlsx file to take."),
     click.option("--encoding", metavar="NAME", help="The files' encoding, if it is not UTF-8."),

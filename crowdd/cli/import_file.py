@@ -12,23 +12,27 @@ from crowdd.files.text import counted
 
 @click.command("import")
 @click.argument("name")
-@click.argument("file", type=file_options.INPUT_FILE)
+@file_options.files_argument
 @file_options.gold_option
 @options.redis_option
 @file_options.reading_options
 def command(
-    name: str, file: Path, gold: tuple[Path, ...], redis_url: str | None, reading: FileOptions
+    name: str,
+    files: tuple[Path, ...],
+    gold: tuple[Path, ...],
+    redis_url: str | None,
+    reading: FileOptions,
 ) -> None:
     """Send a file's answers and gold to a project.
 
     Nothing is sent unless the whole file is good. Importing twice is the same as once, and never
     undoes a later edit or retraction, so after an interruption just run it again.
     """
-    from crowdd.cli.file_input import Inputs
+    from crowdd.cli.file_input import read_inputs
     from crowdd.files.history import BATCH_EVENTS, answer_batches, verifications
 
     with options.client_for(redis_url) as client:
-        inputs = Inputs(file, reading, client.settings(name))
+        inputs = read_inputs(files, reading, client.settings(name), gold)
         inputs.add_gold(gold, other_tasks=True)
         with progress_bar(f"Sending to {name}") as advance:
             for number, batch in enumerate(answer_batches(inputs.answers), 1):

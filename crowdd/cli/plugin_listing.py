@@ -22,6 +22,9 @@ def listing(registry: Registry) -> dict[str, Any]:
         "commands": [
             {"name": name, **asdict(origin)} for name, origin in registry.command_origins.items()
         ],
+        "formats": [
+            {"name": name, **asdict(origin)} for name, (_, origin) in registry.formats.items()
+        ],
         "loaded": [asdict(origin) for origin in registry.loaded],
         "disabled": [asdict(origin) for origin in registry.disabled],
         "failures": [{**asdict(each.origin), "reason": each.reason} for each in registry.failures],
@@ -35,6 +38,7 @@ def as_text(found: dict[str, Any]) -> str:
         )
         for key, hook in HOOKS.items()
     }
+    sections["File formats"] = [f"{each['name']}: {_plugin(each)}" for each in found["formats"]]
     sections["Commands"] = [f"{each['name']}: {_plugin(each)}" for each in found["commands"]]
     sections["Disabled"] = [_plugin(each) for each in found["disabled"]]
     sections["Not loaded"] = [f"{_plugin(each)}: {each['reason']}" for each in found["failures"]]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @click.command("replay")
-@click.argument("file", type=file_options.INPUT_FILE)
+@file_options.files_argument
 @file_options.truth_option
 @click.option(
     "--answer-budget",
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 @file_options.reading_options
 @file_options.settings_options
 def command(
-    file: Path,
+    files: tuple[Path, ...],
     truth: Path | None,
     answer_budget: str | None,
     verify: str | None,
@@ -61,7 +61,9 @@ def command(
 
     changes = {"crowdd": {}, **{text: _changes(text) for text in compare}}
     # The truth gives the accuracy, so by default no verification goes to an audit.
-    job = read_job(file, reading, flags, truth=truth, outputs=[output], defaults={"audit_share": 0})
+    job = read_job(
+        files, reading, flags, truth=truth, outputs=[output], defaults={"audit_share": 0}
+    )
     variants = {name: job.settings.changed(each) for name, each in changes.items()}
     for settings in variants.values():
         LocalProject(settings)  # a wrong name is refused before the first replay, not after it

@@ -13,7 +13,7 @@ from crowdd.files.text import counted
 
 
 @click.command("review")
-@click.argument("file", type=file_options.INPUT_FILE)
+@file_options.files_argument
 @click.option(
     "-n", "--count", type=click.IntRange(0), default=20, show_default=True, help="How many tasks."
 )
@@ -23,7 +23,7 @@ from crowdd.files.text import counted
 @file_options.reading_options
 @file_options.settings_options
 def command(
-    file: Path,
+    files: tuple[Path, ...],
     count: int,
     audit: bool,
     gold: tuple[Path, ...],
@@ -40,7 +40,7 @@ def command(
     from crowdd.cli.file_input import read_job
     from crowdd.files.results import write_review_sheet
 
-    job = read_job(file, reading, flags, gold=gold, outputs=[output])
+    job = read_job(files, reading, flags, gold=gold, outputs=[output])
     if audit and job.settings.kind == "concept":
         raise InputError("--audit is for labeling projects: a concept has no accuracy to measure")
     with progress_bar("Choosing tasks"):

@@ -1,8 +1,8 @@
-"""From a file of answers, in any layout, to columns that the engine can load."""
+"""From files of answers, in any format, to columns that the engine can load."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+import shlex
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,64 +10,97 @@ import numpy as np
 from crowdd.engine.answer_columns import AnswerColumns
 from crowdd.errors import InputError, one_of, quoted, suggestion
 from crowdd.files import labels as labeling
-from crowdd.files.fields import KNOWN_NAMES, Fields
-from crowdd.files.layouts import OTHER_QUESTIONS, PLATFORM_NAMES, find_fields, wanted_columns
+from crowdd.files.combining import Combined, combine
+from crowdd.files.detection import Formats
+from crowdd.files.fields import OTHER_QUESTIONS, Fields
+from crowdd.files.folders import files_in, owners
 from crowdd.files.names import checked_names, note_spreadsheet_errors
 from crowdd.files.options import FileOptions
 from crowdd.files.reading import Reader
-from crowdd.files.sieve import Sieve
-from crowdd.files.table import Column, Place
-from crowdd.files.text import column_key, counted, tidy
+from crowdd.files.repeats import check_repeats
+from crowdd.files.row_filter import RowFilter
+from crowdd.files.table import Column, Place, Table
+from crowdd.files.text import counted, tidy
 from crowdd.files.times import read_times
 from crowdd.plugin import BoolArray
+
+_OWN_RESULTS = ["task", "label", "confidence", "answers", "status"]
 
 
 @dataclass(frozen=True, eq=False)
 class AnswerFile:
-    """A file's answers, the gold that it carries by task, and what to tell the user."""
+    """A file's answers, the gold that it carries by task, and what to tell the user.
+
+    source is how a message names the file, or the files.
+    """
 
     answers: AnswerColumns
     gold: dict[str, str]
     left_out: dict[str, int]
     summary: str
     notices: list[str]
+    source: str
+    columns: dict[str, str]  # the name of the column of the task, the worker and the label
 
 
 def read_answers(
-    path: str | Path,
+    paths: str | Path | Sequence[Path],
     options: FileOptions = FileOptions(),  # noqa: B008 (frozen)
     labels: Sequence[str] = (),
     features: Sequence[str] = (),
     progress: Callable[[float, float], None] | None = None,
+    other_inputs: Collection[Path] = (),
 ) -> AnswerFile:
-    """Read a file. Labels that are not given are inferred; features are the only tasks allowed."""
-    flags = (options.task_column, options.label_column, *options.worker_column)
-    names = KNOWN_NAMES | PLATFORM_NAMES | {column_key(name) for name in flags if name}
-    wanted = partial(wanted_columns, options)
-    table = Reader(names, options.encoding, options.sheet, wanted, progress).read(path)
-    blank = table.blank()
-    if blank.all():
-        raise InputError(f"{table.source} has no rows below its header")
-    fields = find_fields(table, options)
-    fields.task, fields.worker = fields.task.mapped(tidy), fields.worker.mapped(tidy)
-    fields.label = fields.label.mapped(lambda v: v if v in labels else labeling.unwrapped(v))
-    is_wide = fields.rows is not None
-    rows = table.rows if fields.rows is None else fields.rows
-    sieve = Sieve(np.ones(len(rows), dtype=bool) if is_wide else ~blank, rows, table.unit)
-    _leave_out_all_but_votes(sieve, fields, options.no_answer)
-    if not (used := sieve.kept).any():
-        raise InputError(f"{table.source} has no answers to use.{sieve.reasons()}")
+    """Read files and folders. other_inputs, such as gold, are passed over in a folder."""
+    notices: list[str] = []
+    given = [Path(paths)] if isinstance(paths, str | Path) else paths
+    files = files_in(given, notices, other_inputs)
+    formats = Formats(options)
+    reader = Reader(
+        formats.known_names(),
+        options.encoding,
+        options.sheet,
+        formats.wanted,
+        progress,
+        header=[tidy(name) for name in options.header.split(",")] if options.header else (),
+    )
+    tables = list(map(reader.read, files))
+    if options.sheet and not any(", sheet " in table.source for table in tables):
+        notices.append("--sheet had no effect: only an xlsx file has sheets.")
+    if len(tables) > 1:
+        tables = [replace(t, owner=name) for t, name in zip(tables, owners(files), strict=True)]
+    file = answers_in(tables, options, labels, features)
+    file.notices[:0] = notices
+    return file
 
-    notices = fields.notices
+
+def answers_in(
+    tables: Sequence[Table],
+    options: FileOptions,
+    labels: Sequence[str] = (),
+    features: Sequence[str] = (),
+) -> AnswerFile:
+    """Labels that are not given are inferred. Features, if given, are the only tasks allowed."""
+    combined = _found_in(tables, Formats(options))
+    fields, notices = combined.fields, combined.fields.notices
+    source = tables[0].source
+    source += f" and {counted(len(tables) - 1, 'more file')}" if tables[1:] else ""
+    fields.label = fields.label.mapped(lambda v: v if v in labels else labeling.unwrapped(v))
+    rows = RowFilter(combined.present(), combined.name_row)
+    _leave_out_all_but_votes(rows, fields, options.no_answer)
+    if not (used := rows.kept).any():
+        raise InputError(f"{source} has no answers to use.{rows.reasons()}")
+
     task, worker, label = (part.take(used) for part in (fields.task, fields.worker, fields.label))
-    place = partial(table.placer, rows=rows[used])
-    label_names, meaning = _labels_of(label, labels, place(label), fields, table.source)
+    _refuse_unless_single(label, task, labels, combined.placer(label, used), fields)
+    check_repeats(combined, used, options.allow_repeats, notices)
+    label_names, meaning = _labels_of(label, labels, combined.placer(label, used), notices, source)
     label_codes = np.array([label_names.index(meaning[value]) for value in label.values])
     if features:
-        task = _as_features(task, features, place(task))
+        task = _as_features(task, features, combined.placer(task, used))
     else:
-        task = checked_names(task, "task", place(task), notices)
-    worker = checked_names(worker, "worker", place(worker), notices)
+        task = checked_names(task, "task", combined.placer(task, used), notices)
+    worker = checked_names(worker, "worker", combined.placer(worker, used), notices)
     time = read_times(fields.time.take(used), fields.month_first, notices) if fields.time else None
     gold = {} if options.ignore_gold else _carried_gold(fields, used, task, label_names, labels)
     answers = AnswerColumns(
@@ -79,38 +112,82 @@ def read_answers(
         label_codes[label.codes],
         time,
     )
-    _note_repeats(answers, notices)
+    unit = fields.table.unit if fields.rows is None else "cell"
+    if (np.diff(fields.table.rows) == 0).any():  # the answers were nested in their rows
+        unit = "answer"
     summary = (
-        f"{table.source} ({fields.description}): {sieve.used('cell' if is_wide else table.unit)}, "
+        f"{source} ({_description(combined)}): {rows.used(unit)}, "
         f"with {counted(len(task.values), 'task')}, {counted(len(worker.values), 'worker')} and "
-        f"{counted(len(label_names), 'label')} ({one_of(label_names, 12)}).{sieve.reasons()}"
+        f"{counted(len(label_names), 'label')} ({one_of(label_names, 12)}).{rows.reasons()}"
     )
-    summary += f" It has gold for {counted(len(gold), 'task')}." if gold else ""
-    return AnswerFile(answers, gold, sieve.left_out, summary, notices)
+    if gold and fields.gold:
+        summary += f" It has gold for {counted(len(gold), 'task')}, in {quoted(fields.gold.name)}."
+    columns = {"task": task.name, "worker": worker.name, "label": label.name}
+    return AnswerFile(answers, gold, rows.left_out, summary, notices, source, columns)
 
 
-def _leave_out_all_but_votes(sieve: Sieve, fields: Fields, no_answer: Sequence[str]) -> None:
-    if (header := fields.worker.holds_its_name()).any():
-        sieve.leave_out("repeating the header", header & fields.task.holds_its_name())
+def _found_in(tables: Sequence[Table], formats: Formats) -> Combined:
+    filled = [table for table in tables if not table.blank().all()]
+    if not filled:
+        raise InputError(f"{tables[0].source} has no rows below its header")
+    for table in filled:
+        if table.header[: len(_OWN_RESULTS)] == _OWN_RESULTS:
+            raise InputError(f"{table.source} holds crowdd's results, not workers' answers")
+    combined = combine(list(map(formats.read, filled)))
+    combined.fields.notices += [f"{t.source} has no rows." for t in tables if t not in filled]
+    return combined
+
+
+def _description(combined: Combined) -> str:
+    """The format, and which columns were taken as what. Files that are alike are told once."""
+    described = []
+    for part in combined.parts:
+        columns = {"task": part.task, "worker": part.worker, "label": part.label, "time": part.time}
+        found = {r: f"in {quoted(c.name)}" for r, c in columns.items() if c and not c.is_empty()}
+        roles = ", ".join(f"{role} {where}" for role, where in (found | part.found_in).items())
+        asked = part.question and part.question != part.label.name
+        question = f", question {quoted(part.question or '')}" if asked else ""
+        described.append(f"{part.description}{question}: {roles}")
+    return "; ".join(dict.fromkeys(described))
+
+
+def _leave_out_all_but_votes(rows: RowFilter, fields: Fields, no_answer: Sequence[str]) -> None:
+    if (header := fields.label.holds_its_name()).any() or fields.worker.holds_its_name().any():
+        header |= fields.worker.holds_its_name()
+        rows.leave_out("repeating the header", header & fields.task.holds_its_name())
     for reason, mask in fields.left_out.items():
-        sieve.leave_out(reason, mask)
-    sieve.leave_out("with no label", ~fields.label.where(tidy))
+        rows.leave_out(reason, mask)
+    rows.leave_out("with no label", ~fields.label.where(tidy))
     for text in no_answer:
         said = labeling.match_labels(fields.label.values, [text])
-        sieve.leave_out(f"saying {quoted(text)}", fields.label.where(said.__contains__))
-    sieve.leave_out("with no task", ~fields.task.where(bool))
-    sieve.leave_out("with no worker", ~fields.worker.where(bool))
+        rows.leave_out(f"saying {quoted(text)}", fields.label.where(said.__contains__))
+        if not said:
+            fields.notices.append(f"--no-answer had no effect: no answer says {quoted(text)}.")
+    rows.leave_out("with no task", ~fields.task.where(bool))
+    rows.leave_out("with no worker", ~fields.worker.where(bool))
+
+
+def _refuse_unless_single(
+    label: Column, task: Column, declared: Sequence[str], place: Place, fields: Fields
+) -> None:
+    advice = ""
+    if len(task.values) == len(task.codes) and fields.label in fields.table.columns:
+        flag = f"--votes-column {shlex.quote(label.name)}"
+        advice = f"If these are the votes of several workers, pass {flag}. "
+    labeling.refuse_unless_single(label.values, declared, place, fields.choice_separator, advice)
 
 
 def _labels_of(
-    label: Column, declared: Sequence[str], place: Place, fields: Fields, source: str
+    label: Column, declared: Sequence[str], place: Place, notices: list[str], source: str
 ) -> tuple[list[str], dict[str, str]]:
-    labeling.refuse_unless_single(label.values, declared, place, fields.choice_separator)
     if declared:
-        meaning = labeling.declared_labels(label.values, declared, place, fields.notices)
-        return list(declared), meaning
-    note_spreadsheet_errors(label.values, "label", place, fields.notices)
-    return labeling.infer_labels(label.counts(), source, fields.notices)
+        return list(declared), labeling.declared_labels(label.values, declared, place, notices)
+    note_spreadsheet_errors(label.values, "label", place, notices)
+    names, meaning = labeling.infer_labels(label.counts(), source, notices)
+    for gap in labeling.likely_gaps(names):
+        flag = f"--no-answer {shlex.quote(gap)}"
+        notices.append(f"Read {quoted(gap)} as a label. If it marks a gap, pass {flag}.")
+    return names, meaning
 
 
 def _as_features(task: Column, features: Sequence[str], place: Place) -> Column:
@@ -137,7 +214,8 @@ def _carried_gold(
     if meaning and not declared:
         several = labeling.not_single([*labels, *column.values], fields.choice_separator)
         doubtful = several | labeling.likely_slips(column.values, labels)
-        single = [v for v in column.values if v not in doubtful and not labeling.is_gap(v)]
+        gaps = labeling.likely_gaps([*labels, *column.values])
+        single = [v for v in column.values if v not in doubtful and v not in gaps]
         labels[:] = labeling.with_new_labels(labels, single, fields.notices)
         meaning = labeling.match_labels(column.values, labels)
 
@@ -158,12 +236,3 @@ def _carried_gold(
             f"(first: {quoted(unusable[0])}): it is not one single label of the answers'."
         )
     return gold
-
-
-def _note_repeats(answers: AnswerColumns, notices: list[str]) -> None:
-    pairs = np.sort(answers.task.astype(np.int64) * len(answers.worker_names) + answers.worker)
-    if repeats := int(np.count_nonzero(pairs[1:] == pairs[:-1])):
-        notices.append(
-            f"Found {counted(repeats, 'repeat')} of a worker on a task. A worker has one vote a "
-            'task: the latest, unless the settings say repeats = "first".'
-        )

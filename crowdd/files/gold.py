@@ -11,7 +11,7 @@ from crowdd.files import labels as labeling
 from crowdd.files.fields import GOLD, KNOWN_NAMES, LABEL, TASK, is_named
 from crowdd.files.names import match_names, refuse_spoilt_names
 from crowdd.files.reading import Reader
-from crowdd.files.sieve import Sieve
+from crowdd.files.row_filter import RowFilter
 from crowdd.files.table import Column, Table
 from crowdd.files.text import column_key, counted, tidy
 from crowdd.plugin import BoolArray
@@ -35,47 +35,48 @@ class Gold:
 
 
 def read_gold(
-    path: str | Path,
+    source: str | Path | Table,
     tasks: Sequence[str],
     labels: Sequence[str],
     *,
     declared: bool,
     other_tasks: bool = False,
     encoding: str | None = None,
-    task_column: str | None = None,
+    task_columns: Sequence[str] = (),
 ) -> Gold:
     """Read true labels, spelling tasks and labels as the answers do. Raises InputError.
 
     Unless the labels are declared, the file may add to them. Unless other_tasks, rows about
-    any but the given tasks are left out. task_column is another name for the tasks' column.
+    any but the given tasks are left out. task_columns name the tasks, if the file has them.
     """
-    names = KNOWN_NAMES | {AUDIT, column_key(task_column or "task")}
+    names = KNOWN_NAMES | {AUDIT, *map(column_key, task_columns)}
     flags = "--encoding (or for this file alone, --gold-encoding)"
-    table = Reader(names, encoding, encoding_flag=flags).read(path)
-    task, label = _columns(table, task_column)
+    reader = Reader(names, encoding, encoding_flag=flags)
+    table = source if isinstance(source, Table) else reader.read(source)
+    task, label = _columns(table, task_columns)
     label = label.mapped(lambda value: value if value in labels else labeling.unwrapped(value))
     audit = _audit_marks(table)
     notices: list[str] = []
     task = _as_the_answers_have(task.mapped(tidy), tasks, table, notices)
 
     known, given = set(tasks), labeling.match_labels(label.values, labels)
-    sieve = Sieve(~table.blank(), table.rows, table.unit)
-    sieve.leave_out("repeating the header", task.holds_its_name() & label.holds_its_name())
-    unfilled = sieve.leave_out("with no label", ~label.where(tidy))
-    sieve.leave_out(
+    rows = RowFilter(~table.blank(), table.name_row)
+    rows.leave_out("repeating the header", task.holds_its_name() & label.holds_its_name())
+    unfilled = rows.leave_out("with no label", ~label.where(tidy))
+    rows.leave_out(
         "with NA or the like, which is none of the labels",
         label.where(lambda value: value not in given and labeling.is_gap(value)),
     )
-    sieve.leave_out("with no task", ~task.where(bool))
+    rows.leave_out("with no task", ~task.where(bool))
     if not other_tasks:
-        strangers = sieve.leave_out("for tasks with no answer", ~task.where(known.__contains__))
-        if strangers.any() and not sieve.kept.any():
+        strangers = rows.leave_out("for tasks with no answer", ~task.where(known.__contains__))
+        if strangers.any() and not rows.kept.any():
             raise InputError(
                 f"{table.source}: none of its tasks has an answer; it has "
                 f"{quoted(task.take(strangers).values[0])} where the answers have tasks such as "
                 f"{one_of(tasks, 3)}"
             )
-    used = sieve.kept.nonzero()[0]
+    used = rows.kept.nonzero()[0]
     task, label = task.take(used), label.take(used)
 
     place = table.placer(label, table.rows[used])
@@ -102,14 +103,16 @@ def read_gold(
             "they were not left for being hard."
         )
     as_audit = f", {len(audits):,} as a random audit" if audits else ""
-    summary = f"{table.source}: {sieve.used(table.unit)}{as_audit}.{sieve.reasons()}"
+    summary = f"{table.source}: {rows.used(table.unit)}{as_audit}.{rows.reasons()}"
     return Gold(truths, list(labels), audits, summary, notices)
 
 
-def _columns(table: Table, task_column: str | None) -> tuple[Column, Column]:
-    task = (table.find(task_column) if task_column else None) or table.find(
-        *TASK.names, "HITId", "ASSIGNMENT:task_id", "subject_ids"
-    )
+def _columns(table: Table, task_columns: Sequence[str]) -> tuple[Column, Column]:
+    task: Column | None
+    if task_columns and all(map(table.find, task_columns)):
+        task = table.joined(task_columns)
+    else:
+        task = table.key or table.find(*TASK.names, "HITId", "ASSIGNMENT:task_id", "subject_ids")
     label = table.find(*GOLD, *LABEL.names)
     others = [c for c in table.columns if c.name and not is_named(c, (AUDIT, *SHEET_HINTS))]
     if task in others and label is None and len(others) == 2:

@@ -1,22 +1,23 @@
 """From what a file's cells say to a project's labels."""
 
 import difflib
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
 
 from crowdd import limits
 from crowdd.errors import InputError, one_of, quoted
-from crowdd.files.json_records import DECODER, cell_text
+from crowdd.files.cells import cell_text, parsed
 from crowdd.files.table import Place
 from crowdd.files.text import NUMBER, tidy
 
 _PLAIN_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
 _GAPS = ("na", "n/a", "nan", "none", "null", "#n/a")
+_MAYBE_GAPS = (*_GAPS, "<na>", "nil", "missing", "-", "--", "?", "skip", "skipped", "abstain")
+_GAP_NUMBERS = ("-1", "-9", "-99", "-100", "-999", "99", "999")
+LEVEL_SEPARATOR = " / "  # between the levels of a label from a taxonomy
 _WRAPPERS = ("choices", "label", "rating", "number", "taxonomy")
 _PYTHON_LIST = re.compile(r"\[\s*'.*',\s*'.*'\s*\]|\[\s*\{.*", re.DOTALL)
 
@@ -45,7 +46,7 @@ def unwrapped(cell: str) -> str:
     """The one label in a cell of JSON, such as ["cat"]; any other cell as it is."""
     if cell.lstrip()[:1] not in ("[", "{"):
         return cell
-    value = _parsed(cell)
+    value = parsed(cell)
     is_label = isinstance(value, list)
     while isinstance(value, list | dict) and len(value) == 1:
         if isinstance(value, dict):
@@ -56,26 +57,25 @@ def unwrapped(cell: str) -> str:
     return cell_text(value) if is_label and isinstance(value, str | bool) else cell
 
 
-def _parsed(cell: str) -> Any:
-    try:
-        return DECODER.decode(cell)
-    except (json.JSONDecodeError, RecursionError):
-        return None
-
-
 def not_single(values: Iterable[str], separator: str | None = None) -> dict[str, str]:
     """The values that are more than one label, each with what it is instead."""
     keys = {value: folded(value) for value in values}
     alone = set(keys.values())
+    lists = {value: _listed(key) for value, key in keys.items()}
+    # In "cat,dog" and "dog,owl", a part that comes first and also later is a label of its own.
+    movable = {parts[0] for parts in lists.values() if parts}
+    movable &= {part for parts in lists.values() for part in parts[1:]}
     found = {}
     for value in keys:
         text = tidy(value)
+        # Prose has a space after its comma, so without one a single known part is enough.
+        evidence = movable | alone if lists[value] and re.search(r"[,;]\S", text) else movable
         if text[:1] in ("[", "{") and (
-            isinstance(_parsed(text), list | dict) or _PYTHON_LIST.fullmatch(text)
+            isinstance(parsed(text), list | dict) or _PYTHON_LIST.fullmatch(text)
         ):
             nested = re.search(r"""\{\s*["'](?!choices["'])""", text)
             found[value] = "a span, a box or another structure" if nested else "several choices"
-        elif separator and separator in text:
+        elif (separator and separator in text) or evidence.intersection(lists[value]):
             found[value] = "several choices"
         else:
             # Commas are common inside a label, so they take more evidence than bars do.
@@ -86,17 +86,29 @@ def not_single(values: Iterable[str], separator: str | None = None) -> dict[str,
     return found
 
 
+def _listed(text: str) -> list[str]:
+    """The parts between commas, semicolons or bars. There are none in a number such as 1,5."""
+    parts = [part.strip() for part in re.split(r"[,;|]", text) if part.strip()]
+    return parts if len(parts) > 1 and not re.fullmatch(r"-?[0-9]+,[0-9]+", text) else []
+
+
 def refuse_unless_single(
-    values: Sequence[str], labels: Sequence[str], place: Place, separator: str | None = None
+    values: Sequence[str],
+    labels: Sequence[str],
+    place: Place,
+    separator: str | None = None,
+    advice: str = "",
 ) -> None:
     """Raise InputError for a value that is none of labels, and too long or more than one label."""
     values = values[: 5 * limits.LABELS]  # any more are refused for their number
     matched = match_labels(values, labels)
     for value, what in not_single([*values, *labels], separator).items():
         if value in values and value not in matched:
+            how = "as labels in a --config file" if "," in value else "with --labels"
             raise InputError(
                 f"{place(value)}: {quoted(value)} is {what}, and crowdd takes one label an answer "
-                "(no multi-select, spans or boxes). If it is one label, list them all with --labels"
+                f"(no multi-select, spans or boxes). {advice}If it is one label, list them "
+                f"all {how}"
             )
     if len(longest := max(values, key=len, default="")) > limits.NAME_LENGTH:
         raise InputError(
@@ -108,6 +120,20 @@ def refuse_unless_single(
 def is_gap(value: str) -> bool:
     """Whether this is how some program writes a missing value."""
     return folded(value) in _GAPS
+
+
+def likely_gaps(labels: Sequence[str]) -> list[str]:
+    """The labels that may well stand for no answer. -1 is not one of them beside 1 alone."""
+    gaps = [label for label in labels if folded(label) in _MAYBE_GAPS]
+    if "+" in labels and "-" in gaps:
+        gaps.remove("-")
+    others = [label for label in labels if label not in gaps and label not in _GAP_NUMBERS]
+    numbers = [float(label) for label in others if NUMBER.fullmatch(label)]
+    if len(others) > 1 and all(0 <= number < 50 for number in numbers):
+        gaps += [label for label in labels if label in _GAP_NUMBERS]
+    elif others == ["0"] and "-1" in labels:
+        gaps.append("-1")
+    return gaps
 
 
 def likely_slips(values: Sequence[str], labels: Sequence[str]) -> dict[str, str]:
@@ -194,7 +220,18 @@ def match_labels(values: Iterable[str], labels: Sequence[str]) -> dict[str, str]
         for value in values:
             if value not in meaning and key_of(value) in by_key:
                 meaning[value] = by_key[key_of(value)]
+    # "oak" stands for "Tree / oak", and the reverse, if no other label ends that way.
+    ends = Counter(map(_last_level, labels))
+    by_end = {_last_level(label): label for label in labels if ends[_last_level(label)] == 1}
+    for value in values:
+        label = by_end.get(_last_level(value))
+        if value not in meaning and label and _last_level(value) in map(folded, (value, label)):
+            meaning[value] = label
     return meaning
+
+
+def _last_level(label: str) -> str:
+    return folded(label).rpartition(LEVEL_SEPARATOR)[2]
 
 
 def declared_labels(

@@ -2,17 +2,36 @@
 
 from dataclasses import dataclass
 
+# The options that say how a table is laid out. A format takes some of them, and refuses the rest.
+LAYOUT_OPTIONS = (
+    "task_column",
+    "worker_column",
+    "label_column",
+    "votes_column",
+    "question",
+    "wide",
+    "row_per_worker",
+    "keep_test_runs",
+)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class FileOptions:
     """Each field is the command-line flag of the same name."""
 
-    task_column: str | None = None
+    format: str | None = None
+    task_column: tuple[str, ...] = ()  # several, if together they name the task
     worker_column: tuple[str, ...] = ()  # several, in a wide table
     label_column: str | None = None
+    votes_column: str | None = None
     question: str | None = None
+    where: tuple[str, ...] = ()
     no_answer: tuple[str, ...] = ()
     wide: bool = False
+    row_per_worker: bool = False
+    header: str | None = None
+    allow_repeats: bool = False
+    keep_test_runs: bool = False
     ignore_gold: bool = False
     sheet: str | None = None
     encoding: str | None = None

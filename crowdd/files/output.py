@@ -64,11 +64,15 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
 def write_table(
     path: str | Path | None, header: Sequence[str], rows: Iterable[Sequence[Cell]]
 ) -> None:
-    """Write CSV, or by the path's suffix TSV or xlsx. No cell is ever a formula."""
+    """Write CSV, or by the path's suffix TSV, xlsx or Parquet. No cell is ever a formula."""
     suffix = Path(path or "").suffix.lower()
     with whole_file(path) as stream:
         if suffix == ".xlsx":
             _write_sheet(stream, header, list(islice(rows, SHEET_ROWS)))
+        elif suffix == ".parquet":
+            from crowdd.files.parquet import write_parquet
+
+            write_parquet(stream, header, rows)
         else:
             _write_delimited(stream, chain([header], rows), "\t" if suffix == ".tsv" else ",")
 

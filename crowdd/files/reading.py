@@ -1,9 +1,10 @@
-"""From a CSV, TSV, xlsx, JSON or JSON Lines file to a table, whatever the table is about."""
+"""From a CSV, TSV, xlsx, JSON, JSON Lines or Parquet file to a table, whatever it is about."""
 
 import csv
 import io
 import re
 import sys
+import zipfile
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
@@ -27,11 +28,11 @@ BLOCK_CHARACTERS = 2**18
 FIELD_CHARACTERS = 2**26
 
 Row = list[str]
+Wanted = bool | Callable[[str], str]  # whether to keep a column, or what to keep of each cell
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[]{])')
 _UNREADABLE = {
     b"\x1f\x8b": "is compressed; unpack it, or pipe it in and give - as the file",
     b"\xd0\xcf\x11\xe0": "is an old or password-protected Excel file; save it as xlsx or CSV",
-    b"PAR1": "is a Parquet file; save it as CSV",
 }
 
 
@@ -40,14 +41,16 @@ class Reader:
     """Reads a table whose header is the row with the most of known_names.
 
     wanted(header) says of each column whether to keep it. progress hears how much is read, of what.
+    header names the columns of a file that has no header.
     """
 
     known_names: Collection[str]
     encoding: str | None = None
     sheet: str | None = None
-    wanted: Callable[[Row], Sequence[bool]] | None = None
+    wanted: Callable[[Row], Sequence[Wanted]] | None = None
     progress: Callable[[float, float], None] | None = None
     encoding_flag: str = "--encoding"
+    header: Sequence[str] = ()
 
     def read(self, path: str | Path) -> Table:
         """The table in a file, or with "-" on standard input. Raises InputError."""
@@ -72,6 +75,11 @@ class Reader:
                 raise InputError(f"{source} {problem}")
         if start == b"PK\x03\x04":
             return self._from_workbook(source, buffered.read())
+        if start == b"PAR1":
+            from crowdd.files.parquet import parquet_table
+
+            self._refuse_header(source)
+            return parquet_table(source, buffered.read(), lambda h: [*map(bool, self._wanted(h))])
         try:
             text = io.TextIOWrapper(buffered, self.encoding or "utf-8-sig", newline="")
         except LookupError:
@@ -83,10 +91,21 @@ class Reader:
             lines = chain(head, chain.from_iterable(self._blocks(text, size)))
             named_json = source.lower().endswith((".json", ".jsonl", ".ndjson"))
             if named_json or _JSON_START.match("".join(line[:100] for line in head)):
-                return json_table(source, lines)
+                self._refuse_header(source)
+                return json_table(source, lines, self.known_names)
             csv.field_size_limit(FIELD_CHARACTERS)
             separator = max(",\t;|", key=lambda each: self._fit(head, each))
             return self._from_rows(source, _split(source, lines, separator))
+
+    def _wanted(self, header: Row) -> Sequence[Wanted]:
+        return self.wanted(header) if self.wanted else [True] * len(header)
+
+    def _refuse_header(self, source: str) -> None:
+        if self.header:
+            raise InputError(
+                f"{source} has names for its columns, so --header does not apply; "
+                "say which is which with --task-column, --worker-column and --label-column"
+            )
 
     def _blocks(self, text: io.TextIOWrapper, size: int) -> Iterator[list[str]]:
         done = 0
@@ -112,12 +131,15 @@ class Reader:
     def _from_workbook(self, source: str, content: bytes) -> Table:
         from crowdd.files.workbook import sheets_of
 
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if "[Content_Types].xml" not in archive.namelist() and not source.endswith(".ods"):
+                raise InputError(f"{source} is a zip archive; unpack it, and give the folder")
         sheets = sheets_of(source, content)
         if self.sheet is not None:
             if self.sheet not in sheets:
                 hint = suggestion(self.sheet, sheets)
                 raise InputError(f"{source} has no sheet {quoted(self.sheet)}; {hint}")
-            return self._from_rows(source, sheets[self.sheet]())
+            return self._from_rows(f"{source}, sheet {quoted(self.sheet)}", sheets[self.sheet]())
         fits = {}
         for name, rows in sheets.items():
             head = [row for row in islice(rows(), HEAD_ROWS) if sum(map(bool, row)) > 1]
@@ -151,10 +173,18 @@ class Reader:
         if not any(tidy(cell) for row in head for cell in row):
             where = f" in its first {HEAD_ROWS} rows" if len(head) == HEAD_ROWS else ""
             raise InputError(f"{source} is empty{where}")
-        start = self._header_index(head)
+        start = _first_full_row(head) if self.header else self._header_index(head)
         header = [tidy(unguarded(cell)) for cell in head[start]]
+        if self.header:
+            if self._names_in(header) > 1:
+                self._refuse_header(source)
+            if len(header) < len(self.header) or any(header[len(self.header) :]):
+                raise InputError(
+                    f"{source} has {len(header)} columns, and --header names {len(self.header)}"
+                )
+            header, start = list(self.header), start - 1
         width = len(header)
-        keep = self.wanted(header) if self.wanted else [True] * width
+        keep = self._wanted(header)
         builders = {index: ColumnBuilder() for index in range(width) if keep[index]}
         rows = chain(head[start + 1 :], rows)
         first = number = start + 2
@@ -166,7 +196,8 @@ class Reader:
                         empty_lines.append(number + offset - first)
                     _square(row, width, source, number + offset)
             for index, builder in builders.items():
-                builder.extend(map(itemgetter(index), chunk), len(chunk))
+                cells, condense = map(itemgetter(index), chunk), keep[index]
+                builder.extend(map(condense, cells) if callable(condense) else cells, len(chunk))
             number += len(chunk)
             if number - first > limits.ANSWERS:
                 raise InputError(f"{source} has more than {limits.ANSWERS:,} rows")
@@ -175,7 +206,12 @@ class Reader:
         if empty_lines:
             kept = np.delete(np.arange(len(numbers)), empty_lines)
             columns, numbers = [column.take(kept) for column in columns], numbers[kept]
-        return Table(source, header, columns, numbers, header_row=start + 1)
+        return Table(source, header, columns, numbers, header_row=0 if self.header else start + 1)
+
+
+def _first_full_row(head: list[Row]) -> int:
+    """Where a table with no header starts: a title above it has one cell."""
+    return next((i for i, row in enumerate(head) if sum(map(bool, map(tidy, row))) > 1), 0)
 
 
 def _split(source: str, lines: Iterable[str], separator: str) -> Iterator[Row]:

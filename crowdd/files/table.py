@@ -1,18 +1,24 @@
 """A table of text in which each column holds its distinct values once."""
 
+import hashlib
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import chain, count, islice
+from typing import Any
 
 import numpy as np
 
+from crowdd import limits
 from crowdd.errors import InputError, quoted, suggestion
+from crowdd.files.cells import cell_text
 from crowdd.files.text import column_key, tidy
 from crowdd.plugin import BoolArray, IntArray
 
 Place = Callable[[str], str]  # where a value first stands in its file
+Record = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,39 @@ class Column:
         builder = ColumnBuilder()
         builder.extend(cells, len(cells))
         return builder.column(name)
+
+    @classmethod
+    def of_values(cls, name: str, values: Sequence[Any], codes: IntArray) -> "Column":
+        """Row i holds values[codes[i]] as text. The values may be of any type, and may repeat."""
+        texts = cls.of(name, list(map(cell_text, values)))
+        return cls(name, texts.values, texts.codes[codes])
+
+    @classmethod
+    def stacked(cls, name: str, columns: Sequence["Column"]) -> "Column":
+        """The rows of one column after those of another."""
+        texts = cls.of(name, [value for column in columns for value in column.values])
+        starts = np.cumsum([0, *(len(column.values) for column in columns)])
+        codes = [column.codes + start for column, start in zip(columns, starts, strict=False)]
+        return cls(name, texts.values, texts.codes[np.concatenate(codes)])
+
+    @classmethod
+    def joined(cls, columns: Sequence["Column"], *, skip_blanks: bool = False) -> "Column":
+        """One id from several columns, such as "doc-1 | 4". A very long one is shortened."""
+        codes = np.zeros(len(columns[0].codes), dtype=np.int64)
+        for column in columns:
+            _, first, codes = np.unique(
+                codes * len(column.values) + column.codes, return_index=True, return_inverse=True
+            )
+        parts = zip(*(column.take(first).mapped(tidy).cells() for column in columns), strict=True)
+        kept = (
+            list(filter(None, each)) if skip_blanks or not any(each) else each for each in parts
+        )
+        names = [_shortened(" | ".join(each)) for each in kept]
+        return cls.of_values(" | ".join(column.name for column in columns), names, codes)
+
+    @classmethod
+    def constant(cls, name: str, value: str, rows: int) -> "Column":
+        return cls(name, [value], np.zeros(rows, dtype=np.int32))
 
     def cells(self) -> list[str]:
         return [self.values[code] for code in self.codes.tolist()]
@@ -63,9 +102,36 @@ class Column:
         """Whether no value but the blank comes twice."""
         return all(count < 2 or not tidy(value) for value, count in self.counts().items())
 
+    def is_empty(self) -> bool:
+        return not any(map(tidy, self.values))
+
+    def varies_within(self, group: "Column") -> bool:
+        """Whether two rows of one group hold different values. Blanks do not count."""
+        column = self.mapped(tidy)
+        filled = column.where(bool) & group.where(tidy)
+        last = np.zeros(len(group.values), dtype=column.codes.dtype)
+        last[group.codes[filled]] = column.codes[filled]
+        return bool((last[group.codes] != column.codes)[filled].any())
+
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.codes, minlength=len(self.values))
         return dict(zip(self.values, counts.tolist(), strict=True))
+
+
+def _shortened(name: str) -> str:
+    if len(name) <= limits.NAME_LENGTH:
+        return name
+    return f"{name[:200]}...{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def distinct_values(cells: Sequence[Any]) -> tuple[list[Any], IntArray]:
+    """Values of any type, and each cell's index into them. Lists and the like become text."""
+    index: defaultdict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))
+    except TypeError:
+        return distinct_values(list(map(cell_text, cells)))
+    return list(index), codes
 
 
 class ColumnBuilder:
@@ -87,7 +153,9 @@ class ColumnBuilder:
 class Table:
     """The rows below a header. rows holds their numbers as a spreadsheet or an editor shows them.
 
-    header names every column of the file, and columns holds those that were read.
+    header names every column of the file, and columns holds those that were read. key is the
+    column of the keys, if the file was one JSON object. If the file is one of several, owner is
+    its name as a worker.
     """
 
     source: str
@@ -96,13 +164,18 @@ class Table:
     rows: IntArray
     unit: str = "row"
     header_row: int = 0
+    key: Column | None = None
+    owner: str | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def place(self, index: int) -> str:
         """Where a row is, as a message begins."""
-        return f"{self.source}, {self.unit} {self.rows[index]}"
+        return f"{self.source}, {self.name_row(index)}"
+
+    def name_row(self, index: int) -> str:
+        return f"{self.unit} {self.rows[index]}"
 
     def placer(self, column: Column, rows: IntArray) -> Place:
         """For a column whose cells come from these rows."""
@@ -139,6 +212,32 @@ class Table:
         hint = suggestion(name, filter(None, self.header))
         raise InputError(f"{self.source} has no column {quoted(name)}; {hint}")
 
+    def joined(self, names: Sequence[str]) -> Column:
+        """The column of this name or, for several, one id made of them all."""
+        columns = list(map(self.named, names))
+        return columns[0] if len(columns) == 1 else Column.joined(columns)
+
+    def with_columns(self, columns: Sequence[Column]) -> "Table":
+        """The same rows with other columns."""
+        key = self.key if self.key in columns else None
+        return replace(self, header=[each.name for each in columns], columns=[*columns], key=key)
+
+    def take(self, rows: BoolArray | IntArray) -> "Table":
+        columns = [column.take(rows) for column in self.columns]
+        key = self.key and columns[self.columns.index(self.key)]
+        return replace(self, columns=columns, rows=self.rows[rows], key=key)
+
+    def expanded(self, records: Iterable[tuple[int, Record]]) -> "Table":
+        """A row for each (index of a row here, object), for answers that are nested in a cell.
+
+        Its columns are the objects' fields, and then those of this table with other names.
+        """
+        inner = table_of_records(self.source, iter(records), self.unit)
+        outer = self.take(inner.rows)
+        taken = set(map(column_key, inner.header))
+        inherited = [each for each in outer.columns if column_key(each.name) not in taken]
+        return outer.with_columns([*inner.columns, *inherited])
+
     def blank(self) -> BoolArray:
         """(rows,): those with nothing in any column that was read."""
         blank = np.ones(len(self), dtype=bool)
@@ -146,3 +245,23 @@ class Table:
             if blank.any():
                 blank &= ~column.where(tidy)
         return blank
+
+
+def table_of_records(source: str, records: Iterator[tuple[int, Record]], unit: str) -> Table:
+    """A table with a row for each (number, object), and a column for each field of any of them."""
+    builders: dict[str, ColumnBuilder] = {}
+    numbers: list[int] = []
+    while chunk := list(islice(records, 500)):
+        for name in dict.fromkeys(chain.from_iterable(record for _, record in chunk)):
+            if name not in builders:
+                builders[name] = ColumnBuilder(len(numbers))
+        if len(builders) * (len(numbers) + len(chunk)) > 4 * limits.ANSWERS:
+            raise InputError(f"{source} has too many records, or too many different fields")
+        for name, builder in builders.items():
+            builder.extend([cell_text(record.get(name)) for _, record in chunk], len(chunk))
+        numbers.extend(number for number, _ in chunk)
+    columns = [builder.column(name) for name, builder in builders.items()]
+    for column in columns:
+        if re.search(r"[\ud800-\udfff]", "".join(column.values)):
+            column.values[:] = [v.encode(errors="backslashreplace").decode() for v in column.values]
+    return Table(source, list(builders), columns, np.array(numbers, dtype=np.int64), unit)

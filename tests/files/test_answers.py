@@ -187,7 +187,7 @@ def test_what_is_unclear_is_refused_with_its_cause(read, content, message):
 def test_flags_name_the_columns(read):
     file = read(
         "Batch 2\nimg,who,verdict\na,x,1\n",
-        task_column="img",
+        task_column=("img",),
         worker_column=("WHO",),
         label_column="verdict",
     )

@@ -1,26 +1,31 @@
 """The account of which rows of a file were used, and why the others were not."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from crowdd.files.text import counted
-from crowdd.plugin import BoolArray, IntArray
+from crowdd.plugin import BoolArray
 
 
-class Sieve:
-    """A row is counted under the first reason that leaves it out. rows are the rows' numbers."""
+class RowFilter:
+    """A row is counted under the first reason that leaves it out.
 
-    def __init__(self, present: BoolArray, rows: IntArray, unit: str) -> None:
+    name_row turns a row's index into words such as "row 17".
+    """
+
+    def __init__(self, present: BoolArray, name_row: Callable[[int], str]) -> None:
         self.kept = present.copy()
         self.left_out: dict[str, int] = {}
         self._present = int(present.sum())
-        self._rows, self._unit = rows, unit
+        self._name_row = name_row
         self._words: list[str] = []
 
     def leave_out(self, reason: str, mask: BoolArray) -> BoolArray:
         """Returns the rows that this took out."""
         taken = mask & self.kept
         if count := int(taken.sum()):
-            first = f"{'' if count == 1 else 'first: '}{self._unit} {self._rows[np.argmax(taken)]}"
+            first = f"{'' if count == 1 else 'first: '}{self._name_row(int(np.argmax(taken)))}"
             self.left_out[reason] = count
             self._words.append(f"{count:,} {reason} ({first})")
             self.kept &= ~taken

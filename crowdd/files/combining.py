@@ -1,0 +1,162 @@
+"""The answers of several files as those of one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdd.errors import InputError, quoted
+from crowdd.files.fields import Fields
+from crowdd.files.table import Column, Place
+from crowdd.files.text import tidy
+from crowdd.plugin import BoolArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Combined:
+    """fields holds the answers of each of parts in turn. Those of part i begin at starts[i]."""
+
+    fields: Fields
+    parts: Sequence[Fields]
+    starts: IntArray
+
+    def present(self) -> BoolArray:
+        """(answers,): all but those that come from a blank row."""
+        return np.concatenate(
+            [
+                ~part.table.blank() if part.rows is None else np.ones(len(part.rows), dtype=bool)
+                for part in self.parts
+            ]
+        )
+
+    def name_row(self, index: int, *, with_file: bool = False) -> str:
+        number = int(np.searchsorted(self.starts, index, side="right")) - 1
+        part, row = self.parts[number], index - self.starts[number]
+        row = row if part.rows is None else part.rows[row]
+        named = with_file or len(self.parts) > 1
+        return part.table.place(row) if named else part.table.name_row(row)
+
+    def placer(self, column: Column, used: BoolArray) -> Place:
+        """For a column that holds the answers that are used."""
+
+        def place(value: str) -> str:
+            first = np.argmax(column.codes == column.values.index(value))
+            return self.name_row(int(np.flatnonzero(used)[first]), with_file=True)
+
+        return place
+
+
+def combine(parts: Sequence[Fields]) -> Combined:
+    parts = [replace(p, task=p.task.mapped(tidy), worker=p.worker.mapped(tidy)) for p in parts]
+    sizes = [len(part.task.codes) for part in parts]
+    starts = np.cumsum([0, *sizes])
+    if len(parts) == 1:
+        return Combined(replace(parts[0]), parts, starts)
+    _refuse_unlike(parts)
+    notices = list(dict.fromkeys(notice for part in parts for notice in part.notices))
+    parts = _workers_told_apart(_tasks_matched(parts, notices), notices)
+
+    def stacked(role: str) -> Column | None:
+        columns: list[Column | None] = [getattr(part, role) for part in parts]
+        if not (first := next(filter(None, columns), None)):
+            return None
+        filled = [c or Column.constant("", "", n) for c, n in zip(columns, sizes, strict=True)]
+        return Column.stacked(first.name, filled)
+
+    left_out = {
+        reason: np.concatenate(
+            [p.left_out.get(reason, np.zeros(n, bool)) for p, n in zip(parts, sizes, strict=True)]
+        )
+        for reason in dict.fromkeys(reason for part in parts for reason in part.left_out)
+    }
+    fields = replace(
+        parts[0],
+        **{role: stacked(role) for role in ("task", "worker", "label", "time", "gold")},  # type: ignore[arg-type]
+        left_out=left_out,
+        notices=notices,
+        month_first=all(part.month_first for part in parts),
+        choice_separator=next(filter(None, (part.choice_separator for part in parts)), None),
+    )
+    return Combined(fields, parts, starts)
+
+
+def _refuse_unlike(parts: Sequence[Fields]) -> None:
+    for part in parts:
+        if not part.task.name:
+            raise InputError(
+                f"{part.table.source}: no column names the tasks, so its rows cannot be matched "
+                "with those of the other files; name one with --task-column"
+            )
+    asked = {part.question: part.table.source for part in parts if part.question}
+    if len(asked) > 1:
+        (one, here), (other, there), *_ = asked.items()
+        raise InputError(
+            f"{here} answers the question {quoted(one)}, and {there} answers {quoted(other)}; "
+            "give the files of one question at a time"
+        )
+
+
+def _tasks_matched(parts: list[Fields], notices: list[str]) -> list[Fields]:
+    """A project for each annotator gives the same text another id in each file."""
+    contents = [part.content.mapped(tidy) for part in parts if part.content]
+    if len(contents) < len(parts):
+        return parts
+    shown = [
+        {pair for pair in zip(part.task.cells(), content.cells(), strict=True) if pair[0]}
+        for part, content in zip(parts, contents, strict=True)
+    ]
+    # Content that is missing, or that is common to many tasks, cannot stand for the id.
+    for pairs in shown:
+        texts = {text for _, text in pairs}
+        if "" in texts or len(texts) < 0.8 * len(pairs) or len(dict(pairs)) < len(pairs):
+            return parts
+    files_with_id = Counter(task for pairs in shown for task, _ in pairs)
+    files_with_text = Counter(text for pairs in shown for text in {text for _, text in pairs})
+    files_with_both = Counter(pair for pairs in shown for pair in pairs)
+    # Each count is of the tasks that another file has too.
+    same_id, same_text, same_both = (
+        sum(count - 1 for count in each.values())
+        for each in (files_with_id, files_with_text, files_with_both)
+    )
+    ids_clash = same_id - same_both > 0.1 * same_id and (same_text > same_both or not same_both)
+    ids_differ = same_text - same_both >= max(min(map(len, shown)) / 2, 1)
+    if not (ids_clash or ids_differ):
+        if same_id > same_both:
+            notices.append(
+                f"The files differ in {quoted(contents[0].name)} for some tasks with the same "
+                f"{quoted(parts[0].task.name)}, and were matched by the latter."
+            )
+        return parts
+    notices.append(
+        f"The files do not agree on {quoted(parts[0].task.name)}, so their tasks were matched by "
+        f"{quoted(contents[0].name)}. --task-column names another column."
+    )
+    return [
+        replace(part, task=Column.joined([content]))
+        for part, content in zip(parts, contents, strict=True)
+    ]
+
+
+def _workers_told_apart(parts: list[Fields], notices: list[str]) -> list[Fields]:
+    """Annotators who each run a tool on their own computer are all its user 1, or admin."""
+    names = [set(part.worker.values) - {""} for part in parts]
+    if any(len(each) > 1 for each in names):
+        return parts
+    tasks_of: dict[str, set[str]] = {}
+    for part, name in zip(parts, names, strict=True):
+        tasks, earlier = set(part.task.values), tasks_of.setdefault("".join(name), set())
+        is_account = "".join(name).isdigit() or "".join(name).casefold() == "admin"
+        if is_account and 2 * len(tasks & earlier) > min(len(tasks), len(earlier)):
+            notices.append(
+                f"Several files have only the worker {quoted(''.join(name))}, on the same tasks, "
+                "so each file was taken for a worker of its own."
+            )
+            return list(map(_by_its_owner, parts))
+        earlier |= tasks
+    return parts
+
+
+def _by_its_owner(part: Fields) -> Fields:
+    worker = part.worker.mapped(lambda name: name and (part.table.owner or name))
+    return replace(part, worker=worker, found_in=part.found_in | {"worker": "by file name"})

@@ -1,0 +1,208 @@
+"""A row for each answer, with columns such as task, worker and label."""
+
+import re
+
+import numpy as np
+
+from crowdd.errors import InputError, one_of, quoted
+from crowdd.files.formats.shared import names
+from crowdd.files.formats.shared.headerless import refuse_long_table_with_no_header
+from crowdd.files.formats.shared.option_columns import (
+    chosen_option,
+    is_flag,
+    one_of_many,
+    with_options_joined,
+)
+from crowdd.files.formats.shared.questions import content_of, file_as_worker
+from crowdd.files.formats.shared.spread import Vocabulary
+from crowdd.formats import (
+    GOLD,
+    LABEL,
+    NUMBER,
+    OTHER_QUESTIONS,
+    QUESTIONS,
+    TASK,
+    TIMES,
+    WORKER,
+    Column,
+    Fields,
+    FileFormat,
+    FileOptions,
+    Table,
+    choose_question,
+    column_key,
+    is_named,
+    tidy,
+)
+
+_NEVER_THE_TASK = (*LABEL.names, *TIMES, *GOLD, "status")
+_NEVER_THE_LABEL = (*TASK.names, *WORKER.names, *TIMES, *GOLD, *QUESTIONS, "status")
+
+
+class LongTable(FileFormat):
+    name = "long"
+    general = True
+
+    def recognises(self, table: Table, options: FileOptions) -> bool:
+        return True
+
+    def read(self, table: Table, options: FileOptions) -> Fields:
+        if len(options.worker_column) > 1:
+            raise InputError(f"{table.source}: a long table has one --worker-column")
+        filled = [column for column in table.columns if not column.is_empty()]
+        worker = _worker_of(table, filled, options)
+        asked = _zooniverse_question(table)
+        if options.task_column:
+            task = table.joined(options.task_column)
+        else:
+            task = _task_of(table, [each for each in filled if each is not asked], worker)
+        in_task = [task, *map(table.named, options.task_column)]
+        asked = asked or table.find(*QUESTIONS)
+        if asked in in_task or (asked and not (options.question or asked.varies_within(task))):
+            asked = None
+        others = [c for c in filled if c not in (worker, asked, *in_task) and c.name]
+        label, question = _label_of(table, task, worker, others, options, asked)
+        if len({task, worker, label}) < 3:
+            raise InputError(f"{table.source}: task, worker and label need a column each")
+
+        fields = Fields("long table", table, task, worker, label, question=question)
+        fields.time = table.find(*TIMES)
+        if not worker.name:
+            fields.found_in["worker"] = "by file name"
+        if not options.task_column:
+            fields.content = content_of(table, but=[task, worker, label])
+        if (gold := table.find(*GOLD)) is not label:
+            fields.gold = gold
+        if asked:
+            take_one_question(fields, asked, options.question)
+        if (status := table.find("status")) is not label:
+            fields.leave_out_by_status(status, "discarded")
+        if odd := [w for w in worker.values[:1000] if column_key(w) in (*GOLD, "majority")]:
+            fields.notices.append(
+                f"Counted {one_of(odd)} as a worker. If it is none, delete its rows."
+            )
+        return fields
+
+
+def take_one_question(fields: Fields, asked: Column, wanted: str | None) -> None:
+    """asked holds each answer's question."""
+    asked = asked.mapped(tidy)
+    questions = sorted(value for value in asked.values if value and value != asked.name)
+    fields.question = choose_question(fields.table, questions, wanted)
+    fields.left_out[OTHER_QUESTIONS] = asked.where(fields.question.__ne__)
+
+
+def _worker_of(table: Table, filled: list[Column], options: FileOptions) -> Column:
+    worker = table.joined(options.worker_column) if options.worker_column else WORKER.find(table)
+    if worker:
+        return worker
+    refuse_long_table_with_no_header(table)
+    task = table.joined(options.task_column) if options.task_column else _likely_task(table, filled)
+    candidates = [c for c in filled if not is_named(c, ("task", "label", *TIMES)) and c is not task]
+    # One person's file has each task about once.
+    is_one_persons = task is not None and 1.2 * len(task.values) >= task.where(tidy).sum()
+    if is_one_persons and table.owner:
+        return file_as_worker(table)
+    is_wide = len(Vocabulary(candidates, options).sharing(candidates)) > 1
+    advice = "; if each worker has a column, pass --wide" if is_wide else ""
+    if is_one_persons:
+        return file_as_worker(table, advice)
+    raise WORKER.unclear(
+        table, candidates, f". A long table needs a header such as task,worker,label{advice}"
+    )
+
+
+def _likely_task(table: Table, filled: list[Column]) -> Column | None:
+    ids = [each for each in filled if each.name and names.is_ids_name(each.name)]
+    return table.key or TASK.find(table) or (ids[0] if len(ids) == 1 else None)
+
+
+def _zooniverse_question(table: Table) -> Column | None:
+    """Tables that are made from Zooniverse's exports call the question the task."""
+    task = table.find("task", "task_id") if table.find("subject_id", "subject_ids") else None
+    return task if task and all(re.fullmatch(r"T\d+|", v) for v in task.values) else None
+
+
+def _task_of(table: Table, filled: list[Column], worker: Column) -> Column:
+    """The column that is named as the task's, unless what it holds puts that in doubt."""
+    candidates = [c for c in filled if c is not worker and not is_named(c, _NEVER_THE_TASK)]
+    rest = table.with_columns(candidates)
+    task = rest.find("subject_ids") or _likely_task(rest, candidates)
+    if task is None:
+        raise TASK.unclear(table, candidates)
+    if not worker.name:
+        return task
+    rivals = [column for column in candidates if column is not task]
+    is_serial = is_named(task, ("id",)) or not (is_named(task, TASK.names) or task is table.key)
+    numbers_the_rows = is_serial and task.is_unique() and not table.owner
+    names_a_kind = any(
+        is_named(each, TASK.tiers[1]) and not each.is_unique() and each.varies_within(task)
+        for each in rivals
+    )
+    if (numbers_the_rows and rivals) or names_a_kind:
+        raise TASK.unclear(table, candidates, ". Repeat the flag if it takes several")
+    return task
+
+
+def _label_of(
+    table: Table,
+    task: Column,
+    worker: Column,
+    others: list[Column],
+    options: FileOptions,
+    asked: Column | None,
+) -> tuple[Column, str | None]:
+    """The answers and, if they are one of several questions, its name."""
+    both = {column_key(name) for name in (options.label_column, options.question) if name}
+    if len(both) > 1 and not asked:
+        raise InputError(
+            f"{table.source} has no column of questions for --question to choose from; "
+            "to take the rows with some value, pass --where COLUMN=VALUE"
+        )
+    named = options.label_column or (None if asked else options.question)
+    if label := table.find(named) if named else LABEL.find(table):
+        if not named:
+            _refuse_an_input(table, label, task, worker, others)
+        return label, None
+    candidates = {c.name: c for c in others if not is_named(c, _NEVER_THE_LABEL)}
+    joined = with_options_joined(candidates)
+    spread = {name: column for name, column in joined.items() if name not in candidates}
+    if named and not spread:
+        return table.named(named), None
+    if spread:
+        question = choose_question(table, list(spread), named)
+        return spread[question], question
+    flags = {name: column for name, column in candidates.items() if is_flag(column)}
+    if one_of_many(flags):
+        label = chosen_option("", flags)
+        return Column(one_of(flags), label.values, label.codes), None
+    if not worker.name and len(table.columns) == 2 and candidates:
+        return others[0], None
+    raise LABEL.unclear(table, list(candidates.values()))
+
+
+def _refuse_an_input(
+    table: Table, label: Column, task: Column, worker: Column, others: list[Column]
+) -> None:
+    """A column called label may be what the task showed, if only another one varies by worker."""
+    rivals = [
+        each
+        for each in others
+        if each is not label
+        and len(each.values) <= 20
+        and not is_named(each, _NEVER_THE_LABEL)
+        and not names.is_attributes_name(each.name)
+    ]
+    if not rivals or label.varies_within(task):
+        return
+    overlapping = np.count_nonzero(np.bincount(task.codes[task.where(tidy)]) > 1)
+    for rival in rivals:
+        is_named_so = bool(names.ANSWER_WORDS.intersection(names.words(rival.name)))
+        is_words = not any(map(NUMBER.fullmatch, rival.values))
+        is_likely = (is_named_so and overlapping > 2) or (is_words and overlapping > 4)
+        if is_likely and rival.varies_within(task) and rival.varies_within(worker):
+            raise InputError(
+                f"{table.source}: {quoted(label.name)} is the same for all the workers of a task, "
+                f"while {quoted(rival.name)} is not; name the answer with --label-column, "
+                f"from: {one_of([rival.name, label.name])}"
+            )

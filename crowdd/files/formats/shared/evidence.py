@@ -1,0 +1,109 @@
+"""Whether columns that hold the same labels are workers who answer one question."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from crowdd.errors import InputError, one_of
+from crowdd.files.formats.shared import names
+from crowdd.files.formats.shared.spread import (
+    Vocabulary,
+    are_counts,
+    listed,
+    melted,
+    worker_flags,
+)
+from crowdd.formats import Column, Table, is_gap, label_key
+
+
+def agreement(columns: Sequence[Column]) -> tuple[float, int]:
+    """Fleiss's kappa between the cells of a row, and the number of pairs that it rests on."""
+    row, _, label = melted(columns)
+    label = label.mapped(label_key)
+    voting = ~label.where(is_gap)
+    row, codes = row[voting], label.codes[voting]
+    sizes = np.bincount(row).astype(float)
+    same = np.unique(row * len(label.values) + codes, return_counts=True)[1].astype(float)
+    pairs = sizes @ (sizes - 1)
+    chance = ((np.bincount(codes) / max(len(codes), 1)) ** 2).sum()
+    if not pairs or chance == 1:
+        return 1.0, 0
+    return float((same @ (same - 1) / pairs - chance) / (1 - chance)), int(pairs // 2)
+
+
+def refuse_several_questions(table: Table, columns: list[Column], vocabulary: Vocabulary) -> None:
+    """Names such as ana_tree and bo_sharp, or groups of columns with labels of their own."""
+    if questions := _questions_in_names(columns):
+        raise InputError(
+            f"{table.source} has columns for {len(questions)} questions; take one at a time with "
+            f"--question, from: {one_of(questions)}. If each column is a worker, name them all "
+            "with --worker-column"
+        )
+    groups = [each for each in vocabulary.groups(columns) if len(each) > 1]
+    if len(groups) > 1:
+        raise InputError(
+            f"{table.source} seems to hold several questions: {listed(groups[0], 6)} have no label "
+            f"in common with {listed(groups[1], 6)}. Take one at a time, as with "
+            f"{worker_flags(groups[0])}"
+        )
+
+
+def _questions_in_names(columns: list[Column]) -> list[str]:
+    """If the names pair every worker with every question, the questions."""
+    split = {column: names.words(column.name) for column in columns}
+    if len(columns) > 500 or not all(len(each) > 1 for each in split.values()):
+        return []
+    longest = min(map(len, split.values()))
+    for cut in (*range(1, longest), *range(-1, -longest, -1)):
+        axes: list[defaultdict[str, list[Column]]] = [defaultdict(list), defaultdict(list)]
+        for column, words in split.items():
+            axes[0][" ".join(words[:cut])].append(column)
+            axes[1][" ".join(words[cut:])].append(column)
+        if min(map(len, axes)) > 1 and len(axes[0]) * len(axes[1]) == len(columns):
+            # The columns of one question agree more than those of one worker.
+            best = max(axes, key=lambda axis: np.mean([agreement(g)[0] for g in axis.values()]))
+            return list(best)
+    return []
+
+
+def refuse_unless_workers(
+    table: Table, columns: list[Column], vocabulary: Vocabulary, *, said_to_be: bool
+) -> None:
+    """Counts and measurements are numbers in columns too. said_to_be is the user's word."""
+    are_named_so = names.mostly([column.name for column in columns], names.is_workers_name)
+    if not are_named_so and are_counts(columns, surely=said_to_be):
+        raise InputError(
+            f"{table.source}: {listed(columns, 12)} seem to hold vote counts or shares for each "
+            "label, not workers' answers. To read whole counts as votes, pass --format "
+            "vote-counts; if they are workers, name each with --worker-column"
+        )
+    if said_to_be or are_named_so:
+        return
+    kappa, pairs = agreement(columns)
+    if pairs >= 15 and kappa < min(0.1, 3 / np.sqrt(pairs)) and not _any_two_agree(columns):
+        raise InputError(
+            f"{table.source}: {listed(columns, 12)} agree no more than chance, so they may be "
+            "attributes or separate questions, not workers. If they are workers, pass --wide"
+        )
+
+
+def _any_two_agree(columns: list[Column]) -> bool:
+    """One contrary worker can cancel the agreement of a small team."""
+    found = (agreement(pair) for pair in combinations(columns, 2)) if len(columns) < 8 else ()
+    return any(kappa > max(0.5, 3 / np.sqrt(pairs)) for kappa, pairs in found if pairs)
+
+
+def repeats_the_majority(column: Column, others: Sequence[Column]) -> bool:
+    """Whether a column always has a commonest label of the others, also where they disagree."""
+    row, index, label = melted([column, *others])
+    label = label.mapped(label_key)
+    cells = row * len(label.values) + label.codes
+    found, votes = np.unique(cells[index > 0], return_counts=True)
+    most = np.zeros(len(column.codes), dtype=np.int64)
+    np.maximum.at(most, found // len(label.values), votes)
+    disputed = np.bincount(found // len(label.values), minlength=len(most)) > 1
+    winners = found[votes == most[found // len(label.values)]]
+    own = cells[(index == 0) & (most[row] > 0)]
+    return bool(disputed[row[index == 0]].sum() > 1 and np.isin(own, winners).all())

@@ -1,0 +1,66 @@
+"""A row for each task and a column for each label, which counts its votes."""
+
+import numpy as np
+
+from crowdd import limits
+from crowdd.errors import InputError, quoted
+from crowdd.files.formats.shared import names
+from crowdd.files.formats.shared.spread import listed
+from crowdd.formats import TASK, Column, Fields, FileFormat, FileOptions, Table, label_key
+
+
+class VoteCounts(FileFormat):
+    """Numbers can mean much else, so it is read only with --format."""
+
+    name = "vote-counts"
+    obeys = ("task_column",)
+
+    def read(self, table: Table, options: FileOptions) -> Fields:
+        found = table.key or table.find(*TASK.names) or table.columns[0]
+        task = table.joined(options.task_column) if options.task_column else found
+        others = [c for c in table.columns if c is not task and c.name not in options.task_column]
+        if not options.task_column and not task.is_unique():
+            raise InputError(f"{table.source}: no column names the tasks; pass --task-column")
+        columns = [c for c in others if _is_whole(c) and not _is_about_the_task(c.name)]
+        if len(columns) < 2:
+            raise InputError(f"{table.source} has no two columns of whole numbers of votes")
+        counts = np.array(
+            [np.array([int(label_key(v) or 0) for v in c.values])[c.codes] for c in columns]
+        )
+        if counts.sum() > limits.ANSWERS:
+            raise InputError(f"{table.source} counts more than {limits.ANSWERS:,} votes")
+        cell = np.repeat(np.arange(counts.size), counts.T.ravel())
+        row, index = np.divmod(cell, len(columns))
+        place = np.arange(len(row)) - np.searchsorted(row, row)
+        fields = Fields(
+            "vote counts",
+            table,
+            task.take(row),
+            Column("", [str(n + 1) for n in range(place.max(initial=0) + 1)], place),
+            Column.of_values("label", [column.name for column in columns], index),
+            rows=row,
+            found_in={"worker": "unknown", "label": f"in the names of {listed(columns)}"},
+        )
+        if unused := [column for column in others if column not in columns]:
+            fields.notices.append(f"Left out {listed(unused)}, as no counts of a label.")
+        fields.notices.append(
+            f"Counts name no workers, so those of {quoted(table.source)} are made up."
+        )
+        return fields
+
+
+def _is_whole(column: Column) -> bool:
+    keys = [label_key(value) or "0" for value in column.values]
+    return not column.is_empty() and all(k.isascii() and k.isdigit() and len(k) < 9 for k in keys)
+
+
+def _is_about_the_task(name: str) -> bool:
+    is_total = bool({"total", "sum"} & set(names.words(name))) or set(names.words(name)) <= {
+        *("n", "num", "count", "votes", "annotators", "raters", "workers", "answers")
+    }
+    return (
+        is_total
+        or names.is_ids_name(name)
+        or names.is_verdicts_name(name)
+        or names.is_golds_name(name)
+    )

@@ -1,0 +1,264 @@
+"""A row for each task and a column for each worker, with or without a header."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from crowdd.errors import InputError, one_of, quoted
+from crowdd.files.formats.long_table import LongTable, take_one_question
+from crowdd.files.formats.row_per_worker import refuse_if_rows_may_be_workers
+from crowdd.files.formats.shared import evidence, headerless, names
+from crowdd.files.formats.shared.spread import (
+    Sorted,
+    Vocabulary,
+    are_counts,
+    listed,
+    melted,
+    sort_columns,
+    with_word,
+    worker_flags,
+)
+from crowdd.formats import (
+    LABEL,
+    QUESTIONS,
+    TASK,
+    WORKER,
+    Column,
+    Fields,
+    FileFormat,
+    FileOptions,
+    Table,
+    column_key,
+    is_named,
+    label_key,
+    tidy,
+)
+
+_QUESTION_COLUMNS = (*QUESTIONS, "field", "dimension", "variable")
+
+
+class WideTable(FileFormat):
+    name = "wide"
+    general = True
+    obeys = ("task_column", "worker_column", "question", "wide")
+
+    def recognises(self, table: Table, options: FileOptions) -> bool:
+        if options.wide or len(options.worker_column) > 1:
+            return True
+        if options.worker_column or options.label_column or WORKER.find(table):
+            return False
+        return not LABEL.find(table) or sum(map(names.is_workers_name, table.header)) > 1
+
+    def read(self, table: Table, options: FileOptions) -> Fields:
+        certain = bool(options.wide or options.worker_column or options.format)
+        original, has_header = table, True
+        if not options.worker_column:
+            _refuse_a_long_table(table)
+        if not (options.task_column or options.worker_column) and _starts_with_answers(table):
+            table, has_header = headerless.with_header_as_row(table), False
+        table = _with_distinct_names(table, options)
+        used_up = [column_key(each.partition("=")[0]) for each in options.where]
+        filled = [c for c in table.columns if not c.is_empty() and not is_named(c, tuple(used_up))]
+        vocabulary = Vocabulary(filled, options)
+        task = _task_of(table, filled, vocabulary, options)
+        asked = _question_column(filled, task, options)
+        taken = {*map(table.named, options.task_column), task, asked}
+        candidates = [column for column in filled if column not in taken]
+        found = sort_columns(candidates, vocabulary)
+        notices: list[str] = []
+        if options.worker_column:
+            found.answers = [table.named(name) for name in options.worker_column]
+        elif not certain and not _looks_wide(task, asked, filled, found.answers):
+            if are_counts(candidates):
+                evidence.refuse_unless_workers(table, candidates, vocabulary, said_to_be=False)
+            return LongTable().read(original, options)
+        if options.question and not asked:
+            if options.worker_column:
+                found.answers = with_word(table, found.answers, options.question)
+            else:
+                found = sort_columns(with_word(table, candidates, options.question), vocabulary)
+        if not options.worker_column:
+            _settle_doubts(table, found, certain, notices)
+            evidence.refuse_several_questions(table, found.answers, vocabulary)
+            evidence.refuse_unless_workers(
+                table, found.answers, vocabulary, said_to_be=certain or table.key is not None
+            )
+            if not certain and has_header and not options.task_column:
+                refuse_if_rows_may_be_workers(table, task, found.answers)
+
+        fields = _fields(table, task, found, notices)
+        if asked and fields.rows is not None:
+            take_one_question(fields, asked.take(fields.rows), options.question)
+        fields.question = fields.question or options.question
+        if not has_header:
+            notices.append("There is no header, so the workers are the columns, counted from 0.")
+        kept = {*found.answers, found.gold}
+        if not options.worker_column and (unused := [c for c in candidates if c not in kept]):
+            notices.append(
+                f"Left out {listed(unused)}, unlike the workers' columns. "
+                "To choose the workers, repeat --worker-column."
+            )
+        return fields
+
+
+def _refuse_a_long_table(table: Table) -> None:
+    headerless.refuse_long_table_with_no_header(table)
+    worker = table.find(*WORKER.tiers[0], *WORKER.tiers[1])
+    if worker and table.find(*LABEL.names) and not worker.is_unique():
+        raise InputError(
+            f"{table.source} names its workers in {quoted(worker.name)}, so it is a long table; "
+            "leave out --wide"
+        )
+
+
+def _starts_with_answers(table: Table) -> bool:
+    """Whether what was taken for the header is the first task."""
+    first = table.columns[0]
+    if not table.header_row or is_named(first, TASK.names):
+        return False
+    if not any(table.header):
+        return True
+    few = [column for column in table.columns if len(column.values) <= 2000]
+    holders = Counter(key for column in few for key in set(map(label_key, column.values)))
+    holds_ids = first.is_unique() and (
+        not first.name
+        or 2 * sum(holders[label_key(v)] > 1 for v in first.values) < len(first.values)
+    )
+    cells = [label_key(cell) for cell in table.header[holds_ids:] if cell]
+    # Workers called 1, 2, 3 are a header, even where the labels are 1, 2, 3.
+    counting = len(cells) > 2 and any(
+        cells == [str(start + step) for step in range(len(cells))] for start in (0, 1)
+    )
+    return sum(cell in holders for cell in cells) > len(cells) / 2 and not counting
+
+
+def _with_distinct_names(table: Table, options: FileOptions) -> Table:
+    """With --wide, columns that have one name are told apart as w, w (2) and so on."""
+    seen: Counter[str] = Counter()
+    columns = []
+    for column in table.columns:
+        seen[column.name] += 1
+        if column.name and seen[column.name] > 1 and not column.is_empty():
+            if not (options.wide or options.worker_column):
+                raise InputError(
+                    f"{table.source}: {table.header.count(column.name)} columns are called "
+                    f"{quoted(column.name)}; if each is a worker, pass --wide"
+                )
+            column = replace(column, name=f"{column.name} ({seen[column.name]})")
+        columns.append(column)
+    return table.with_columns(columns)
+
+
+def _task_of(
+    table: Table, filled: list[Column], vocabulary: Vocabulary, options: FileOptions
+) -> Column | None:
+    if options.task_column or table.key:
+        return table.joined(options.task_column) if options.task_column else table.key
+    named = table.find(*TASK.names)
+    if named and named.is_unique():
+        return named
+    free = [column for column in filled if column.name not in options.worker_column]
+    sharing = set(vocabulary.sharing(filled))
+    first = [c for c in free[:1] if c is filled[0] and (not c.name or c not in sharing)]
+    ids = [column for column in free if column.name and names.is_ids_name(column.name)]
+    if named and not is_named(named, TASK.tiers[-1] + TASK.tiers[-2]):
+        return named
+    is_asked = any(is_named(column, _QUESTION_COLUMNS) for column in filled) or options.question
+    unique = [c for c in (*first, *ids) if c.is_unique() and not names.is_attributes_name(c.name)]
+    repeated = [c for c in (*first, *ids) if is_asked and not is_named(c, _QUESTION_COLUMNS)]
+    return next(iter((*unique, *repeated)), named)
+
+
+def _question_column(
+    filled: list[Column], task: Column | None, options: FileOptions
+) -> Column | None:
+    """The column that says which question a row answers."""
+    others = [c for c in filled if c is not task and c.name not in options.task_column]
+    named = [column for column in others if is_named(column, _QUESTION_COLUMNS)]
+    if options.question:
+        wanted = column_key(options.question)
+        few = [column for column in (*named, *others) if len(column.values) <= 1000]
+        return next(
+            (c for c in few if wanted in map(column_key, c.values)), next(iter(named), None)
+        )
+    return next((column for column in named if task and column.varies_within(task)), None)
+
+
+def _looks_wide(
+    task: Column | None, asked: Column | None, filled: list[Column], workers: list[Column]
+) -> bool:
+    """False for what could as well be a long table, in which tasks repeat or pairs never do."""
+    if len(workers) < 2:
+        return False
+    if task is not None:
+        return (
+            bool(asked) or task.is_unique() or all(names.is_workers_name(c.name) for c in workers)
+        )
+    if names.mostly([column.name for column in workers], names.is_workers_name):
+        return True
+    if any(c not in workers and not names.is_attributes_name(c.name) for c in filled[:2]):
+        return False
+    pairs = filled[0].codes.astype(np.int64) * len(filled[1].values) + filled[1].codes
+    numbered = all(value.isdigit() for value in filled[0].values)
+    return not (numbered and len(filled) > 2 and len(np.unique(pairs)) > 0.8 * len(pairs))
+
+
+def _settle_doubts(table: Table, found: Sorted, certain: bool, notices: list[str]) -> None:
+    """A column with labels of its own is a worker who always disagrees, or a fact about a task."""
+    if len(found.answers) < 2:
+        raise InputError(
+            f"{table.source} does not look like a wide table: no two columns hold the same labels. "
+            "If each worker has a column, name them all with --worker-column"
+        )
+    place = {column: index for index, column in enumerate(table.columns)}
+    series = names.series_in(column.name for column in found.answers if names.stem(column.name))
+    # Beside r1, r2 and r3, a column with another kind of name needs evidence of its own.
+    outsiders = [
+        c for c in found.answers if c.name not in series and not names.is_workers_name(c.name)
+    ]
+    if len(series) > 1 and len(outsiders) <= 2:
+        members = [column for column in found.answers if column not in outsiders]
+        for column in outsiders:
+            if len(members) > 2 and evidence.repeats_the_majority(column, members):
+                found.answers.remove(column)
+                notices.append(f"{quoted(column.name)} always has the others' commonest label.")
+            else:
+                notices.append(
+                    f"Counted {quoted(column.name)} as a worker, though its name is unlike theirs. "
+                    f"If it is none, pass {worker_flags(members)}."
+                )
+    elif certain and found.doubtful:
+        found.answers = sorted([*found.answers, *found.doubtful], key=place.__getitem__)
+        notices.append(
+            f"Counted {listed(found.doubtful)} as workers, with no label that another gave. "
+            "To choose the workers, repeat --worker-column."
+        )
+    elif among := [c for c in found.doubtful if place[c] > place[found.answers[0]]]:
+        raise InputError(
+            f"{table.source}: {one_of(c.name for c in among)} has no label that the workers gave. "
+            f"If it is a worker too, pass --wide; if not, pass {worker_flags(found.answers)}"
+        )
+
+
+def _fields(table: Table, task: Column | None, found: Sorted, notices: list[str]) -> Fields:
+    row, index, label = melted(found.answers)
+    workers = [tidy(c.name) or f"column {table.columns.index(c) + 1}" for c in found.answers]
+    found_in = {"worker": f"in the names of {listed(found.answers)}", "label": "in their cells"}
+    if task is None:
+        task = Column("", list(map(str, range(len(table)))), np.arange(len(table)))
+        found_in["task"] = "by row, counted from 0"
+    elif task is table.key or not task.name:
+        task = replace(task, name=task.name or "the first column")
+        found_in["task"] = "in the outer keys" if table.key else "in the first column"
+    return Fields(
+        "wide table",
+        table,
+        task.take(row),
+        Column.of_values("worker", workers, index),
+        label,
+        gold=found.gold.take(row) if found.gold and found.gold not in found.answers else None,
+        rows=row,
+        found_in=found_in,
+        notices=notices,
+    )

@@ -1,0 +1,84 @@
+"""Answers with the gold that is given beside them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from crowdd.errors import InputError, quoted, suggestion
+from crowdd.files.answers import AnswerFile
+from crowdd.files.gold import Gold, read_gold
+from crowdd.files.options import FileOptions
+from crowdd.files.table import Table
+from crowdd.files.text import counted
+from crowdd.settings import Settings
+
+
+class Inputs:
+    """With no settings declared, the labels are those that the answers and the gold hold.
+
+    tell hears each line that the user should see, and told keeps them.
+    """
+
+    def __init__(
+        self,
+        file: AnswerFile,
+        reading: FileOptions,
+        declared: Settings | None,
+        tell: Callable[[str], None],
+    ) -> None:
+        self._reading = reading
+        self._declared = declared
+        self._features = list(declared.features) if declared else []
+        self._listener = tell
+        self.source = file.source
+        self.answers = file.answers
+        self.labels = list(file.answers.label_names)
+        self.gold = dict(file.gold)
+        self.audits: set[str] = set()
+        self.told: list[str] = []
+        self._tell(file.summary, *file.notices)
+
+    def add_gold(self, sources: Sequence[Path | Table], *, other_tasks: bool = False) -> None:
+        """A later file overrules an earlier one, and any of them the answers' own gold."""
+        for source in sources:
+            gold = self.read_truths(source, other_tasks=other_tasks)
+            truths = gold.truths.items()
+            if changed := [task for task, label in truths if self.gold.get(task, label) != label]:
+                self._tell(
+                    f"{_name(source)} overrules earlier gold for {counted(len(changed), 'task')} "
+                    f"(first: {quoted(changed[0])})."
+                )
+            self.gold |= gold.truths
+            self.audits |= gold.audits
+
+    def read_truths(self, source: Path | Table, *, other_tasks: bool = False) -> Gold:
+        gold = read_gold(
+            source,
+            self._features or self.answers.task_names,
+            self.labels,
+            declared=self._declared is not None,
+            other_tasks=other_tasks or bool(self._features),
+            encoding=self._reading.gold_encoding or self._reading.encoding,
+            task_columns=self._reading.task_column,
+        )
+        if self._features and (unknown := sorted(gold.truths.keys() - self._features)):
+            hint = suggestion(unknown[0], self._features)
+            raise InputError(f"{_name(source)}: {quoted(unknown[0])} is not a feature; {hint}")
+        self.labels = gold.labels
+        self._tell(gold.summary, *gold.notices)
+        return gold
+
+    def require_a_choice(self) -> None:
+        if len(self.labels) < 2:
+            raise InputError(
+                f"{self.source}: every answer is {quoted(self.labels[0])}; "
+                "list the labels that workers could choose from with --labels"
+            )
+
+    def _tell(self, *lines: str) -> None:
+        for line in lines:
+            self._listener(line)
+        self.told += lines
+
+
+def _name(source: Path | Table) -> str:
+    return source.source if isinstance(source, Table) else str(source)

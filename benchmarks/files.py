@@ -1,8 +1,9 @@
-"""Time `crowdd aggregate` on a large CSV against pandas with crowd-kit's Dawid-Skene.
+"""Time `crowdd aggregate` on a large CSV against the same data as a frame, and against crowd-kit.
 
-    python benchmarks/files.py [--answers 1000000] [--runs 3]
+    python benchmarks/files.py [--answers 1000000] [--runs 3] [--against PYTHON]
 
-Each side is a whole process, from start to the labels written. Needs the benchmarks extra.
+Each side is a whole process, from start to the labels written. One with a frame also imports its
+library and reads the CSV with it. Needs the benchmarks extra.
 """
 
 import os
@@ -29,6 +30,13 @@ from crowdkit.aggregation import DawidSkene
 
 DawidSkene().fit_predict(pandas.read_csv(sys.argv[1])).rename("label").to_csv(sys.argv[2])
 """
+FRAME = """
+import sys
+import {library}
+import crowdd
+
+crowdd.aggregate({library}.read_csv(sys.argv[1])).{write}(sys.argv[2])
+"""
 
 
 class Cost(NamedTuple):
@@ -53,10 +61,13 @@ def simulate(path: Path, answers: int) -> dict[str, str]:
     return {f"task-{number}": LABELS[each] for number, each in enumerate(truth)}
 
 
-def measure(command: list[str]) -> Cost:
+def measure(command: list[str], folder: str) -> Cost:
     one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    one_thread["POLARS_MAX_THREADS"] = "1"
     start = time.perf_counter()
-    with subprocess.Popen(command, env=one_thread) as process:
+    with subprocess.Popen(
+        command, env=one_thread, cwd=folder, stderr=subprocess.DEVNULL
+    ) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise click.ClickException(f"this failed: {command}")
@@ -67,22 +78,35 @@ def measure(command: list[str]) -> Cost:
 @click.command(help=__doc__)
 @click.option("--answers", type=click.IntRange(100), default=1_000_000)
 @click.option("--runs", type=click.IntRange(1), default=3, help="The fastest of them counts.")
-def main(answers: int, runs: int) -> None:
+@click.option("--against", metavar="PYTHON", help="The Python of another version of crowdd.")
+def main(answers: int, runs: int, against: str | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "answers.csv"), Path(folder, "labels.csv")
         truth = simulate(source, answers)
-        sides = {
-            "crowdd aggregate": ["-m", "crowdd", "aggregate", str(source), "-o", str(result)],
-            "pandas and crowd-kit": ["-c", PEER, str(source), str(result)],
+        command = ["-m", "crowdd", "aggregate", str(source), "-o", str(result)]
+        scripts = {
+            "a pandas frame": FRAME.format(library="pandas", write="to_csv"),
+            "a Polars frame": FRAME.format(library="polars", write="write_csv"),
+            "pandas and crowd-kit": PEER,
         }
-        costs, lines = [], [f"{'':22}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}{'accuracy':>10}"]
-        for name, arguments in sides.items():
-            costs.append(cost := min(measure([sys.executable, *arguments]) for _ in range(runs)))
-            labels = read_table(result, ["task", "label"])
-            right = sum(truth[task] == label for _, (task, label) in labels) / len(truth)
-            lines.append(f"{name:22}{cost[0]:8.1f}{cost[1]:8.1f}{cost[2]:9.0f}{right:10.1%}")
-    ratios = [ours / theirs for ours, theirs in zip(*costs, strict=True)]
-    click.echo("\n".join([*lines, f"{'ratio':22}{ratios[0]:8.2f}{ratios[1]:8.2f}{ratios[2]:9.2f}"]))
+        sides = {"crowdd aggregate": [sys.executable, *command]}
+        sides |= {"the other version": [against, *command]} if against else {}
+        for name, script in scripts.items():
+            sides[name] = [sys.executable, "-c", script, str(source), str(result)]
+        costs: dict[str, list[Cost]] = {name: [] for name in sides}
+        accuracy = {}
+        for _ in range(runs):  # in turns, so that a busy spell falls on every side
+            for name, arguments in sides.items():
+                costs[name].append(measure(arguments, folder))
+                if name not in accuracy:
+                    labels = read_table(result, ["task", "label"])
+                    accuracy[name] = sum(truth[t] == label for _, (t, label) in labels) / len(truth)
+    click.echo(f"{'':22}{'CPU s':>8}{'ratio':>7}{'wall s':>8}{'peak MB':>9}{'accuracy':>10}")
+    base = min(costs["crowdd aggregate"]).cpu_seconds
+    for name, (cpu, wall, megabytes) in ((name, min(each)) for name, each in costs.items()):
+        click.echo(
+            f"{name:22}{cpu:8.2f}{cpu / base:7.2f}{wall:8.1f}{megabytes:9.0f}{accuracy[name]:10.1%}"
+        )
 
 
 if __name__ == "__main__":

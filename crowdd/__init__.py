@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from crowdd.engine.answer_columns import AnswerColumns
     from crowdd.engine.results import Explanation, Results, Summary
     from crowdd.engine.workers import WorkerReport
+    from crowdd.frames import Aggregation, aggregate
     from crowdd.local import LocalProject
     from crowdd.settings import Settings
     from crowdd.store.catalog import Status
 
 __all__ = [
+    "Aggregation",
     "AnswerColumns",
     "Client",
     "CrowddError",
@@ -34,10 +36,12 @@ __all__ = [
     "StoreError",
     "Summary",
     "WorkerReport",
+    "aggregate",
 ]
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
+    "Aggregation": "frames",
     "AnswerColumns": "engine.answer_columns",
     "Client": "client",
     "Delivery": "client",
@@ -48,6 +52,7 @@ _HOMES = {
     "Status": "store.catalog",
     "Summary": "engine.results",
     "WorkerReport": "engine.workers",
+    "aggregate": "frames",
 }
 
 if not TYPE_CHECKING:

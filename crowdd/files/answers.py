@@ -40,7 +40,7 @@ class AnswerFile:
     summary: str
     notices: list[str]
     source: str
-    columns: dict[str, str]  # the name of the column of the task, the worker and the label
+    columns: dict[str, str | None]  # of the task, worker and label, where each is in one column
 
 
 def read_answers(
@@ -122,7 +122,8 @@ def answers_in(
     )
     if gold and fields.gold:
         summary += f" It has gold for {counted(len(gold), 'task')}, in {quoted(fields.gold.name)}."
-    columns = {"task": task.name, "worker": worker.name, "label": label.name}
+    parts = {"task": task, "worker": worker, "label": label}
+    columns = {r: None if r in fields.found_in and c.name else c.name for r, c in parts.items()}
     return AnswerFile(answers, gold, rows.left_out, summary, notices, source, columns)
 
 

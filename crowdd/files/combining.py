@@ -83,7 +83,7 @@ def combine(parts: Sequence[Fields]) -> Combined:
 
 def _refuse_unlike(parts: Sequence[Fields]) -> None:
     for part in parts:
-        if not part.task.name:
+        if not part.task.name and "counted" in part.found_in.get("task", ""):
             raise InputError(
                 f"{part.table.source}: no column names the tasks, so its rows cannot be matched "
                 "with those of the other files; name one with --task-column"

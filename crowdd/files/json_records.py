@@ -9,6 +9,7 @@ from typing import Any
 
 from crowdd.errors import InputError
 from crowdd.files.cells import DECODER
+from crowdd.files.fields import TASK
 from crowdd.files.table import Record, Table, table_of_records
 from crowdd.files.text import column_key
 
@@ -23,8 +24,8 @@ def json_table(source: str, lines: Iterable[str], known_names: Collection[str]) 
         head = list(islice(documents, 2))
         keyed = None
         if len(head) == 1 and isinstance(whole := head[0], dict):
-            inner = _columns(whole, known_names) or _wrapped(whole)
-            keyed = None if inner else _keyed(whole, known_names)
+            inner = _as_pandas_writes(whole, known_names) or _wrapped(whole)
+            keyed = None if inner else _keyed(_unwrapped(whole), known_names)
             head = [inner or keyed or whole]
         table = table_of_records(source, _numbered(source, chain(head, documents)), "record")
     except json.JSONDecodeError as error:
@@ -64,9 +65,27 @@ def _wrapped(whole: Record) -> list[Record] | None:
     return lists[0] if len(lists) == 1 and not (is_task or is_annotation) else None
 
 
-def _columns(whole: Record, known_names: Collection[str]) -> list[Record] | None:
-    """The records of {"task": [...], "label": [...]}, or of pandas' {"task": {"0": ...}, ...}."""
+def _unwrapped(whole: Record) -> Record:
+    """The inner object of {"version": 1, "data": {"t1": {...}, "t2": {...}}}."""
+    inner = [each for each in whole.values() if isinstance(each, list | dict)]
+    if len(inner) != 1 or not isinstance(inner[0], dict) or len(inner[0]) < 2:
+        return whole
+    return inner[0] if all(isinstance(each, list | dict) for each in inner[0].values()) else whole
+
+
+def _as_pandas_writes(whole: Record, known_names: Collection[str]) -> list[Record] | None:
+    """The records of a frame that was written by column, by row number, or split."""
+    header, rows = whole.get("columns"), whole.get("data")
+    if isinstance(header, list) and isinstance(rows, list):
+        if all(isinstance(row, list) and len(row) == len(header) for row in rows):
+            return [dict(zip(map(str, header), row, strict=True)) for row in rows]
+        return None
     columns = list(whole.values())
+    is_by_row = _is_list_of_objects(columns) and all(map(str.isdigit, whole))
+    if is_by_row and any(
+        column_key(name) in TASK.names[: -len(TASK.tiers[-1])] for name in columns[0]
+    ):
+        return columns
     if len(columns) < 2 or not any(column_key(name) in known_names for name in whole):
         return None
     if all(isinstance(each, dict) and each.keys() == columns[0].keys() for each in columns):
@@ -82,7 +101,9 @@ def _keyed(whole: Record, known_names: Collection[str]) -> list[Record] | None:
     if all(isinstance(each, dict) for each in values):
         names = set(chain.from_iterable(values))
         cells = len(names) * len(values)
-        if cells > max(_MOST_CELLS_WITH_GAPS, 10 * sum(map(len, values))):
+        is_keyed_again = all(_is_list_of_objects([*each.values()]) for each in values if each)
+        is_keyed_again &= not any(column_key(name) in known_names for name in names)
+        if is_keyed_again or cells > max(_MOST_CELLS_WITH_GAPS, 10 * sum(map(len, values))):
             return [{"key": key, "votes": each} for key, each in whole.items()]
         name = "key"
         while name in names:

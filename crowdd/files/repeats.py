@@ -96,7 +96,7 @@ def _check_one_file(fields: Fields, used: BoolArray) -> None:
 
 def _advice(task: Column, cause: Column, label: Column) -> str:
     for question, item in ((cause, task), (task, cause)):
-        if _has_labels_of_its_own(question, label):
+        if len(item.values) > 3 and _has_labels_of_its_own(question, label):
             flags = f"--where {shlex.quote(f'{question.name}={question.values[0]}')}"
             flags += "" if item is task else f" --task-column {shlex.quote(item.name)}"
             return (

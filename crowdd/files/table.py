@@ -166,6 +166,7 @@ class Table:
     header_row: int = 0
     key: Column | None = None
     owner: str | None = None
+    _indices: IntArray | None = None  # of the rows, in the table that these were taken from
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -225,7 +226,13 @@ class Table:
     def take(self, rows: BoolArray | IntArray) -> "Table":
         columns = [column.take(rows) for column in self.columns]
         key = self.key and columns[self.columns.index(self.key)]
-        return replace(self, columns=columns, rows=self.rows[rows], key=key)
+        indices = (np.arange(len(self)) if self._indices is None else self._indices)[rows]
+        return replace(self, columns=columns, rows=self.rows[rows], key=key, _indices=indices)
+
+    def counted_rows(self) -> Column:
+        """Ids for rows that have none: the file's rows counted from 0, whichever were taken."""
+        indices = np.arange(len(self)) if self._indices is None else self._indices
+        return Column.of("", list(map(str, indices.tolist())))
 
     def expanded(self, records: Iterable[tuple[int, Record]]) -> "Table":
         """A row for each (index of a row here, object), for answers that are nested in a cell.

@@ -15,6 +15,7 @@ from crowdd.files.formats.toloka import Toloka
 from crowdd.files.formats.vote_counts import VoteCounts
 from crowdd.files.formats.vote_lists import VoteLists
 from crowdd.files.formats.wide_table import WideTable
+from crowdd.files.formats.worker_slots import WorkerSlots
 from crowdd.files.formats.zooniverse import Zooniverse
 
 
@@ -25,6 +26,7 @@ def crowdd_file_formats() -> list[type[formats.FileFormat]]:
         LongTable,
         WideTable,
         RowPerWorker,
+        WorkerSlots,
         VoteLists,
         VoteCounts,
         Appen,

@@ -56,7 +56,7 @@ class LabelStudio(FileFormat):
         if not options.task_column:
             fields.content = shown(list(prefixed(table, _DATA).values())) if with_data else None
             if fields.task.is_empty():
-                fields.task = Column.of("", [str(row - 1) for row in table.rows.tolist()])
+                fields.task = table.counted_rows()
                 fields.found_in["task"] = "by record, counted from 0"
         imported = _were_imported(fields)
         if imported:

@@ -1,6 +1,7 @@
 """A row for each answer, with columns such as task, worker and label."""
 
 import re
+import shlex
 
 import numpy as np
 
@@ -105,11 +106,22 @@ def _worker_of(table: Table, filled: list[Column], options: FileOptions) -> Colu
         return file_as_worker(table)
     is_wide = len(Vocabulary(candidates, options).sharing(candidates)) > 1
     advice = "; if each worker has a column, pass --wide" if is_wide else ""
+    lists = [each for each in filled if each is not task and _may_list_votes(each)]
+    if lists and not is_wide:
+        flag = f"--votes-column {shlex.quote(lists[0].name)}"
+        advice = f"; if {quoted(lists[0].name)} lists the votes of several workers, pass {flag}"
     if is_one_persons:
         return file_as_worker(table, advice)
     raise WORKER.unclear(
         table, candidates, f". A long table needs a header such as task,worker,label{advice}"
     )
+
+
+def _may_list_votes(column: Column) -> bool:
+    """Its cells have several parts each, and the same few parts come again and again."""
+    cells = [re.findall(r"[^\s,;|\[\]{}:'\"]+", cell[:1000]) for cell in column.values[:200]]
+    parts = [part for cell in cells for part in cell]
+    return len(parts) >= 2 * len(cells) and len(parts) >= 3 * len(set(parts))
 
 
 def _likely_task(table: Table, filled: list[Column]) -> Column | None:
@@ -129,6 +141,14 @@ def _task_of(table: Table, filled: list[Column], worker: Column) -> Column:
     rest = table.with_columns(candidates)
     task = rest.find("subject_ids") or _likely_task(rest, candidates)
     if task is None:
+        if (
+            worker.is_unique()
+            and len(Vocabulary(candidates, FileOptions()).sharing(candidates)) > 1
+        ):
+            raise InputError(
+                f"{table.source} has no task column. If each row is a worker, and each column a "
+                "task, pass --row-per-worker; if each column is a worker, pass --wide"
+            )
         raise TASK.unclear(table, candidates)
     if not worker.name:
         return task
@@ -161,7 +181,7 @@ def _label_of(
         )
     named = options.label_column or (None if asked else options.question)
     if label := table.find(named) if named else LABEL.find(table):
-        if not named:
+        if not (named or options.header):
             _refuse_an_input(table, label, task, worker, others)
         return label, None
     candidates = {c.name: c for c in others if not is_named(c, _NEVER_THE_LABEL)}

@@ -33,6 +33,8 @@ class MechanicalTurk(FileFormat):
         named = (asked_for(table, options) or "").casefold().removeprefix(_PREFIX)
         if packed and named == "taskanswers" and len(questions) == 1:
             [(question, label)] = questions.items()
+        elif classified := table.find(f"{_PREFIX}{named}.label"):  # as crowd-classifier names it
+            label, question = classified, classified.name[len(_PREFIX) :]
         else:
             label, question = marked_question(table, options, questions, _PREFIX)
         fields = self.fields(table, options, label, question)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crowdd.errors import InputError, one_of, quoted
-from crowdd.files.formats.shared import names
+from crowdd.files.formats.shared import evidence, names
 from crowdd.files.formats.shared.spread import Vocabulary, listed, melted, sort_columns, with_word
 from crowdd.formats import (
     LABEL,
@@ -120,6 +120,8 @@ def refuse_if_rows_may_be_workers(table: Table, task: Column | None, columns: li
         sign = f"its rows have no id but {quoted(time.name)}, as a form's responses do"
     elif task and is_named(task, _RESPONDENTS):
         sign = f"its rows are named by {quoted(task.name)}"
+    elif evidence.agreement(columns, down=True)[0] > 0.3 and evidence.agreement(columns)[0] < 0.1:
+        sign = "its cells agree down the columns and not along the rows"
     else:
         return
     raise InputError(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crowdd import limits
-from crowdd.errors import InputError, quoted
+from crowdd.errors import InputError
 from crowdd.files.formats.shared import names
 from crowdd.files.formats.shared.spread import listed
 from crowdd.formats import TASK, Column, Fields, FileFormat, FileOptions, Table, label_key
@@ -43,9 +43,7 @@ class VoteCounts(FileFormat):
         )
         if unused := [column for column in others if column not in columns]:
             fields.notices.append(f"Left out {listed(unused)}, as no counts of a label.")
-        fields.notices.append(
-            f"Counts name no workers, so those of {quoted(table.source)} are made up."
-        )
+        fields.notices.append("Counts name no workers, so the workers' figures describe no person.")
         return fields
 
 
@@ -55,12 +53,5 @@ def _is_whole(column: Column) -> bool:
 
 
 def _is_about_the_task(name: str) -> bool:
-    is_total = bool({"total", "sum"} & set(names.words(name))) or set(names.words(name)) <= {
-        *("n", "num", "count", "votes", "annotators", "raters", "workers", "answers")
-    }
-    return (
-        is_total
-        or names.is_ids_name(name)
-        or names.is_verdicts_name(name)
-        or names.is_golds_name(name)
-    )
+    tests = (names.is_totals_name, names.is_ids_name, names.is_verdicts_name, names.is_golds_name)
+    return any(test(name) for test in tests) and name.casefold() not in ("true", "correct")

@@ -48,6 +48,8 @@ class VoteLists(FileFormat):
             votes = table.named(options.votes_column)
         else:
             lists = {column.name: column for column in _lists_of_votes(table, options)}
+            if not lists:
+                raise InputError(f"{table.source}: name the list of votes with --votes-column")
             asked = options.question if len(lists) > 1 or options.question in lists else None
             votes = lists[choose_question(table, list(lists), asked)]
         if options.question and column_key(options.question) == column_key(votes.name):
@@ -68,8 +70,7 @@ class VoteLists(FileFormat):
         worker = long.joined(named) if named else _worker_of(long, votes)
         task_names = options.task_column or ([] if by_worker else [task.name if task else "row"])
         if task is None and not (by_worker or options.task_column):
-            numbers = {number: str(index) for index, number in enumerate(table.rows.tolist())}
-            rows = Column.of("row", [numbers[number] for number in long.rows.tolist()])
+            rows = replace(long.counted_rows(), name="row")
             long = long.with_columns([*long.columns, rows])
         options = replace(options, task_column=tuple(task_names), worker_column=(worker.name,))
         fields = LongTable().read(long, options)
@@ -94,6 +95,13 @@ def _items(cell: str) -> Any:
     separator = next((each for each in "|;,\n" if each in text), None)
     is_numbers = all(map(NUMBER.fullmatch, text.split()))
     return [tidy(each) for each in text.split(separator)] if separator or is_numbers else [text]
+
+
+def _with_spaces_as_commas(votes: Column) -> Column:
+    """Spaces part the votes only where nothing else does: a label may have several words."""
+    if any(re.search(r"[|;,\n\[{]", cell) for cell in votes.values):
+        return votes
+    return votes.mapped(lambda cell: ",".join(cell.split()))
 
 
 def _sample(column: Column) -> list[Any]:
@@ -139,8 +147,9 @@ def _holds_votes(table: Table, column: Column, options: FileOptions) -> bool:
     if _add_up_alike(parts):
         return False
     if isinstance(sample[0], dict):
-        flags = all(isinstance(part, bool) for each in parts for part in each)
-        return bool(_SURELY_VOTES.search(key)) or ("annot" in key and not flags)
+        are_flags = all(isinstance(part, bool) for each in parts for part in each)
+        by_worker = names.mostly(list(sample[0]), names.is_workers_name)
+        return bool(_SURELY_VOTES.search(key)) or by_worker or ("annot" in key and not are_flags)
     texts = [list(map(cell_text, each)) for each in parts]
     if any(isinstance(part, list | dict) for each in parts for part in each):
         return all(isinstance(part, list) and len(part) == 2 for each in parts for part in each)
@@ -199,7 +208,7 @@ def _votes(
     table: Table, votes: Column, workers: Column | None
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     who = workers.cells() if workers else None
-    for index, cell in enumerate(votes.cells()):
+    for index, cell in enumerate(_with_spaces_as_commas(votes).cells()):
         items = _items(cell)
         if isinstance(items, dict):
             lists = list(items.values())

@@ -12,7 +12,6 @@ from crowdd.files.formats.shared import evidence, headerless, names
 from crowdd.files.formats.shared.spread import (
     Sorted,
     Vocabulary,
-    are_counts,
     listed,
     melted,
     sort_columns,
@@ -62,30 +61,27 @@ class WideTable(FileFormat):
         filled = [c for c in table.columns if not c.is_empty() and not is_named(c, tuple(used_up))]
         vocabulary = Vocabulary(filled, options)
         task = _task_of(table, filled, vocabulary, options)
-        asked = _question_column(filled, task, options)
+        asked = _question_column(filled, task, vocabulary, options)
         taken = {*map(table.named, options.task_column), task, asked}
         candidates = [column for column in filled if column not in taken]
         found = sort_columns(candidates, vocabulary)
         notices: list[str] = []
         if options.worker_column:
             found.answers = [table.named(name) for name in options.worker_column]
-        elif not certain and not _looks_wide(task, asked, filled, found.answers):
-            if are_counts(candidates):
-                evidence.refuse_unless_workers(table, candidates, vocabulary, said_to_be=False)
-            return LongTable().read(original, options)
-        if options.question and not asked:
-            if options.worker_column:
+            if options.question and not asked:
                 found.answers = with_word(table, found.answers, options.question)
-            else:
+        else:
+            if options.question and not asked:
                 found = sort_columns(with_word(table, candidates, options.question), vocabulary)
-        if not options.worker_column:
-            _settle_doubts(table, found, certain, notices)
-            evidence.refuse_several_questions(table, found.answers, vocabulary)
-            evidence.refuse_unless_workers(
-                table, found.answers, vocabulary, said_to_be=certain or table.key is not None
-            )
+            evidence.refuse_counts(table, found.answers or candidates, vocabulary)
+            if not certain and not _looks_wide(task, asked, filled, found.answers):
+                return LongTable().read(original, options)
             if not certain and has_header and not options.task_column:
                 refuse_if_rows_may_be_workers(table, task, found.answers)
+            _settle_doubts(table, found, certain, notices)
+            evidence.refuse_several_questions(table, found.answers, vocabulary)
+            if not certain and has_header and not table.key:
+                evidence.refuse_unless_agreeing(table, found.answers)
 
         fields = _fields(table, task, found, notices)
         if asked and fields.rows is not None:
@@ -171,7 +167,7 @@ def _task_of(
 
 
 def _question_column(
-    filled: list[Column], task: Column | None, options: FileOptions
+    filled: list[Column], task: Column | None, vocabulary: Vocabulary, options: FileOptions
 ) -> Column | None:
     """The column that says which question a row answers."""
     others = [c for c in filled if c is not task and c.name not in options.task_column]
@@ -182,7 +178,19 @@ def _question_column(
         return next(
             (c for c in few if wanted in map(column_key, c.values)), next(iter(named), None)
         )
-    return next((column for column in named if task and column.varies_within(task)), None)
+    if task is None or task.is_unique():
+        return None
+    sharing = vocabulary.sharing(others)
+    unnamed = [
+        column
+        for column in others
+        if column not in sharing
+        and len(column.values) <= min(30, len(column.codes) / 3)
+        and not names.is_ids_name(column.name)
+        and not vocabulary.is_numeric(column)
+        and Column.joined([task, column]).is_unique()
+    ]
+    return next((column for column in (*named, *unnamed) if column.varies_within(task)), None)
 
 
 def _looks_wide(
@@ -246,10 +254,9 @@ def _fields(table: Table, task: Column | None, found: Sorted, notices: list[str]
     workers = [tidy(c.name) or f"column {table.columns.index(c) + 1}" for c in found.answers]
     found_in = {"worker": f"in the names of {listed(found.answers)}", "label": "in their cells"}
     if task is None:
-        task = Column("", list(map(str, range(len(table)))), np.arange(len(table)))
+        task = table.counted_rows()
         found_in["task"] = "by row, counted from 0"
     elif task is table.key or not task.name:
-        task = replace(task, name=task.name or "the first column")
         found_in["task"] = "in the outer keys" if table.key else "in the first column"
     return Fields(
         "wide table",

@@ -18,9 +18,10 @@ from crowdd.files.formats.shared.spread import (
 from crowdd.formats import Column, Table, is_gap, label_key
 
 
-def agreement(columns: Sequence[Column]) -> tuple[float, int]:
-    """Fleiss's kappa between the cells of a row, and the number of pairs that it rests on."""
-    row, _, label = melted(columns)
+def agreement(columns: Sequence[Column], *, down: bool = False) -> tuple[float, int]:
+    """Fleiss's kappa between the cells of a row, or down a column, and the pairs it rests on."""
+    row, index, label = melted(columns)
+    row = index if down else row
     label = label.mapped(label_key)
     voting = ~label.where(is_gap)
     row, codes = row[voting], label.codes[voting]
@@ -68,18 +69,19 @@ def _questions_in_names(columns: list[Column]) -> list[str]:
     return []
 
 
-def refuse_unless_workers(
-    table: Table, columns: list[Column], vocabulary: Vocabulary, *, said_to_be: bool
-) -> None:
-    """Counts and measurements are numbers in columns too. said_to_be is the user's word."""
-    are_named_so = names.mostly([column.name for column in columns], names.is_workers_name)
-    if not are_named_so and are_counts(columns, surely=said_to_be):
+def refuse_counts(table: Table, columns: list[Column], vocabulary: Vocabulary) -> None:
+    columns = [c for c in columns if vocabulary.is_numeric(c) and not names.is_totals_name(c.name)]
+    if are_counts(columns) and not names.mostly([c.name for c in columns], names.is_workers_name):
         raise InputError(
             f"{table.source}: {listed(columns, 12)} seem to hold vote counts or shares for each "
             "label, not workers' answers. To read whole counts as votes, pass --format "
             "vote-counts; if they are workers, name each with --worker-column"
         )
-    if said_to_be or are_named_so:
+
+
+def refuse_unless_agreeing(table: Table, columns: list[Column]) -> None:
+    """Columns that are not named like workers must at least agree like them."""
+    if names.mostly([column.name for column in columns], names.is_workers_name):
         return
     kappa, pairs = agreement(columns)
     if pairs >= 15 and kappa < min(0.1, 3 / np.sqrt(pairs)) and not _any_two_agree(columns):

@@ -1,6 +1,5 @@
 """Tables whose first row is data."""
 
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -16,7 +15,7 @@ def with_header_as_row(table: Table) -> Table:
         for index, column in enumerate(table.columns)
     ]
     rows = np.insert(table.rows, 0, table.header_row)
-    return replace(table.with_columns(columns), rows=rows, header_row=0)
+    return Table(table.source, [each.name for each in columns], columns, rows, owner=table.owner)
 
 
 def refuse_long_table_with_no_header(table: Table) -> None:
@@ -44,7 +43,8 @@ def refuse_long_table_with_no_header(table: Table) -> None:
     if not guesses:
         return
     # Labels mostly come last, and they agree more within a task than within a worker.
-    _, *roles = max(guesses, key=lambda g: (int(g[3].name) > int(g[2].name), g[0]))
+    # A column that always agrees is more likely the truth.
+    _, *roles = max(guesses, key=lambda g: (int(g[3].name) > int(g[2].name), g[0] < 0.999, g[0]))
     named = dict(zip(roles, ("task", "worker", "label"), strict=True))
     header = ",".join(named.get(column, f"other{column.name}") for column in whole.columns)
     raise InputError(

@@ -111,6 +111,13 @@ def is_figures_name(name: str) -> bool:
     )
 
 
+def is_totals_name(name: str) -> bool:
+    """Such as total or n_votes, but not n_oak."""
+    parts = set(words(name))
+    counted = _set("n num count votes answers annotations annotators raters workers")
+    return bool(parts & {"total", "sum"}) or parts <= counted
+
+
 def is_verdicts_name(name: str) -> bool:
     """Such as label, label_maj or consensus: an outcome, and no one's own answer."""
     return not _EMAIL.fullmatch(name) and bool(

@@ -136,7 +136,7 @@ def _without_other_kinds(columns: list[Column], vocabulary: Vocabulary) -> list[
     return [column for column in columns if column in kept]
 
 
-def are_counts(columns: Sequence[Column], *, surely: bool = False) -> bool:
+def are_counts(columns: Sequence[Column]) -> bool:
     """Whether these count the votes for each label. Then one is high where the others are low."""
     if len(columns) < 2 or len(columns) * len(columns[0].codes) > 5e7:
         return False
@@ -153,7 +153,7 @@ def are_counts(columns: Sequence[Column], *, surely: bool = False) -> bool:
         return False
     unevenness = cells.sum(axis=0).var() / spread
     is_full = not blanks[blanks < 1].any()
-    return bool(unevenness < 1e-3 or (not surely and is_full and rows > 4 and unevenness < 0.6))
+    return bool(unevenness < 1e-3 or (is_full and rows > 4 and unevenness < 0.6))
 
 
 def melted(columns: Sequence[Column]) -> tuple[IntArray, IntArray, Column]:

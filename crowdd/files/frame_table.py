@@ -1,0 +1,98 @@
+"""A data frame as a table of text, and the way back from that text to the frame's own values."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from crowdd import limits
+from crowdd.files.cells import cell_text
+from crowdd.files.frame_libraries import library_of
+from crowdd.files.labels import label_key
+from crowdd.files.table import Column, Table, distinct_values
+from crowdd.files.text import tidy
+
+
+class FrameTable:
+    """Rows are numbered from 0, as iloc counts them."""
+
+    def __init__(self, frame: Any, source: str) -> None:
+        self.library = library_of(frame, source)
+        self._frame = frame
+        self._names: list[Any] = []
+        self._series: dict[str, tuple[Any, list[Any]]] = {}
+        columns = []
+        for name, series in self.library.columns(frame):
+            values, codes = self.library.distinct(series)
+            columns.append(Column.of_values(tidy(cell_text(name)), values, codes))
+            self._names.append(name)
+            self._series.setdefault(columns[-1].name, (series, values))
+        rows = np.arange(len(columns[0].codes) if columns else 0)
+        self.table = Table(source, [column.name for column in columns], columns, rows)
+
+    def ids(self, texts: Sequence[str], column: str | None) -> Any:
+        """A series of the ids that read as these texts, from a column or else from the header."""
+        if column is not None and column in self._series:
+            like, values = self._series[column]
+            return self.library.series(_originals(texts, values), like)
+        if column == "" and all(map(str.isdigit, texts)):  # the rows were counted
+            return self.library.row_ids(self._frame, list(map(int, texts)))
+        return self.library.series(_originals(texts, [*self._names, *self._nested()]), None)
+
+    def labels(self, texts: Sequence[str | None], column: str | None, more: Iterable[Any]) -> Any:
+        """A series of labels, from a column or else from any cell, or from among more."""
+        distinct = [text for text in dict.fromkeys(texts) if text is not None]
+        if column is not None and column in self._series:
+            sources, nested = [self._series[column]], []
+        else:
+            few = [each for each in self._series.values() if len(each[1]) <= 2 * limits.LABELS]
+            sources = [each for each in few if {*map(cell_text, each[1])} & {*distinct}]
+            # The columns that hold nothing but labels come first.
+            sources.sort(key=lambda each: len({*map(cell_text, each[1])} - {"", *distinct}))
+            sources = [] if (nested := self._nested()) else sources
+        values = [*(value for _, values in sources for value in values), *nested, *more]
+        meaning = dict(zip(distinct, _originals(distinct, values), strict=True))
+        like = sources[0][0] if sources else None
+        return self.library.series([meaning.get(text or "") for text in texts], like)
+
+    def values(self) -> list[Any]:
+        """What the column called label holds."""
+        return self._series.get("label", (None, []))[1]
+
+    def _nested(self) -> list[Any]:
+        """What the cells that are lists or objects hold. The table has them as JSON."""
+        found: dict[Any, None] = {}
+        for column in self.table.columns:
+            for cell in column.values:
+                if cell[:1] in ("[", "{"):
+                    with suppress(ValueError, RecursionError):
+                        found.update(dict.fromkeys(_leaves(json.loads(cell))))
+        return list(found)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(part)
+    else:
+        yield value
+
+
+def _originals(texts: Sequence[str], values: Sequence[Any]) -> list[Any]:
+    """The first value that is spelled as each text or, failing that, that crowdd read as it."""
+    exact = {cell_text(value): value for value in reversed(values)}
+    if all(text in exact for text in texts):
+        return [exact[text] for text in texts]
+    tidied = {tidy(text): value for text, value in exact.items()}
+    loose = {label_key(text): value for text, value in exact.items()}
+    return [exact.get(t, tidied.get(t, loose.get(label_key(t), t))) for t in texts]
+
+
+def table_of_truths(truths: Mapping[Any, Any], source: str) -> Table:
+    columns = [
+        Column.of_values(name, *distinct_values(list(cells)))
+        for name, cells in (("task", truths.keys()), ("label", truths.values()))
+    ]
+    return Table(source, ["task", "label"], columns, np.arange(len(truths)))

@@ -1,0 +1,214 @@
+"""Aggregate a pandas or Polars frame of answers, and get frames of the same library back."""
+
+import dataclasses
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from crowdd.errors import InputError, quoted, suggestion
+from crowdd.files.answers import answers_in
+from crowdd.files.cells import cell_text
+from crowdd.files.frame_table import FrameTable, table_of_truths
+from crowdd.files.history import verifications
+from crowdd.files.inputs import Inputs
+from crowdd.files.options import FileOptions
+from crowdd.files.table import Table
+from crowdd.local import LocalProject
+from crowdd.settings import Settings
+
+_FOR_FILES = ("header", "sheet", "encoding", "gold_encoding")
+_OPTIONS = {f.name: f.default for f in dataclasses.fields(FileOptions) if f.name not in _FOR_FILES}
+_FLAG = r"--(\w+-column|no-answer|where|format) ('[^']*'|[^\s,;]*[^\s,;.])"
+_AT_CHANCE = "The answers agree no more than chance, so the labels are little better than guesses."
+
+
+def aggregate(
+    frame: Any,
+    gold: Any = None,
+    *,
+    labels: Sequence[Any] | None = None,
+    settings: Settings | Mapping[str, Any] | None = None,
+    **layout: Any,
+) -> Any:
+    """The best label for each task of a frame with the columns task, worker and label.
+
+    The result has the columns task, label, confidence, answers, status and tie. The arguments are
+    those of Aggregation, which also rates the workers and lists the tasks to review.
+    """
+    return Aggregation(frame, gold, labels=labels, settings=settings, **layout).results()
+
+
+class Aggregation:
+    """A frame's answers, weighed once. Raises InputError if their layout is unclear.
+
+    gold holds true labels: a frame with the columns task and label, a mapping or a pandas Series
+    from task to label, or a list of those, the last of which prevails. labels lists all that
+    workers could choose from. layout takes the file commands' flags, such as task_column="image"
+    or no_answer=-1.
+
+    description says which columns were taken as what. Each of notices is also given as a warning.
+    """
+
+    def __init__(
+        self,
+        frame: Any,
+        gold: Any = None,
+        *,
+        labels: Sequence[Any] | None = None,
+        settings: Settings | Mapping[str, Any] | None = None,
+        **layout: Any,
+    ) -> None:
+        options = _options(layout)
+        values = settings.to_dict() if isinstance(settings, Settings) else dict(settings or {})
+        if isinstance(labels, str):
+            raise InputError(f"labels must be a list, not the text {quoted(labels)}")
+        self._other_labels = list(values.get("labels") or () if labels is None else labels)
+        if self._other_labels:
+            values["labels"] = list(map(cell_text, self._other_labels))
+        is_declared = "labels" in values or "features" in values or values.get("kind") == "concept"
+        declared = Settings.from_dict(values) if is_declared else None
+        self._frame = FrameTable(frame, "the frame")
+        with _flags_as_arguments():
+            known = (declared.label_names, list(declared.features)) if declared else ((), ())
+            file = answers_in([self._frame.table], options, *known)
+            inputs = Inputs(file, options, declared, lambda line: None)
+            inputs.add_gold([self._truths(each) for each in _listed(gold)])
+            inputs.require_a_choice()
+        self._columns = file.columns
+        self.description = file.summary
+        # A summary of gold matters only if some of it was not used.
+        lines = [t for t in inputs.told[1:] if ": used " not in t or "Left out" in t]
+        self.notices = list(map(_as_arguments, lines))
+        self.project = LocalProject(declared or values | {"labels": inputs.labels})
+        plain, audit = verifications(inputs.gold, inputs.audits)
+        self.project.load(inputs.answers, [*plain, *audit])
+        self._results = self.project.results()
+        if self._results.at_chance:
+            self.notices.append(_AT_CHANCE)
+        if file.left_out.keys() - {"with no label"} or not _is_plain(file.columns, layout):
+            _warn(self.description)
+        for notice in self.notices:
+            _warn(notice)
+
+    def results(self) -> Any:
+        """A row for each task: task, label, confidence, answers, status and tie."""
+        results = self._results
+        columns = {
+            "task": self._tasks(results.tasks),
+            "label": self._labels(results.label),
+            "confidence": results.confidence,
+            "answers": results.answers.astype("int64"),
+            "status": list(results.status),
+            "tie": results.tie,
+        }
+        if results.recommendation is not None:
+            columns["recommended"] = list(results.recommendation.values())
+        return self._frame.library.frame(columns)
+
+    def workers(self) -> Any:
+        """A row for each worker: worker, answers, accuracy, and its 95% interval low to high."""
+        reports = self.project.workers()
+        figures = ("answers", "accuracy", "low", "high")
+        names = self._frame.ids([each.worker for each in reports], self._columns["worker"])
+        columns = {name: [getattr(each, name) for each in reports] for name in figures}
+        return self._frame.library.frame({"worker": names, **columns})
+
+    def review(self, count: int = 20, audit: bool = False) -> Any:
+        """The tasks most worth verifying or, for an audit, some drawn at random.
+
+        Fill in its label column, and give it back as gold. An audit has no hints.
+        """
+        if audit and self.project.settings.kind == "concept":
+            raise InputError("an audit is for labeling projects: a concept has no accuracy")
+        tasks, results = self.project.review(count, audit), self._results
+        index = {task: place for place, task in enumerate(results.tasks)}
+        places = [index[task] for task in tasks]
+        columns = {
+            "task": self._tasks(tasks),
+            "label": self._labels([None] * len(tasks)),
+            "audit": [audit] * len(tasks),
+        }
+        if not audit:
+            columns["suggested"] = self._labels([results.label[place] for place in places])
+            columns["confidence"] = results.confidence[places]
+            columns["answers"] = results.answers[places].astype("int64")
+        return self._frame.library.frame(columns)
+
+    def _tasks(self, names: Sequence[str]) -> Any:
+        return self._frame.ids(names, self._columns["task"])
+
+    def _labels(self, names: Sequence[str | None]) -> Any:
+        return self._frame.labels(names, self._columns["label"], self._other_labels)
+
+    def _truths(self, gold: Any) -> Table:
+        if isinstance(gold, Mapping):
+            self._other_labels += set(gold.values())
+            return table_of_truths(gold, "gold")
+        frame = FrameTable(gold, "gold")
+        self._other_labels += frame.values()
+        return frame.table
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+def _options(layout: Mapping[str, Any]) -> FileOptions:
+    values: dict[str, Any] = {}
+    for name, value in layout.items():
+        if name not in _OPTIONS:
+            raise TypeError(f"there is no argument {quoted(name)}; {suggestion(name, _OPTIONS)}")
+        if isinstance(value, Mapping):  # where={"batch": 2}
+            value = [f"{key}={cell_text(each)}" for key in value for each in _listed(value[key])]
+        if isinstance(_OPTIONS[name], tuple):
+            values[name] = tuple(map(cell_text, _listed(value)))
+        elif value is not None:
+            values[name] = bool(value) if _OPTIONS[name] is False else cell_text(value)
+    return FileOptions(**values)
+
+
+def _is_plain(columns: Mapping[str, str | None], layout: Mapping[str, Any]) -> bool:
+    """Whether each part was in the column of its name, or in one that the caller named."""
+    if layout.get("worker_column") and columns["worker"] is None:
+        return True
+    return all(name == role or f"{role}_column" in layout for role, name in columns.items())
+
+
+def _as_arguments(message: str) -> str:
+    """A message about files advises flags, which here are arguments."""
+
+    def with_values(found: re.Match[str]) -> str:
+        given: dict[str, list[str]] = {}
+        for flag, value in re.findall(_FLAG, found[2]):
+            given.setdefault(flag.replace("-", "_"), []).append(value.strip("'"))
+        return found[1] + ", ".join(f"{k}={v if v[1:] else v[0]!r}" for k, v in given.items())
+
+    def bare(found: re.Match[str]) -> str:
+        name = found[1].replace("-", "_")
+        if name not in (*_OPTIONS, "labels", "gold"):
+            return found[0]
+        return f"{name}=True" if _OPTIONS.get(name) is False else name
+
+    message = message.replace("as labels in a --config file", "with --labels")
+    message = message.replace("repeat --worker-column", "list them in --worker-column")
+    message = re.sub(rf"([Pp]ass |as with )({_FLAG}(?: {_FLAG})*)", with_values, message)
+    return re.sub(r"--([a-z][a-z-]+)", bare, message)
+
+
+@contextmanager
+def _flags_as_arguments() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(_as_arguments(str(error))) from None
+
+
+def _warn(message: str) -> None:
+    """The warning points at the caller's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename == __file__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

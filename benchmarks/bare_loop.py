@@ -8,7 +8,7 @@ daemon does.
 import sys
 from typing import Any
 
-from crowdd.engine.decoding import decode_entry
+from crowdd.engine.ingest.decoding import decode_entry
 from crowdd.events import WorkerReady
 from crowdd.store.connection import Server
 

@@ -14,7 +14,7 @@ import numpy as np
 from labeling_sets import DataSet, calibration_error, read_sets, show
 from labeling_speed import speed
 
-from crowdd.engine.audit import fewest_correct
+from crowdd.engine.audit.report import fewest_correct
 from crowdd.events import Verification
 
 BUDGET_SETS = ("bluebirds", "dog", "flowers", "ms", "rte", "temp", "web")

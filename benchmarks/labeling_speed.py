@@ -9,7 +9,7 @@ import pandas as pd
 from labeling_sets import DataSet, show
 
 from crowdd import LocalProject
-from crowdd.engine.answer_columns import AnswerColumns
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 
 LABELS, WORKERS, OVERLAP = 5, 1_000, 5
 TWENTY_ITERATIONS = {"name": "dawid-skene", "iterations": 20, "tolerance": 0}
@@ -40,7 +40,7 @@ def fit_seconds(answers: AnswerColumns, inference: str | dict) -> float:
     """The engine's whole refit: sorting the votes, the backend, and checking its result."""
     project = LocalProject({"labels": answers.label_names, "strategies": {"inference": inference}})
     project.load(answers)
-    return seconds(lambda: project.engine.beliefs.fit(project.engine.toolkit))
+    return seconds(lambda: project.engine.beliefs.fit(project.engine.strategies))
 
 
 def crowd_kit_seconds(answers: AnswerColumns) -> float:

@@ -11,9 +11,11 @@ from crowdd.errors import CrowddError, InputError, PluginError, SettingsError, S
 
 if TYPE_CHECKING:
     from crowdd.client import Client, Delivery
-    from crowdd.engine.answer_columns import AnswerColumns
-    from crowdd.engine.results import Explanation, Results, Summary
-    from crowdd.engine.workers import WorkerReport
+    from crowdd.engine.ingest.answer_columns import AnswerColumns
+    from crowdd.engine.views.explanation import Explanation
+    from crowdd.engine.views.results import Results
+    from crowdd.engine.views.summary import Summary
+    from crowdd.engine.views.workers import WorkerReport
     from crowdd.frames import Aggregation, aggregate
     from crowdd.local import LocalProject
     from crowdd.settings import Settings
@@ -42,16 +44,16 @@ __all__ = [
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
     "Aggregation": "frames",
-    "AnswerColumns": "engine.answer_columns",
+    "AnswerColumns": "engine.ingest.answer_columns",
     "Client": "client",
     "Delivery": "client",
-    "Explanation": "engine.results",
+    "Explanation": "engine.views.explanation",
     "LocalProject": "local",
-    "Results": "engine.results",
+    "Results": "engine.views.results",
     "Settings": "settings",
     "Status": "store.catalog",
-    "Summary": "engine.results",
-    "WorkerReport": "engine.workers",
+    "Summary": "engine.views.results",
+    "WorkerReport": "engine.views.workers",
     "aggregate": "frames",
 }
 

@@ -11,13 +11,13 @@ import msgspec
 import redis
 
 from crowdd import limits
-from crowdd.engine import results
-from crowdd.engine.decoding import as_event, several
-from crowdd.engine.ledger import Ledger
+from crowdd.engine.ingest.decoding import as_event, several
+from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.project import Project
-from crowdd.engine.results import Explanation, Results
-from crowdd.engine.toolkit import Toolkit
-from crowdd.engine.workers import WorkerReport
+from crowdd.engine.strategy_runner import StrategyRunner
+from crowdd.engine.views.explanation import Explanation
+from crowdd.engine.views.results import Results
+from crowdd.engine.views.workers import WorkerReport
 from crowdd.errors import InputError
 from crowdd.events import Inbound, Outbound
 from crowdd.registry import installed
@@ -26,8 +26,8 @@ from crowdd.store import catalog, members, reconfigure, scripts
 from crowdd.store.catalog import Status
 from crowdd.store.connection import REDIS_ERRORS, VALUES_PER_COMMAND
 from crowdd.store.embedded import reach
+from crowdd.store.follower import Follower
 from crowdd.store.keys import Keys
-from crowdd.store.log import ProjectLog
 
 _EVENTS_PER_ENTRY = 5_000
 _LONGEST_BLOCK_SECONDS = 1.0  # well inside the socket's timeout
@@ -55,6 +55,7 @@ class Client:
         held = ExitStack()
         self._server = held.enter_context(reach(url))
         self._release = weakref.finalize(self, held.close)
+        self._follower = Follower(self._server)
         # For each reader, how far it has been given again what it left unacknowledged.
         self._replayed: dict[tuple[str, str, str], str] = {}
 
@@ -66,6 +67,7 @@ class Client:
 
     def close(self) -> None:
         self._release()
+        self._follower = Follower(self._server)  # This lets go of its copies.
 
     def send(self, project: str, events: Iterable[Inbound | Mapping[str, Any]]) -> list[str]:
         """Send events in order, and return their ids. Raises InputError if any is malformed.
@@ -120,7 +122,7 @@ class Client:
     def create(self, project: str, settings: Settings | Mapping[str, Any]) -> None:
         """Create a project. Raises SettingsError if its strategies cannot serve the settings."""
         checked = Settings.of(settings)
-        Toolkit(checked, installed())
+        StrategyRunner(checked, installed())
         with self._server.plain_errors():
             catalog.create(
                 self._server, project, Project(Ledger(checked), installed(), ""), checked
@@ -155,20 +157,22 @@ class Client:
             return catalog.status(self._server, project, alive, crash_loop)
 
     def results(self, project: str) -> Results:
-        """The best label for each task, given every processed event. It loads the whole project."""
-        return results.results_of(self._load(project))
+        """The best label for each task, given every processed event.
+
+        The first read loads the whole project. Later ones fetch only what has happened since.
+        """
+        with self._follower.reading(project, installed()) as reader:
+            return reader.results()
 
     def workers(self, project: str) -> list[WorkerReport]:
-        """How good each worker is. It loads the whole project."""
-        return results.workers_of(self._load(project))
+        """How good each worker is."""
+        with self._follower.reading(project, installed()) as reader:
+            return reader.workers()
 
     def explain(self, project: str, task: str) -> Explanation:
-        """Why a task has its label. It loads the whole project."""
-        return results.explain(self._load(project), task)
-
-    def _load(self, project: str) -> Project:
-        with self._server.plain_errors():
-            return ProjectLog(self._server, project).load(installed())
+        """Why a task has its label."""
+        with self._follower.reading(project, installed()) as reader:
+            return reader.explain(task)
 
     def _patiently(self, command: Callable[..., Any], *args: Any) -> Any:
         deadline = time.monotonic() + self._retry_seconds

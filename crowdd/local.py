@@ -4,16 +4,19 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from crowdd.engine import intake, results, verification
-from crowdd.engine.answer_columns import AnswerColumns
-from crowdd.engine.audit import audit_report
-from crowdd.engine.decoding import as_event, event_or_refusal, several
-from crowdd.engine.ledger import Ledger
-from crowdd.engine.project import Pace, Project
-from crowdd.engine.records import Configure
-from crowdd.engine.results import Explanation, Results, Summary
-from crowdd.engine.toolkit import Toolkit
-from crowdd.engine.workers import WorkerReport
+from crowdd.engine.ingest import history
+from crowdd.engine.ingest.answer_columns import AnswerColumns
+from crowdd.engine.ingest.decoding import as_event, event_or_refusal, several
+from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.ledger.records import Configure
+from crowdd.engine.project import Project
+from crowdd.engine.step import LoadHints
+from crowdd.engine.strategy_runner import StrategyRunner
+from crowdd.engine.views.explanation import Explanation
+from crowdd.engine.views.reader import Reader
+from crowdd.engine.views.results import Results
+from crowdd.engine.views.summary import Summary
+from crowdd.engine.views.workers import WorkerReport
 from crowdd.events import Inbound, Outbound
 from crowdd.registry import Registry, installed
 from crowdd.settings import Settings
@@ -27,10 +30,11 @@ class LocalProject:
     ) -> None:
         self._registry = registry or installed()
         self.engine = Project(Ledger(Settings.of(settings)), self._registry, "local")
+        self._reader = Reader(self.engine)
         self._sends = 0
         self._given_time: float | None = None
         self._undelivered: list[Outbound] = []
-        _ = self.engine.toolkit
+        _ = self.engine.strategies
 
     @property
     def settings(self) -> Settings:
@@ -51,7 +55,7 @@ class LocalProject:
             [event_or_refusal(each) for each in several(events)]
         ):
             self.engine.reject(str(self._sends), index, reason)
-        return self._think()
+        return self._advance()
 
     def configure(self, changes: Mapping[str, Any]) -> list[Outbound]:
         """Change settings, as Settings.changed does, and return all that follows.
@@ -60,56 +64,61 @@ class LocalProject:
         """
         settings = self.settings.changed(changes)
         settings.check_follows(self.settings)
-        Toolkit(settings, self._registry)
+        StrategyRunner(settings, self._registry)
         self._begin()
         self.engine.accept(Configure(settings.to_dict()))
-        return self._think()
+        return self._advance()
 
     def load(self, answers: AnswerColumns, facts: Iterable[Inbound] = ()) -> None:
         """Fill a new project with a history, and then facts such as gold. Nothing is published.
 
         If it raises, the project is as it was.
         """
-        intake.require_new(self.engine.ledger)
+        history.require_new(self.engine.ledger)
         filled = self.engine.copy()
-        intake.load_columns(filled.ledger, answers)
+        history.load_history(filled.ledger, answers)
         filled.beliefs.key = None
         filled.begin(self.engine.step.now)
         for fact in several(facts):
             filled.accept(as_event(fact))
-        if filled.ledger.tally.unscored_audits:
-            verification.score_own_audits(filled.look(refit=True))
+        if filled.ledger.verifications.unscored_audits:
+            filled.score_own_audits()
         self.engine = filled
 
     def results(self) -> Results:
         """The best label for each task, given every event so far."""
-        return results.results_of(self.engine)
+        return self._read().results()
 
     def workers(self) -> list[WorkerReport]:
         """How good each worker is, those with most answers first."""
-        return results.workers_of(self.engine)
+        return self._read().workers()
 
     def explain(self, task: str) -> Explanation:
         """Why a task has its label."""
-        return results.explain(self.engine, task)
+        return self._read().explain(task)
 
     def review(self, count: int, audit: bool = False) -> list[str]:
         """The unverified tasks most worth verifying or, for an audit, some drawn at random."""
-        return results.tasks_to_review(self.engine, count, audit)
+        return self._read().review(count, audit)
 
     def summary(self) -> Summary:
         """Counts and spend as last published, and the audit's bound if there is one."""
-        return results.summarise(self.engine.ledger, audit_report(self.engine.ledger))
+        return self._read().summary()
+
+    def _read(self) -> Reader:
+        if self._reader.project is not self.engine:
+            self._reader = Reader(self.engine)
+        return self._reader
 
     def _begin(self) -> None:
         self.engine.begin(time.time() if self._given_time is None else self._given_time)
 
-    def _think(self) -> list[Outbound]:
+    def _advance(self) -> list[Outbound]:
         """If a strategy fails, what was published before that comes with the next call."""
         try:
-            self.engine.think(Pace())
-            while self.engine.agenda.busy:
-                self.engine.think(Pace())
+            self.engine.advance(LoadHints())
+            while self.engine.pending.busy:
+                self.engine.advance(LoadHints())
         finally:
             self._undelivered += self.engine.step.outputs
         outputs, self._undelivered = self._undelivered, []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdd import LocalProject
-from crowdd.engine.answer_columns import AnswerColumns
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.plugin import Evidence, Problem, Votes
 
 

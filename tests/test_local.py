@@ -22,7 +22,7 @@ def test_a_change_of_settings_happens_by_the_clock(monkeypatch):
 def test_outputs_from_before_a_strategy_failed_are_not_lost(monkeypatch):
     project = project_by_lead(tasks="u")
     with monkeypatch.context() as broken, pytest.raises(PluginError):
-        broken.setattr(project.engine.toolkit.strategies["feature_selector"], "select", None)
+        broken.setattr(project.engine.strategies.by_hook["feature_selector"], "select", None)
         project.send([*votes("t", a="dog", b="dog"), e.WorkerReady("a")])
     assert [type(output) for output in project.send()] == [e.TaskDecided, e.Query]
 

@@ -14,8 +14,8 @@ from crowdd.cli.terminal import notice, progress_bar, write_json
 from crowdd.files.options import FileOptions
 
 if TYPE_CHECKING:
-    from crowdd.engine.audit import AuditReport
-    from crowdd.engine.results import Results
+    from crowdd.engine.audit.report import AuditReport
+    from crowdd.engine.views.results import Results
 
 
 @click.command("aggregate")
@@ -47,7 +47,7 @@ def command(
     The result is CSV, or TSV, xlsx or Parquet if -o ends that way.
     """
     from crowdd.cli.file_input import read_job
-    from crowdd.engine.chance import CHANCE_WARNING
+    from crowdd.engine.belief.chance import CHANCE_WARNING
     from crowdd.files.results import results_json, write_results, write_workers
 
     job = read_job(files, reading, flags, gold=gold, outputs=[output, workers])

@@ -12,7 +12,7 @@ from crowdd.cli.options import client_for, json_flag, redis_option
 from crowdd.cli.terminal import table, write_json, write_text
 
 if TYPE_CHECKING:
-    from crowdd.engine.results import Decision, Explanation
+    from crowdd.engine.views.explanation import Decision, Explanation
 
 _LABELS_SHOWN = 5
 

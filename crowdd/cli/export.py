@@ -26,7 +26,7 @@ def command(name: str, output: Path | None, as_json: bool, redis_url: str | None
 
     The label takes in every processed answer, those that came after a decision too.
     """
-    from crowdd.engine.chance import CHANCE_WARNING
+    from crowdd.engine.belief.chance import CHANCE_WARNING
     from crowdd.files.results import results_json, write_results
 
     with client_for(redis_url) as client:

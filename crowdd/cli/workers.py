@@ -13,7 +13,7 @@ from crowdd.cli.terminal import notice, table, write_json, write_text
 from crowdd.errors import InputError, quoted
 
 if TYPE_CHECKING:
-    from crowdd.engine.workers import WorkerReport
+    from crowdd.engine.views.workers import WorkerReport
     from crowdd.events import WorkerAdd
 
 

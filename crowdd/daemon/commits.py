@@ -2,9 +2,9 @@
 
 from crowdd.daemon import logs
 from crowdd.daemon.health import SharedHealth
-from crowdd.engine.audit import AuditReport, audit_report
+from crowdd.engine.audit.report import AuditReport, audit_report
 from crowdd.engine.project import Project
-from crowdd.engine.results import summarise
+from crowdd.engine.views.summary import summarise
 from crowdd.store.batches import Batch
 from crowdd.store.log import Commit, ProjectLog
 
@@ -48,7 +48,8 @@ class Committer:
 
     def _audit_report(self) -> AuditReport | None:
         """The report is costly, so it is made again only after a truth or a checkpoint."""
-        tally = self._project.ledger.tally
-        if (state := (tally.truths_at, len(tally.checkpoints))) != self._audit[0]:
+        ledger = self._project.ledger
+        state = (ledger.changes.truths_at, len(ledger.verifications.checkpoints))
+        if state != self._audit[0]:
             self._audit = (state, audit_report(self._project.ledger))
         return self._audit[1]

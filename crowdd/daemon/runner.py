@@ -13,9 +13,9 @@ from crowdd.daemon.jobs import Job, Outcome
 from crowdd.daemon.states import TRANSITIONS, State, TrialSchedule, Trigger
 from crowdd.daemon.timing import Costs
 from crowdd.daemon.upkeep import Upkeep
-from crowdd.engine import apart
-from crowdd.engine.beliefs import Fit
-from crowdd.engine.project import Pace
+from crowdd.engine import offload
+from crowdd.engine.belief.beliefs import Fit
+from crowdd.engine.step import LoadHints
 from crowdd.errors import PluginError, SettingsError
 from crowdd.store import catalog
 from crowdd.store.batches import Batch, feed
@@ -64,7 +64,7 @@ class ProjectRunner:
         self.due_at = 0.0  # At this monotonic time, advance has something to do.
         self._batch = Batch(log.cursor)  # It is the input of the current step.
         self._step_is_due = True
-        self._last_pace = Pace()
+        self._last_hints = LoadHints()
         self._changed_at = time.monotonic()
 
         if blame and blame.remedy is Remedy.AWAIT_SETTINGS and blame.cause == log.halted:
@@ -119,29 +119,29 @@ class ProjectRunner:
 
     def _step(self) -> None:
         project = self._project
-        version = project.ledger.tally.version
+        version = project.ledger.changes.version
         project.begin(time.time())
         self._batch = feed(project, self.inbox.entries, self.log.cursor)
-        if project.ledger.tally.version != version:
+        if project.ledger.changes.version != version:
             self._changed_at = time.monotonic()
         if self._batch.configured:
             self._follow_new_settings()
-        self._step_is_due, self._last_pace = False, self._pace()
+        self._step_is_due, self._last_hints = False, self._hints()
         if self.state is State.RUNNING:
             self._halting_on_failure(self._run_engine)
         if self.state is not State.AWAITING_STEP:
             self._end_step()
 
     def _run_engine(self) -> None:
-        project, costs, context, pace = self._project, self._costs, self._context, self._last_pace
+        project, costs, context, hints = self._project, self._costs, self._context, self._last_hints
         if costs.step_is_cheap():
-            patient = bool(context.spare_time) and not self._fit_job and costs.fit_is_cheap()
-            project.think(pace._replace(patient=patient, may_verify=costs.round_is_cheap()))
+            may_refit = bool(context.spare_time) and not self._fit_job and costs.fit_is_cheap()
+            project.advance(hints._replace(may_refit=may_refit, may_verify=costs.round_is_cheap()))
             self._note_timings()
         else:
-            pace = pace._replace(patient=False)
+            hints = hints._replace(may_refit=False)
             self._step_job = context.start(
-                "a step", lambda: apart.think(project, pace), urgent=True
+                "a step", lambda: offload.advance(project, hints), urgent=True
             )
             self._move(Trigger.STEP_OFFLOADED)
 
@@ -158,7 +158,7 @@ class ProjectRunner:
     def _adopt_step(self, outcome: Outcome) -> None:
         if outcome.failure:
             raise PluginError(outcome.failure)
-        apart.take_over(self._project, outcome.value)
+        offload.take_over(self._project, outcome.value)
         self._costs.note(outcome.timings)
         self._move(Trigger.STEP_RETURNED)
 
@@ -193,17 +193,17 @@ class ProjectRunner:
         project, context = self._project, self._context
         if not self._costs.fit_is_cheap():
             if context.has_room_for_job():
-                toolkit = project.toolkit
-                self._fit_job = context.start("a refit", lambda: project.beliefs.fit(toolkit))
+                strategies = project.strategies
+                self._fit_job = context.start("a refit", lambda: project.beliefs.fit(strategies))
         elif context.spare_time:
-            self._adopt_fit(project.beliefs.fit(project.toolkit))
+            self._adopt_fit(project.beliefs.fit(project.strategies))
             self._note_timings()
 
     def _start_trial(self) -> None:
         project, entries, cursor = self._project, self.inbox.entries, self.log.cursor
         self._fit_job = self._context.start(
             "a trial of the strategies",
-            lambda: apart.rehearse(project, lambda: feed(project, entries, cursor)),
+            lambda: offload.rehearse(project, lambda: feed(project, entries, cursor)),
         )
         self._move(Trigger.TRIAL_STARTED)
 
@@ -264,10 +264,10 @@ class ProjectRunner:
         if self.state is not State.RUNNING:
             is_held = time.monotonic() < self._trials.holds_input_until
             return self._halt_cause != self.log.halted or (bool(self.inbox.entries) and not is_held)
-        agenda, pace = self._project.agenda, self._pace()
-        if self.inbox.entries or self._step_is_due or agenda.busy or agenda.round_due:
+        pending, hints = self._project.pending, self._hints()
+        if self.inbox.entries or self._step_is_due or pending.busy or pending.round_due:
             return True
-        return pace != self._last_pace or time.time() >= self._project.next_deadline(pace)
+        return hints != self._last_hints or time.time() >= self._project.next_deadline(hints)
 
     def _wants_fit(self) -> bool:
         if self.state is not State.RUNNING:
@@ -275,13 +275,13 @@ class ProjectRunner:
             has_read = self.inbox.caught_up or bool(self.inbox.entries)
             return has_read and time.monotonic() >= self._trials.due_at
         beliefs = self._project.beliefs
-        outgrown = beliefs.outgrown(self._project.toolkit, self.inbox.is_behind)
+        outgrown = beliefs.outgrown(self._project.strategies, self.inbox.is_behind)
         return beliefs.stale and (outgrown or self._is_quiet())
 
-    def _pace(self) -> Pace:
+    def _hints(self) -> LoadHints:
         # A full Redis turns answers away, so it is no time to offer work or let a query expire.
         behind = self.inbox.is_behind or self.log.redis_is_full
-        return Pace(quiet=self._is_quiet(), behind=behind, unread=self._upkeep.outputs_pile_up)
+        return LoadHints(quiet=self._is_quiet(), behind=behind, unread=self._upkeep.outputs_pile_up)
 
     def _is_quiet(self) -> bool:
         return not self.inbox.is_behind and time.monotonic() >= self._quiet_at()
@@ -297,6 +297,6 @@ class ProjectRunner:
             return now + POLL_SECONDS
         if self.state is State.HALTED:
             return min(self._upkeep.tidy_at, max(self._trials.due_at, now + POLL_SECONDS))
-        deadline = now + self._project.next_deadline(self._last_pace) - time.time()
+        deadline = now + self._project.next_deadline(self._last_hints) - time.time()
         quiet_at = self._quiet_at() if now < self._quiet_at() else math.inf
         return min(self._upkeep.tidy_at, deadline, quiet_at)

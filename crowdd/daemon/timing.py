@@ -4,7 +4,7 @@ import time
 
 from crowdd.daemon.health import NAME_BYTES, SharedHealth
 from crowdd.engine.project import Project
-from crowdd.engine.toolkit import Observer, Work
+from crowdd.engine.strategy_runner import Observer, Work
 from crowdd.errors import PluginError, quoted
 from crowdd.registry import HOOKS, Registry
 
@@ -76,7 +76,7 @@ class Costs:
 
     @property
     def size(self) -> int:
-        return self._project.ledger.tally.votes + self._project.ledger.tasks.size
+        return self._project.ledger.votes.count + self._project.ledger.tasks.size
 
     @property
     def quiet_seconds(self) -> float:
@@ -92,7 +92,7 @@ class Costs:
             self._slow_steps = self._slow_steps + 1 if timings["step"] > INLINE_SECONDS else 0
 
     def fit_is_cheap(self) -> bool:
-        if self._unsafe or self._project.toolkit.backend.slow:
+        if self._unsafe or self._project.strategies.backend.slow:
             return False
         if "fit" not in self._last:
             return self.size <= UNTRIED_INLINE_SIZE
@@ -100,21 +100,23 @@ class Costs:
         return self._last["fit"] * growth <= INLINE_SECONDS
 
     def round_is_cheap(self) -> bool:
-        declared_slow = self._project.toolkit.strategies["verification_selector"].slow
+        declared_slow = self._project.strategies.by_hook["verification_selector"].slow
         return not declared_slow and self._last.get("verify", 0.0) <= INLINE_SECONDS
 
     def step_is_cheap(self) -> bool:
         if self._unsafe:
             return False
-        project, toolkit = self._project, self._project.toolkit
+        project, strategies = self._project, self._project.strategies
         hooks = ["feature_selector", "expert_selector", "recommender"]
-        hooks += ["inference"] if toolkit.incremental else []
+        hooks += ["inference"] if strategies.incremental else []
         # One slow call may be an import or a busy machine; two in a row are the strategy's own.
-        if self._slow_steps >= 2 or any(toolkit.strategies[hook].slow for hook in hooks):
+        if self._slow_steps >= 2 or any(strategies.by_hook[hook].slow for hook in hooks):
             return False
-        if project.agenda.round_due or len(project.waiting) > REQUESTS_INLINE:
+        if project.pending.round_due or len(project.waiting) > REQUESTS_INLINE:
             return False
-        needs_fit = project.beliefs.must_refit(toolkit) or project.ledger.tally.unscored_audits
+        needs_fit = (
+            project.beliefs.must_refit(strategies) or project.ledger.verifications.unscored_audits
+        )
         return not needs_fit or self.fit_is_cheap()
 
 

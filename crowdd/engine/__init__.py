@@ -1,1 +1,1 @@
-"""The pure engine: events and a time go in, outputs come out."""
+"""The engine: events and a time go in, outputs come out. Start at Project.advance."""

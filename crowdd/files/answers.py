@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crowdd.engine.answer_columns import AnswerColumns
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.errors import InputError, one_of, quoted, suggestion
 from crowdd.files import labels as labeling
 from crowdd.files.combining import Combined, combine

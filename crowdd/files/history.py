@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 import msgspec
 import numpy as np
 
-from crowdd.engine.answer_columns import AnswerColumns
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.events import Answer, Verification
 from crowdd.plugin import IntArray
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdd.engine.results import Results
-from crowdd.engine.workers import WorkerReport
+from crowdd.engine.views.results import Results
+from crowdd.engine.views.workers import WorkerReport
 from crowdd.files.gold import AUDIT, SHEET_HINTS
 from crowdd.files.output import Cell, write_table
 from crowdd.plugin import FloatArray

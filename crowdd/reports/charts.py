@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from crowdd.engine.workers import WorkerReport
+from crowdd.engine.views.workers import WorkerReport
 from crowdd.reports.savings import Savings
 from crowdd.simulation.replay import CurvePoint
 

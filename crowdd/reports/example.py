@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdd.engine.answer_columns import AnswerColumns
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.files.history import verifications
 from crowdd.local import LocalProject
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdd.engine import audit, results
-from crowdd.engine.evidence import evidence_of
+from crowdd.engine.belief.evidence import evidence_of
 from crowdd.engine.project import Project
-from crowdd.engine.workers import WorkerReport
+from crowdd.engine.views.reader import Reader
+from crowdd.engine.views.workers import WorkerReport
 from crowdd.plugin import BoolArray, FloatArray
 from crowdd.reports.agreement import agreement_of, pairwise, vote_counts
 
@@ -59,10 +59,10 @@ class Findings:
         self._project = project
         self.truth = truth
         self.settings = project.ledger.settings
-        self.results = results.results_of(project)
-        self.audit = audit.audit_report(project.ledger)
-        self.summary = results.summarise(project.ledger, self.audit)
-        self.workers = [each for each in results.workers_of(project) if each.answers]
+        self._reader = reader = Reader(project)
+        self.results, self.summary = reader.results(), reader.summary()
+        self.audit = self.summary.audit
+        self.workers = [each for each in reader.workers() if each.answers]
         self.evidence = evidence_of(project.ledger, canonical=True)
 
         labels = self.results.labels
@@ -110,7 +110,7 @@ class Findings:
     @cached_property
     def to_verify(self) -> list[TaskRow]:
         places = {task: place for place, task in enumerate(self.results.tasks)}
-        tasks = results.tasks_to_review(self._project, LISTED, audit=False)
+        tasks = self._reader.review(LISTED, audit=False)
         return [self._row(places[task]) for task in tasks]
 
     @cached_property
@@ -163,8 +163,8 @@ class Findings:
         """The audited tasks, by the confidence that was held before their truth was known."""
         ledger = self._project.ledger
         confidence, right = [np.empty(0)], [np.empty(0, dtype=bool)]
-        for checkpoint in ledger.tally.checkpoints:
-            truths, held = audit.truths_of(ledger, checkpoint), np.array(checkpoint.labels)
+        for checkpoint in ledger.verifications.checkpoints:
+            truths, held = ledger.verifications.truths_of(checkpoint), np.array(checkpoint.labels)
             known = truths >= 0
             confidence.append(checkpoint.probabilities[np.arange(len(held)), held][known])
             right.append((truths == held)[known])

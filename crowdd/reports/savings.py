@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from crowdd.engine.answer_columns import AnswerColumns
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.plugin import Evidence
 from crowdd.registry import Registry
 from crowdd.settings import Settings

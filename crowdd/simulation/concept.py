@@ -57,7 +57,7 @@ def play(preset: Preset, strategies: Strategies, seed: int, run: int) -> Run:
     for answers in range(preset.queries + 1):
         waiting.extend(each for each in project.send(events, now=0.0) if isinstance(each, Query))
         # The published recommendation would do, but its probability moves only in steps.
-        choice = project.engine.agenda.configuration
+        choice = project.engine.goal.configuration
         assert choice is not None
         satisfied[answers:] = (choice.values != wrong_value).all()
         predicted[answers:] = choice.probability

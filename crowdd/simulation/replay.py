@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from crowdd import events
-from crowdd.engine.answer_columns import AnswerColumns
-from crowdd.engine.audit import AuditReport
-from crowdd.engine.evidence import evidence_of
-from crowdd.engine.stopping import TIE_WIDTH
+from crowdd.engine.audit.report import AuditReport
+from crowdd.engine.belief.evidence import evidence_of
+from crowdd.engine.goals.stopping import TIE_WIDTH
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.local import LocalProject
 from crowdd.plugin import FloatArray, IntArray
@@ -152,7 +152,7 @@ class _History:
             raise InputError(f"true label {quoted(unknown[0])} is not one of {one_of(self.labels)}")
         self.scored = len(self.truth)
         self._scored_tasks = np.array([ledger.tasks.index[name] for name in self.truth])
-        self._truths = np.array([ledger.label_index[label] for label in self.truth.values()])
+        self._truths = np.array([ledger.kind.label_index[label] for label in self.truth.values()])
         self._said: dict[str, dict[str, str]] = {}
 
     def offers(self) -> list[events.Inbound]:
@@ -234,7 +234,7 @@ def _play(
     """Reply until the engine asks no more. Returns the curve and the first confident decisions."""
     curve: list[CurvePoint] = []
     decisions: dict[str, events.TaskDecided] = {}
-    tally = project.engine.ledger.tally
+    ledger = project.engine.ledger
     while True:
         outputs = project.send(replies, now=0.0)
         for output in outputs:
@@ -242,19 +242,15 @@ def _play(
                 raise InputError(output.reason)
             if type(output) is events.TaskDecided and output.reason == "confident":
                 decisions.setdefault(output.task, output)
-        verified = tally.targeted + tally.audited
+        spent, verified = ledger.votes.spent, ledger.verifications.spent
         if progress:
-            progress(tally.spent + verified, most)
+            progress(spent + verified, most)
         if not (replies := [reply for reply in map(history.reply, outputs) if reply]):
             return curve, [each for each in decisions.values() if each.task in history.truth]
         last = curve[-1] if curve else None
-        if (
-            not last
-            or verified > last.verified
-            or tally.spent - last.answers >= most / _CURVE_POINTS
-        ):
+        if not last or verified > last.verified or spent - last.answers >= most / _CURVE_POINTS:
             accuracy = history.accuracy(project.engine.beliefs.belief.probabilities)
-            curve.append(CurvePoint(tally.spent, verified, accuracy))
+            curve.append(CurvePoint(spent, verified, accuracy))
 
 
 def _mean(values: list[float] | list[bool]) -> float | None:

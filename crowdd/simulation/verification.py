@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from crowdd.engine.answer_columns import AnswerColumns
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.local import LocalProject
 from crowdd.settings import Settings, merged
 from crowdd.simulation.replay import replay

@@ -15,6 +15,7 @@ from crowdd.store.connection import VALUES_PER_COMMAND, Entry, Server
 from crowdd.store.keys import Keys
 from crowdd.store.log import STAGED_SECONDS, ProjectLog, new_token
 from crowdd.store.meta import decode_meta
+from crowdd.store.migrations import migrated_project
 
 _ENTRIES_PER_WRITE = 2_000
 
@@ -43,10 +44,10 @@ def restore(
     server: Server, blob: bytes, name: str | None, registry: Registry, replace: bool = False
 ) -> str:
     """Store a backup as a project, by default under its own name, which is returned."""
-    state = snapshots.decode(blob)
+    version, state = snapshots.decode(blob)
     with snapshots.as_damage():
         name = name or state["name"]
-        project = Project.restore(state["project"], registry, "")
+        project = Project.restore(migrated_project(state["project"], version), registry, "")
         settings = Settings.from_dict(msgspec.json.decode(state["settings"]))
         streams = [state["input"], state["output"], state["rejects"]]
     if not replace and catalog.exists(server, name):

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from crowdd import limits
-from crowdd.engine.decoding import Refusal, decode_entry
+from crowdd.engine.ingest.decoding import Refusal, decode_entry
+from crowdd.engine.ledger.records import Configure, Input
 from crowdd.engine.project import Project
-from crowdd.engine.records import Configure, Input
 from crowdd.errors import InputError, SettingsError
 from crowdd.settings import Settings
 from crowdd.store.connection import Entry

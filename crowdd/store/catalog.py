@@ -6,10 +6,10 @@ from typing import NamedTuple
 import msgspec
 
 from crowdd import limits
-from crowdd.engine.audit import audit_report
-from crowdd.engine.chance import CHANCE_WARNING
+from crowdd.engine.audit.report import audit_report
+from crowdd.engine.belief.chance import CHANCE_WARNING
 from crowdd.engine.project import Project
-from crowdd.engine.results import Summary, summarise
+from crowdd.engine.views.summary import Summary, summarise
 from crowdd.errors import StoreError
 from crowdd.settings import Settings
 from crowdd.store import keys, members, scripts, snapshots
@@ -17,6 +17,7 @@ from crowdd.store.connection import Server
 from crowdd.store.keys import Keys
 from crowdd.store.log import ProjectLog, new_token
 from crowdd.store.meta import Meta, NoProjectError, damaged, decode_meta
+from crowdd.store.migrations import FORMAT
 
 
 class Status(Summary, frozen=True):
@@ -59,7 +60,7 @@ def create(
     uploads = [log.upload_blob(blob).name for _ in range(2)]
     blob_keys = [log.keys.snapshot(upload) for upload in uploads]
     meta = Meta(
-        format=snapshots.FORMAT,
+        format=FORMAT,
         epoch=new_token()[:8],
         head=new_token(),
         commit=0,

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from crowdd import limits
+from crowdd.engine.ledger.records import Step
 from crowdd.engine.project import Project
-from crowdd.engine.records import Step
-from crowdd.engine.results import Summary
+from crowdd.engine.views.summary import Summary
 from crowdd.errors import StoreError
 from crowdd.registry import Registry
-from crowdd.store import scripts, snapshots
+from crowdd.store import journal, scripts, snapshots
 from crowdd.store.connection import Server
 from crowdd.store.keys import Keys
 from crowdd.store.meta import Meta, damaged, decode_meta
@@ -29,7 +29,6 @@ STAGED_SECONDS = 3_600  # what a crash leaves half written expires after this
 _JOURNAL_PAGE = 200
 _LOAD_ATTEMPTS = 5
 
-_decode_step = msgspec.msgpack.Decoder(Step).decode
 _ENCODERS = {"json": msgspec.json.Encoder().encode, "msgpack": msgspec.msgpack.Encoder().encode}
 
 
@@ -88,6 +87,8 @@ class ProjectLog:
         self.fell_back = False
         self._good_snapshot = ""
         self._snapshots: list[str] = []
+        self._epoch = ""
+        self._last_checksum: bytes | None = None  # That of the step at which the load ended.
 
     def load(self, registry: Registry) -> Project:
         """The project as of its last commit. A daemon may be committing meanwhile."""
@@ -104,7 +105,7 @@ class ProjectLog:
     def load_at(self, meta: Meta, registry: Registry) -> Project:
         self.head, self.commit_number, self.halted = meta.head, meta.commit, meta.halted
         self.cursor, self.lost_input = meta.cursor.encode(), (meta.lost, meta.gap)
-        self._snapshots = [meta.snapshot, meta.previous]
+        self._snapshots, self._epoch = [meta.snapshot, meta.previous], meta.epoch
         id_prefix = f"{meta.epoch}{new_token()[:4]}"
         try:
             self.fell_back = False
@@ -116,9 +117,28 @@ class ProjectLog:
         except DamagedError as error:
             raise damaged(self.name, error) from None
 
+    def follow(self, project: Project) -> bool:
+        """Bring a project that this log loaded to the last commit. If it cannot, load it again."""
+        meta = self.read_meta()
+        if meta.head == self.head:
+            return True
+        # A failover can lose commits, and their numbers are then used again for other steps.
+        known = self.commit_number
+        if meta.epoch != self._epoch or meta.commit < known:
+            return False
+        if known and not (self._last_checksum and self._checksum_of(known) == self._last_checksum):
+            return False
+        self.head, self.commit_number = meta.head, meta.commit
+        try:
+            with snapshots.as_damage():
+                self._replay(project, known)
+        except DamagedError:
+            return False
+        return True
+
     def commit(self, commit: Commit) -> None:
         """Write outputs, journal entry and cursor together, or raise StaleError."""
-        step = _ENCODERS["msgpack"](commit.step)
+        step = journal.encode_step(commit.step)
         outputs = list(map(_ENCODERS[commit.output_format], commit.step.outputs))
         rejects = commit.rejects[-limits.KEPT_REJECTS :]
         full, *losses = self._checked(
@@ -194,16 +214,25 @@ class ProjectLog:
         if client.type(key) != b"list":
             raise DamagedError("a snapshot is missing")
         blob = b"".join(client.lindex(key, place) or b"" for place in range(client.llen(key)))
-        state = snapshots.decode(blob)
+        state = snapshots.decode_project(blob)
         del blob
         with snapshots.as_damage():
             project = Project.restore(state, registry, id_prefix)
-            self.journalled = 0
-            for step in self._steps_after(_commit_of(snapshot)):
-                project.repeat(step)
-                self.journalled += _weight(step)
+            self.journalled, self._last_checksum = 0, self._checksum_of(_commit_of(snapshot))
+            self._replay(project, _commit_of(snapshot))
         self._good_snapshot = snapshot
         return project
+
+    def _replay(self, project: Project, after: int) -> None:
+        for step in self._steps_after(after):
+            project.replay_step(step)
+            self.journalled += _weight(step)
+
+    def _checksum_of(self, number: int) -> bytes | None:
+        """None if the journal no longer holds the step."""
+        entry_id = f"{number}-0"
+        entries = self.server.client.xrange(self.keys.journal, entry_id, entry_id) if number else []
+        return entries[0][1].get(b"crc32") if entries else None
 
     def _steps_after(self, number: int) -> Iterator[Step]:
         while number < self.commit_number:
@@ -216,7 +245,8 @@ class ProjectLog:
                     raise DamagedError(f"step {number} is missing from the journal")
                 if zlib.crc32(fields[b"step"]) != int(fields[b"crc32"]):
                     raise DamagedError(f"step {number} of the journal does not match its checksum")
-                yield _decode_step(fields[b"step"])
+                self._last_checksum = fields[b"crc32"]
+                yield journal.decode_step(fields[b"step"])
 
 
 def _commit_of(snapshot: str) -> int:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from crowdd.errors import StoreError
-from crowdd.store.snapshots import FORMAT, DamagedError, NewerFormatError
+from crowdd.store.migrations import FORMAT
+from crowdd.store.snapshots import DamagedError, NewerFormatError
 
 
 class NoProjectError(StoreError):

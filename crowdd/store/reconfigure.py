@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from crowdd import limits
-from crowdd.engine.ledger import Ledger
-from crowdd.engine.toolkit import Toolkit
+from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.strategy_runner import StrategyRunner
 from crowdd.errors import SettingsError
 from crowdd.registry import Registry
 from crowdd.settings import Settings
@@ -34,7 +34,7 @@ def configure(
         settings = earlier.changed(changes)
         settings.check_follows(earlier)
         if set(changes) != {"paused"}:  # A project whose plugin is gone can still be paused.
-            Toolkit(settings, registry)
+            StrategyRunner(settings, registry)
         names_labels = "labels" in changes or "confidence_by_label" in changes
         may_be_refused = names_labels and _is_too_large(limits.TASKS, settings)
         if may_be_refused:

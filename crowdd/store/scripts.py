@@ -7,6 +7,8 @@ each commit, snapshot, create and restore, so that a stale daemon can write noth
 
 from collections.abc import Sequence
 
+from crowdd.store.migrations import FORMAT
+
 
 def packed(values: Sequence[bytes]) -> tuple[str, bytes]:
     """Any number of values as two arguments of a script: their sizes, and their bytes."""
@@ -59,6 +61,9 @@ local function ever_added()
 end
 """
 
+# Each write in this format says so, which makes an older daemon leave the project alone.
+_FORMAT = f"local format = {FORMAT}\n"
+
 _CHECK = """
 if redis.call('HGET', meta, 'head') ~= ARGV[1] then return false end
 """
@@ -87,6 +92,7 @@ end
 # Returns whether Redis is full and, if input was read, the losses.
 COMMIT = (
     _PRELUDE
+    + _FORMAT
     + _WATCH_INPUT
     + """
 if redis.call('HGET', meta, 'head') == ARGV[2] then return {is_full()} end  -- the reply was lost
@@ -121,7 +127,7 @@ for id in value do
     'reason', value(), 'field', value(), 'payload', value())
 end
 redis.call('HSET', meta, 'head', ARGV[2], 'commit', ARGV[3], 'cursor', ARGV[4],
-  'summary', ARGV[8], 'halted', ARGV[9])
+  'summary', ARGV[8], 'halted', ARGV[9], 'format', format)
 if ARGV[5] == '0' then return {full} end
 redis.call('HINCRBY', meta, 'consumed', ARGV[5])
 redis.call('XTRIM', input, 'MINID', ARGV[4])
@@ -176,11 +182,13 @@ redis.call('EXPIRE', KEYS[1], ARGV[2])
 # the name of the one to keep behind it, the first commit after that one, the number of chunks.
 SWITCH_SNAPSHOT = (
     _PRELUDE
+    + _FORMAT
     + _CHECK
     + """
 if redis.call('LLEN', KEYS[6]) ~= tonumber(ARGV[6]) then return 0 end
 write_even_if_full()
-redis.call('HSET', meta, 'head', ARGV[2], 'snapshot', ARGV[3], 'previous', ARGV[4])
+redis.call('HSET', meta, 'head', ARGV[2], 'snapshot', ARGV[3], 'previous', ARGV[4],
+  'format', format)
 redis.call('PERSIST', KEYS[6])
 for i = 7, #KEYS do redis.call('UNLINK', KEYS[i]) end
 redis.call('XTRIM', journal, 'MINID', ARGV[5] .. '-0')

@@ -10,11 +10,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import msgpack
+import msgspec
 import numpy as np
 
 from crowdd.errors import SettingsError, StoreError
+from crowdd.store.migrations import FORMAT, migrated_project
 
-FORMAT = 1
 _MAGIC = "crowdd"
 _ARRAY = 1  # a msgpack extension: the list [dtype, shape], then the bytes
 _HEADER_BYTES = 1_024
@@ -38,15 +39,22 @@ def encode(state: Mapping[str, Any], version: int = FORMAT) -> bytes:
     return header + body
 
 
-def decode(blob: bytes) -> Any:
-    """Raises DamagedError or NewerFormatError."""
+def decode_project(blob: bytes) -> dict[str, Any]:
+    """A snapshot, in the present format. Raises DamagedError or NewerFormatError."""
+    version, state = decode(blob)
+    with as_damage():
+        return migrated_project(state, version)
+
+
+def decode(blob: bytes) -> tuple[int, Any]:
+    """The format of a blob, and what it holds. Raises DamagedError or NewerFormatError."""
     with as_damage():
         (magic, version, checksum), body = _split(blob)
         if magic != _MAGIC or checksum != _checksum(version, body):
             raise DamagedError("a checksum does not match")
         if version > FORMAT:
             raise NewerFormatError(version)
-        return msgpack.unpackb(body, ext_hook=_unpack_array)
+        return version, msgpack.unpackb(body, ext_hook=_unpack_array)
 
 
 @contextmanager
@@ -62,6 +70,7 @@ def as_damage() -> Iterator[None]:
         ValueError,
         SettingsError,
         msgpack.UnpackException,
+        msgspec.DecodeError,
     ) as error:
         raise DamagedError(f"its data cannot be decoded ({type(error).__name__})") from error
 

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from crowdd import events
-from crowdd.engine.ledger import Ledger
+from crowdd.arrays import read_only
+from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.project import Project
-from crowdd.engine.tables import read_only
-from crowdd.engine.toolkit import Toolkit
-from crowdd.engine.turn import Turn
-from crowdd.engine.verification import unverified
+from crowdd.engine.step import StepContext
+from crowdd.engine.strategy_runner import StrategyRunner
 from crowdd.errors import SettingsError
 from crowdd.plugin import FloatArray, IntArray, Pick, Strategy
 from crowdd.registry import Offer, Registry
@@ -52,7 +51,7 @@ class Case:
     def accepted(self, values: Mapping[str, Any]) -> Settings:
         """Raises SettingsError if the strategy refuses these settings."""
         settings = Settings.from_dict({**values, "strategies": self._strategies()})
-        Toolkit(settings, self.registry)
+        StrategyRunner(settings, self.registry)
         return settings
 
     def _strategies(self) -> dict[str, Any]:
@@ -91,15 +90,15 @@ class Stage:
 
     @property
     def strategy(self) -> Strategy:
-        strategy: Strategy = self.project.toolkit.strategies[self.case.offer.hook]
+        strategy: Strategy = self.project.strategies.by_hook[self.case.offer.hook]
         return strategy
 
     def play(self, facts: Iterable[events.Inbound], refit: bool = True) -> FloatArray:
         """Take in facts, and call the strategy in each way. Returns all its results in one row."""
         for fact in facts:
             self.project.accept(fact)
-        turn = self.project.look(refit)
-        results = [np.ravel(result) for result in _CALLS[self.case.offer.hook](turn)]
+        step = self.project.update_belief(refit)
+        results = [np.ravel(result) for result in _CALLS[self.case.offer.hook](step)]
         return np.concatenate([np.empty(0), *results])
 
     def start(self) -> FloatArray:
@@ -115,7 +114,7 @@ class Stage:
 
     def restart(self) -> None:
         """Go on from a snapshot, with new strategy objects."""
-        state = snapshots.decode(snapshots.encode(self.project.dump()))
+        state = snapshots.decode_project(snapshots.encode(self.project.dump()))
         self.project = Project.restore(state, self.case.registry, "check")
 
 
@@ -128,48 +127,48 @@ def _portions(candidates: IntArray) -> Iterator[tuple[IntArray, int]]:
         yield candidates, len(candidates)
 
 
-def _believe(turn: Turn) -> Iterator[Any]:
-    yield turn.beliefs.belief.probabilities
-    yield turn.beliefs.belief.worker_quality
+def _believe(step: StepContext) -> Iterator[Any]:
+    yield step.beliefs.belief.probabilities
+    yield step.beliefs.belief.worker_quality
 
 
-def _select_tasks(turn: Turn) -> Iterator[Any]:
-    ledger, tasks = turn.ledger, unverified(turn.ledger)
-    free = read_only(~ledger.workers.excluded.values & (ledger.workers.in_flight.values == 0))
-    occasions = [(turn.view(), tasks)]
+def _select_tasks(step: StepContext) -> Iterator[Any]:
+    ledger, tasks = step.ledger, step.ledger.verifications.unverified()
+    free = read_only(~ledger.workers.excluded.values & (ledger.leases.per_worker.values == 0))
+    occasions = [(step.view(), tasks)]
     for worker in np.flatnonzero(free)[-1:].tolist():
-        occasions.append((turn.view(free_workers=free), tasks))
-        occasions.append((turn.view(worker), tasks[ledger.offers.unseen_tasks(worker)[tasks]]))
+        occasions.append((step.view(free_workers=free), tasks))
+        occasions.append((step.view(worker), tasks[ledger.eligibility.unseen_tasks(worker)[tasks]]))
     for view, allowed in occasions:
         for portion, count in _portions(allowed):
-            for pick in turn.toolkit.select_tasks(view, portion, count, turn.rng):
+            for pick in step.strategies.select_tasks(view, portion, count, step.rng):
                 if pick.worker not in [None, *view.eligible_workers(pick.task).tolist()]:
                     advice = f"it advises worker {pick.worker!r} for task {pick.task}"
                     raise Verdict("failed", f"{advice}, who is not among its eligible_workers")
                 yield pick.task, -1 if pick.worker is None else pick.worker
 
 
-def _select_workers(turn: Turn) -> Iterator[Any]:
-    view = turn.view()
-    for task in unverified(turn.ledger)[:4].tolist():
+def _select_workers(step: StepContext) -> Iterator[Any]:
+    view = step.view()
+    for task in step.ledger.verifications.unverified()[:4].tolist():
         for workers, _ in _portions(view.eligible_workers(task)):
             # Advice may name a worker who has since become busy.
             not_offered = np.setdiff1d(np.arange(view.evidence.n_workers), workers)
             for advice in (None, int(workers[0]), *not_offered[:1].tolist()):
-                yield turn.toolkit.select_worker(view, Pick(task, advice), workers, turn.rng)
+                yield step.strategies.select_worker(view, Pick(task, advice), workers, step.rng)
 
 
-def _recommend(turn: Turn) -> Iterator[Any]:
-    tasks = np.arange(turn.ledger.tasks.size)
-    for portion in [tasks] if turn.toolkit.problem.concept else [tasks, tasks[1::2], tasks[:0]]:
-        choice = turn.toolkit.recommend(turn.view(), portion, turn.rng)
+def _recommend(step: StepContext) -> Iterator[Any]:
+    tasks = np.arange(step.ledger.tasks.size)
+    for portion in [tasks] if step.strategies.problem.concept else [tasks, tasks[1::2], tasks[:0]]:
+        choice = step.strategies.recommend(step.view(), portion, step.rng)
         yield choice.values
         yield choice.probability or 0.0
 
 
-def _select_verifications(turn: Turn) -> Iterator[Any]:
-    for tasks, count in _portions(unverified(turn.ledger)):
-        yield turn.toolkit.select_verifications(turn.view(), tasks, count, turn.rng)
+def _select_verifications(step: StepContext) -> Iterator[Any]:
+    for tasks, count in _portions(step.ledger.verifications.unverified()):
+        yield step.strategies.select_verifications(step.view(), tasks, count, step.rng)
 
 
 _CALLS = {

@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import hypergeom
 
 from crowdd import LocalProject
-from crowdd.engine.audit import fewest_correct
-from crowdd.engine.calibration import Calibration, fit_calibration
+from crowdd.engine.audit.report import fewest_correct
+from crowdd.engine.belief.calibration import Calibration, fit_calibration
 from crowdd.events import Answer, Verification
 from tests.labeling_crowds import crowd
 
@@ -25,7 +25,9 @@ def test_the_bound_holds_95_times_in_100_whatever_the_accuracy():
         assert hypergeom.pmf(np.flatnonzero(bounds <= good), 400, good, 50).sum() >= 0.95
 
 
-@pytest.mark.parametrize("true", [Calibration(1), Calibration(0.5), Calibration(2, blindness=0.35)])
+@pytest.mark.parametrize(
+    "true", [Calibration(1), Calibration(0.5), Calibration(2, uniform_share=0.35)]
+)
 def test_a_large_audit_recovers_the_true_calibration(true):
     rng = np.random.default_rng(0)
     held = rng.dirichlet(np.full(3, 0.3), 6000)

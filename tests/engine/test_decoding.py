@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdd import InputError, limits
-from crowdd.engine.decoding import EVENT_TYPES, Refusal, decode_entry
+from crowdd.engine.ingest.decoding import EVENT_TYPES, Refusal, decode_entry
 from crowdd.events import Answer, json_schemas
 
 GOOD = {"type": "answer", "task": "t", "worker": "w", "label": "cat"}

@@ -6,7 +6,7 @@ import pytest
 
 from crowdd import LocalProject
 from crowdd import events as e
-from crowdd.engine.project import Pace
+from crowdd.engine.step import LoadHints
 from crowdd.simulation.concept_crowd import ExpertCrowd
 from tests.projects import only, project_by_lead, ready, votes
 
@@ -76,7 +76,7 @@ def test_a_skipped_task_goes_to_someone_else_until_no_one_is_left():
 def test_pull_waits_a_while_for_a_newcomer_before_it_gives_up():
     project = project_by_lead(tasks="t")
     assert project.send([e.Skip("t", "a")], now=100) == []
-    assert project.engine.next_deadline(Pace()) == 105
+    assert project.engine.next_deadline(LoadHints()) == 105
     assert only(e.TaskDecided, project.send(now=105))[0].reason == "no_workers"
 
 
@@ -110,17 +110,17 @@ def test_the_budget_counts_answers_in_flight_and_can_be_raised():
     assert len(only(e.Query, project.configure({"answer_budget": 10}))) == 2
 
 
-@pytest.mark.parametrize("pace", [Pace(unread=True), Pace(behind=True)])
+@pytest.mark.parametrize("pace", [LoadHints(unread=True), LoadHints(behind=True)])
 def test_nothing_is_offered_again_while_outputs_or_inputs_pile_up(pace):
     project = project_by_lead(tasks="t", dispatch="open", lease_seconds=1)
     project.engine.begin(100)
-    project.engine.think(pace)
+    project.engine.advance(pace)
     assert project.engine.step.outputs == []
     assert len(only(e.Query, project.send(now=100))) == 2
 
 
 def test_a_large_project_still_finds_its_one_task_with_room(monkeypatch):
-    monkeypatch.setattr("crowdd.engine.dispatch.SHORTLIST", 4)
+    monkeypatch.setattr("crowdd.engine.dispatch.placing.SHORTLIST", 4)
     project = project_by_lead(tasks=[str(n) for n in range(40)], min_answers=1)
     outputs = project.send([e.WorkerReady(f"w{n}") for n in range(41)], now=0)
     assert len({query.task for query in only(e.Query, outputs)}) == 40

@@ -94,7 +94,7 @@ def test_a_repeated_id_has_no_effect_but_a_refused_one_can_be_sent_again():
 
 
 def test_ids_are_found_among_many(monkeypatch):
-    monkeypatch.setattr("crowdd.engine.event_ids._RECENT_LEAST", 100)
+    monkeypatch.setattr("crowdd.engine.ledger.event_ids._RECENT_LEAST", 100)
     project = project_by_lead()
     many = [e.Answer(f"t{n}", "a", "cat", id=f"id{n}") for n in range(1_000)]
     project.send(many + many + [e.AnswerRetract(answer_id=f"id{n}") for n in range(1, 1_000)])
@@ -195,9 +195,9 @@ def test_retracting_many_edits_reads_each_only_a_few_times(monkeypatch, repeats,
     ranks = rng.permutation(300).tolist() if timed else list(range(300))
     project.send([e.Answer("t", "a", "cat", r if timed else None, id=str(r)) for r in ranks], now=0)
     answers = project.engine.ledger.answers
-    elect = answers.elect
+    choose = answers.choose_standing
     monkeypatch.setattr(
-        answers, "elect", lambda rows, latest: read.extend(rows) or elect(rows, latest)
+        answers, "choose_standing", lambda *given: read.extend(given[2]) or choose(*given)
     )
     left = set(ranks)
     for gone in rng.permutation(299).tolist():

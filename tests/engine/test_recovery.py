@@ -1,9 +1,7 @@
 """A snapshot from any point, with the steps after it, gives the ledger that never stopped."""
 
-import pickle
 import random
 
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -11,10 +9,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from crowdd import events as e
-from crowdd.engine import apart
-from crowdd.engine.project import Pace, Project
-from crowdd.engine.records import Step
-from crowdd.store import snapshots
+from crowdd.engine import offload
+from crowdd.engine.project import Project
+from crowdd.engine.step import LoadHints
+from crowdd.store import journal, snapshots
 from tests.projects import REGISTRY, plain, project_by_lead, votes
 
 tasks, workers = st.sampled_from("tuv"), st.sampled_from("abcd")
@@ -93,25 +91,25 @@ class Recovery(RuleBasedStateMachine):
     @invariant()
     def counts_match_the_rows(self):
         ledger = self.live.engine.ledger
-        table, counting = ledger.tasks, ledger.counting(slice(None))
+        table, counting = ledger.tasks, ledger.votes.counting(slice(None))
         per_task = np.bincount(ledger.answers.task.values[counting], minlength=table.size)
-        assert table.votes.values.tolist() == per_task.tolist()
-        assert ledger.tally.votes == ledger.workers.votes.values.sum() == counting.sum()
+        assert ledger.votes.per_task.values.tolist() == per_task.tolist()
+        assert ledger.votes.count == ledger.votes.per_worker.values.sum() == counting.sum()
         assert table.count == table.present.values.sum()
         everything = np.arange(table.size)
-        nobody = [len(ledger.offers.eligible_workers(task)) == 0 for task in range(table.size)]
-        assert ledger.offers.nobody_left(everything).tolist() == nobody
-        assert len(ledger.offers.leases) <= max(ledger.budget_left, 0)
-        assert not table.in_flight.values[~table.open_mask()].any()
+        nobody = [len(ledger.eligibility.eligible_workers(task)) == 0 for task in range(table.size)]
+        assert ledger.eligibility.nobody_left(everything).tolist() == nobody
+        assert ledger.leases.count <= max(ledger.budget_left, 0)
+        assert not ledger.leases.per_task.values[~table.open_mask()].any()
 
     def _journal(self, outputs):
         self.output_ids += [output.id for output in outputs]
-        self.steps.append(msgspec.msgpack.encode(self.live.engine.step))
+        self.steps.append(journal.encode_step(self.live.engine.step))
 
     def _recovered(self):
-        project = Project.restore(snapshots.decode(self.blob), REGISTRY, "local")
+        project = Project.restore(snapshots.decode_project(self.blob), REGISTRY, "local")
         for step in self.steps:
-            project.repeat(msgspec.msgpack.decode(step, type=Step))
+            project.replay_step(journal.decode_step(step))
         return project
 
 
@@ -122,8 +120,8 @@ TestRecovery.settings = settings(max_examples=80, stateful_step_count=20)
 @pytest.mark.parametrize("seed", range(12))
 def test_runs_of_answers_give_the_ledger_of_one_event_at_a_time(monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr("crowdd.engine.answer_runs._FIRST_STRETCH", 4)
-    monkeypatch.setattr("crowdd.engine.event_ids._RECENT_LEAST", 20)
+    monkeypatch.setattr("crowdd.engine.ingest.answer_runs._FIRST_STRETCH", 4)
+    monkeypatch.setattr("crowdd.engine.ledger.event_ids._RECENT_LEAST", 20)
 
     def event():
         task, worker = f"t{rng.randrange(60)}", f"w{rng.randrange(30)}"
@@ -137,7 +135,7 @@ def test_runs_of_answers_give_the_ledger_of_one_event_at_a_time(monkeypatch, see
 
     batches, ledgers = [[event() for _ in range(rng.randrange(90))] for _ in range(8)], []
     for shortest_run in (1, 10**9):
-        monkeypatch.setattr("crowdd.engine.answer_runs.SHORTEST_RUN", shortest_run)
+        monkeypatch.setattr("crowdd.engine.ingest.answer_runs.SHORTEST_RUN", shortest_run)
         project = project_by_lead(dispatch=["pull", "open"][seed % 2], answer_budget=30 * seed)
         outputs = [project.send(batch, now=0) for batch in batches]
         ledgers.append((outputs, facts(project.engine)))
@@ -152,8 +150,8 @@ def test_a_step_made_on_a_copy_is_the_step_made_in_place():
         project.engine.begin(1)
         for event in [*votes("t", a="dog", b="dog"), e.WorkerReady("d")]:
             project.engine.accept(event)
-    here.engine.think(Pace())
-    apart.take_over(there.engine, pickle.loads(pickle.dumps(apart.think(copy.engine, Pace()))))
+    here.engine.advance(LoadHints())
+    offload.take_over(there.engine, offload.advance(copy.engine, LoadHints()))
     assert there.engine.step == here.engine.step
     assert there.send(votes("u", d="cat"), now=2) == here.send(votes("u", d="cat"), now=2)
     assert plain(there.engine.dump()) == plain(here.engine.dump())
@@ -166,9 +164,9 @@ def test_a_few_more_answers_cause_no_refit_before_the_next_query_nor_at_a_restar
     project.send([*votes("t1", b="dog"), e.WorkerReady("c")])
     step, project.engine = (
         project.engine.step,
-        Project.restore(snapshots.decode(blob), REGISTRY, "x"),
+        Project.restore(snapshots.decode_project(blob), REGISTRY, "x"),
     )
-    project.engine.repeat(step)
+    project.engine.replay_step(step)
     assert [type(output) for output in project.send([e.WorkerReady("d")])] == [e.Query]
     assert project.engine.beliefs.fitted == fitted
     assert project.engine.beliefs.belief.probabilities[1].round(6).tolist() == [0.1, 0.9]

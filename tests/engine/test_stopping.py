@@ -160,7 +160,7 @@ def test_everything_works_before_the_first_answer(settings):
 
 
 def test_a_step_closes_a_bounded_number_of_tasks_and_the_rest_follow(monkeypatch):
-    monkeypatch.setattr("crowdd.engine.agenda.TASKS_PER_STEP", 7)
+    monkeypatch.setattr("crowdd.engine.pending.TASKS_PER_STEP", 7)
     project = project_by_lead()
     project.send([e.Answer(f"t{n}", "a", "dog") for n in range(30)])
     outputs = project.configure({"max_answers": 1})

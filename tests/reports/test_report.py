@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from crowdd.engine.evidence import evidence_of
+from crowdd.engine.belief.evidence import evidence_of
 from crowdd.events import Answer, TaskAdd, TaskRemove, Verification, WorkerAdd, WorkerExclude
 from crowdd.local import LocalProject
 from crowdd.plugin import Votes

@@ -8,8 +8,9 @@ import msgpack
 from crowdd import Client
 from crowdd import events as e
 from crowdd.registry import installed
-from crowdd.store import backup, snapshots
+from crowdd.store import backup
 from crowdd.store.connection import Server
+from crowdd.store.migrations import FORMAT
 from tests.servers import Daemon, RedisProcess, caught_up, outputs_of
 
 FORMATS = Path(__file__).with_name("formats")
@@ -58,7 +59,7 @@ def every_kind_of_fact(part):
 
 
 def main():
-    folder = FORMATS / str(snapshots.FORMAT)
+    folder = FORMATS / str(FORMAT)
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch, RedisProcess(scratch) as redis:
         client, raw = Client(redis.url), redis.client

@@ -5,13 +5,14 @@ import pytest
 
 from crowdd import events as e
 from crowdd.registry import installed
-from crowdd.store import backup, snapshots
+from crowdd.store import backup
 from crowdd.store.connection import Server
+from crowdd.store.migrations import FORMAT
 from tests.servers import caught_up
 from tests.store.stored_project import FORMATS, write_keys
 
 
-@pytest.mark.parametrize("version", range(1, snapshots.FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 @pytest.mark.parametrize("source", ["keys", "backup"])
 def test_a_stored_project_opens_whole_and_goes_on(redis_server, client, request, version, source):
     folder = FORMATS / str(version)

@@ -5,13 +5,14 @@ import pytest
 
 from crowdd import StoreError
 from crowdd import events as e
-from crowdd.engine.project import Pace
-from crowdd.engine.results import summarise
+from crowdd.engine.step import LoadHints
+from crowdd.engine.views.summary import summarise
 from crowdd.registry import installed
 from crowdd.store import backup, snapshots
 from crowdd.store.batches import feed
 from crowdd.store.connection import Server
 from crowdd.store.log import Commit, ProjectLog, StaleError
+from crowdd.store.migrations import FORMAT
 from tests.projects import plain, votes
 from tests.servers import wait_until
 
@@ -30,7 +31,7 @@ class Copy:
         entries = log.server.read({log.keys.input: log.cursor}, 100).get(log.keys.input, [])
         project.begin(0)
         batch = feed(project, deque(entries), log.cursor)
-        project.think(Pace())
+        project.advance(LoadHints())
         summary = summarise(project.ledger, None)
         return Commit(project.step, batch.cursor, batch.entries, summary, "", "json", batch.rejects)
 
@@ -138,7 +139,7 @@ def test_a_gap_in_the_journal_is_an_error_not_a_smaller_project(redis_server, cl
 
 
 def test_a_newer_snapshot_is_refused_and_left_alone(redis_server, client, copy, request):
-    key, newer = snapshot_key(redis_server, "snapshot"), snapshots.encode({}, snapshots.FORMAT + 1)
+    key, newer = snapshot_key(redis_server, "snapshot"), snapshots.encode({}, FORMAT + 1)
     redis_server.client.lset(key, 0, newer)
     client.send("pets", votes("t", a="dog"))
     request.getfixturevalue("daemon")

@@ -1,0 +1,1 @@
+"""The belief: fits, following new evidence between them, and calibration."""

@@ -1,0 +1,225 @@
+"""Keep a project's belief in step with its ledger: cheaply after each batch, fully now and then."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdd.arrays import read_only
+from crowdd.engine.belief.calibration import Calibration, calibration_of
+from crowdd.engine.belief.chance import is_at_chance
+from crowdd.engine.belief.evidence import change_of, evidence_of, votes_since
+from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.strategy_runner import StrategyRunner
+from crowdd.plugin import Belief, Evidence, FloatArray, IntArray
+
+# A refit is due when the changes since the last reach this share of the project. All refits
+# together then cost a fixed multiple of the last one.
+REFIT_GROWTH = 0.2
+REFIT_GROWTH_WHEN_BEHIND = 1.0  # A fit made during a backlog is soon out of date.
+REFIT_LEAST_CHANGES = 5
+PRIOR_ANSWERS = 2  # An estimate of a worker's accuracy starts from this many imagined answers.
+
+
+class Stamp(NamedTuple):
+    """The state of the ledger that a belief has seen."""
+
+    version: int
+    rows: int
+    size: int
+
+
+class Fit(NamedTuple):
+    key: bytes
+    stamp: Stamp
+    belief: Belief
+    at_chance: bool
+
+
+class Beliefs:
+    """belief is usable after catch_up; until then it may be missing or behind."""
+
+    belief: Belief
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.key: bytes | None = None  # The strategies' belief_key at the last fit.
+        self.fitted = self.seen = Stamp(-1, 0, 0)
+        self.calibration: Calibration | None = None
+        self.at_chance = False  # This is as of the last fit.
+        self._probabilities: FloatArray = np.empty((0, 0))  # It has room to grow.
+        self._quality: FloatArray = np.empty(0)
+
+    @property
+    def stale(self) -> bool:
+        """Whether a full refit could give another belief."""
+        return self.fitted.version != self._ledger.changes.version
+
+    @property
+    def behind(self) -> bool:
+        """Whether catch_up has anything to do."""
+        new_workers = len(self.belief.worker_quality) != self._ledger.workers.size
+        return new_workers or self.seen.version != self._ledger.changes.version
+
+    @property
+    def knows_all_truths(self) -> bool:
+        return self.fitted.version >= self._ledger.changes.truths_at
+
+    def must_refit(self, strategies: StrategyRunner) -> bool:
+        """Whether there is no cheap way to catch up."""
+        revised = self._ledger.changes.revised_at > self.seen.version
+        return self.key != strategies.belief_key or (strategies.incremental and revised)
+
+    def outgrown(self, strategies: StrategyRunner, behind: bool = False) -> bool:
+        """Whether enough has changed since the last fit for another to be due."""
+        if strategies.incremental:
+            return False
+        changes = self._ledger.changes.version - self.fitted.version
+        round_is_in = not self.knows_all_truths and not self._ledger.verifications.requests
+        growth = REFIT_GROWTH_WHEN_BEHIND if behind else REFIT_GROWTH
+        return round_is_in or changes >= max(REFIT_LEAST_CHANGES, growth * self.fitted.size)
+
+    def fit(self, strategies: StrategyRunner) -> Fit:
+        """A full fit. It changes nothing, so it can be made in another process."""
+        evidence = evidence_of(self._ledger, canonical=not strategies.backend.sequential)
+        belief = strategies.fit(evidence, np.random.default_rng(self._ledger.settings.seed))
+        n_labels = len(strategies.problem.labels)
+        at_chance = self._ledger.kind.delivers_labels and is_at_chance(evidence, n_labels)
+        return Fit(strategies.belief_key, self._stamp(), _completed(belief, evidence), at_chance)
+
+    def adopt(self, fit: Fit, strategies: StrategyRunner) -> None:
+        """Take a fit, which may be behind the ledger by now."""
+        self.key, self.fitted, self.seen = fit.key, fit.stamp, fit.stamp
+        self._hold(fit.belief)
+        self.at_chance = fit.at_chance
+        self.calibrate(strategies)
+
+    def calibrate(self, strategies: StrategyRunner) -> None:
+        self.calibration = calibration_of(self._ledger, strategies.model)
+
+    def catch_up(
+        self,
+        strategies: StrategyRunner,
+        evidence: Evidence,
+        touched: IntArray | None,
+        rng: Callable[[], np.random.Generator],
+    ) -> None:
+        """Follow the ledger. touched holds every task that changed; None if that is not known."""
+        ledger = self._ledger
+        if strategies.incremental:
+            added = votes_since(ledger, self.seen.rows)
+            belief = strategies.update(self.belief, evidence, added, rng())
+            self._hold(_completed(belief, evidence))
+        else:
+            self._grow()
+            changed_at = ledger.tasks.changed_at.values
+            if touched is None:
+                tasks = np.flatnonzero(changed_at > self.seen.version)
+            else:
+                tasks = touched[changed_at[touched] > self.seen.version]
+            if len(tasks):
+                rows = strategies.rescore(self.belief, evidence, change_of(ledger, tasks))
+                self._probabilities[tasks] = _pinned(rows, evidence.verified[tasks])
+        self.seen = self._stamp()
+
+    def calibrated(self, tasks: IntArray) -> FloatArray:
+        rows = self._probabilities.take(tasks, axis=0)
+        if self.calibration is None:
+            return rows
+        return _pinned(self.calibration.apply(rows), self._ledger.tasks.verified.values[tasks])
+
+    def dump(self) -> dict[str, Any] | None:
+        if self.key is None:
+            return None
+        belief = self.belief
+        return {
+            "key": self.key,
+            "fitted": list(self.fitted),
+            "seen": list(self.seen),
+            "at_chance": self.at_chance,
+            "probabilities": belief.probabilities,
+            "worker_quality": belief.worker_quality,
+            "newcomer_quality": belief.newcomer_quality,
+            "arrays": dict(belief.arrays),
+        }
+
+    def restore(self, state: Mapping[str, Any] | None) -> None:
+        if state is not None:
+            self.key, self.at_chance = state["key"], state["at_chance"]
+            self.fitted, self.seen = Stamp(*state["fitted"]), Stamp(*state["seen"])
+            probabilities, quality = state["probabilities"].copy(), state["worker_quality"]
+            self._hold(Belief(probabilities, quality, state["newcomer_quality"], state["arrays"]))
+
+    def __getstate__(self) -> tuple[Ledger, dict[str, Any] | None, Calibration | None]:
+        # Pickled as it is, the belief would become writable and lose its room to grow.
+        return self._ledger, self.dump(), self.calibration
+
+    def __setstate__(self, state: tuple[Ledger, dict[str, Any] | None, Calibration | None]) -> None:
+        Beliefs.__init__(self, state[0])
+        self.restore(state[1])
+        self.calibration = state[2]
+
+    def _stamp(self) -> Stamp:
+        ledger = self._ledger
+        size = ledger.votes.count + ledger.tasks.size
+        return Stamp(ledger.changes.version, ledger.answers.size, size)
+
+    def _hold(self, belief: Belief) -> None:
+        self._probabilities, self._quality = belief.probabilities, belief.worker_quality
+        self.belief = Belief(
+            read_only(belief.probabilities),
+            read_only(belief.worker_quality),
+            belief.newcomer_quality,
+            {name: read_only(array) for name, array in belief.arrays.items()},
+        )
+
+    def _grow(self) -> None:
+        n_tasks, n_workers = self._ledger.tasks.size, self._ledger.workers.size
+        belief = self.belief
+        if len(belief.probabilities) == n_tasks and len(belief.worker_quality) == n_workers:
+            return
+        self._probabilities = _padded(
+            self._probabilities, n_tasks, 1 / len(self._ledger.rules.thresholds)
+        )
+        self._quality = _padded(self._quality, n_workers, belief.newcomer_quality)
+        self.belief = replace(
+            belief,
+            probabilities=read_only(self._probabilities[:n_tasks]),
+            worker_quality=read_only(self._quality[:n_workers]),
+        )
+
+
+def agreement(probabilities: FloatArray, evidence: Evidence, prior: float) -> FloatArray:
+    """(workers,): the expected share of each worker's votes that are right, shrunk to a prior."""
+    votes = evidence.votes
+    right = np.bincount(votes.worker, probabilities[votes.task, votes.label], evidence.n_workers)
+    assumed = evidence.record_answers * evidence.record_accuracy + PRIOR_ANSWERS * prior
+    return (right + assumed) / (
+        evidence.answers_per_worker + evidence.record_answers + PRIOR_ANSWERS
+    )
+
+
+def _padded(array: NDArray[Any], rows: int, fill: float) -> NDArray[Any]:
+    if rows <= len(array):
+        return array
+    padded = np.full((rows + rows // 4, *array.shape[1:]), fill)
+    padded[: len(array)] = array
+    return padded
+
+
+def _pinned(probabilities: FloatArray, verified: IntArray) -> FloatArray:
+    known = np.flatnonzero(verified >= 0)
+    if len(known):
+        probabilities[known] = 0
+        probabilities[known, verified[known]] = 1
+    return probabilities
+
+
+def _completed(belief: Belief, evidence: Evidence) -> Belief:
+    _pinned(belief.probabilities, evidence.verified)
+    if len(belief.worker_quality) == evidence.n_workers:
+        return belief
+    quality = agreement(belief.probabilities, evidence, belief.newcomer_quality)
+    return replace(belief, worker_quality=quality)

@@ -1,0 +1,93 @@
+"""Have the selectors choose tasks and workers, and publish the queries."""
+
+import numpy as np
+
+from crowdd import events
+from crowdd.arrays import read_only
+from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.step import StepContext
+from crowdd.plugin import BoolArray, IntArray, Pick
+
+SHORTLIST = 4_096  # A feature selector weighs this many tasks at once, which bounds its cost.
+FEW_WORKERS = 16  # Up to this many workers are cheap to consider one by one.
+
+
+def place_queries(step: StepContext, allowed: BoolArray, most: int, to_anyone: bool) -> int:
+    """Put out queries on allowed tasks until there are so many or no more can be placed.
+
+    With to_anyone, only the queries on tasks that have a list of workers name one.
+    """
+    ledger, left = step.ledger, most
+    while left > 0:
+        count, free = left, None
+        if not to_anyone:
+            free = free_workers(ledger)
+            count = min(left, int(np.count_nonzero(free)))
+            _keep_those_for(ledger, free, allowed)
+        if count == 0 or not len(tasks := shortlist(step, allowed, count)):
+            break
+        before = left
+        view = step.view(free_workers=free)
+        for pick in step.strategies.select_tasks(view, tasks, min(count, len(tasks)), step.rng):
+            if to_anyone and ledger.eligibility.is_listed(pick.task, None):
+                ask(step, pick.task, None)
+            elif not _ask_a_free_worker(step, pick):
+                allowed[pick.task] = False
+                continue
+            left -= 1
+        if left == before:
+            allowed &= ledger.eligibility.tasks_for_any(free_workers(ledger))
+    return most - left
+
+
+def ask(step: StepContext, task: int, worker: int | None) -> None:
+    expires = step.now + step.ledger.settings.lease_seconds
+    step.publish(events.Query, *names_of(step.ledger, task, worker), expires)
+
+
+def names_of(ledger: Ledger, task: int, worker: int | None) -> tuple[str, str | None]:
+    return ledger.tasks.names[task], None if worker is None else ledger.workers.names[worker]
+
+
+def free_workers(ledger: Ledger) -> BoolArray:
+    """Who has room for a query."""
+    has_room = ledger.leases.per_worker.values < ledger.settings.max_per_worker
+    return read_only(has_room & ~ledger.workers.excluded.values)
+
+
+def shortlist(step: StepContext, allowed: BoolArray, count: int) -> IntArray:
+    """Allowed tasks with room for a query: all of them, or in a large project a random stretch."""
+    tasks = np.flatnonzero(allowed)
+    size = max(SHORTLIST, 4 * count)
+    if len(tasks) > size:
+        start = int(step.rng.integers(len(tasks)))
+        wrapped = tasks[: max(start + size - len(tasks), 0)]
+        stretch = with_room(step.ledger, np.concatenate([wrapped, tasks[start : start + size]]))
+        if len(stretch) >= count:
+            return stretch
+    return with_room(step.ledger, tasks)[:size]
+
+
+def with_room(ledger: Ledger, tasks: IntArray) -> IntArray:
+    """Past its minimum a task gets few queries at a time, since one answer may well settle it."""
+    votes = ledger.votes.per_task.values[tasks]
+    least, most = ledger.decisions.answer_bounds(tasks)
+    wanted = np.minimum(np.maximum(least - votes, ledger.kind.queries_per_task), most - votes)
+    askable: IntArray = tasks[ledger.leases.per_task.values[tasks] < wanted]
+    return askable
+
+
+def _keep_those_for(ledger: Ledger, workers: BoolArray, allowed: BoolArray) -> None:
+    """If the workers are few, cut allowed to the tasks that one of them can take."""
+    if 0 < np.count_nonzero(workers) <= FEW_WORKERS:
+        unseen = [ledger.eligibility.unseen_tasks(w) for w in np.flatnonzero(workers).tolist()]
+        allowed &= np.logical_or.reduce(unseen)
+
+
+def _ask_a_free_worker(step: StepContext, pick: Pick) -> bool:
+    ledger = step.ledger
+    workers = ledger.eligibility.eligible_workers(pick.task)
+    workers = workers[ledger.leases.per_worker.values[workers] < ledger.settings.max_per_worker]
+    if len(workers):
+        ask(step, pick.task, step.strategies.select_worker(step.view(), pick, workers, step.rng))
+    return len(workers) > 0

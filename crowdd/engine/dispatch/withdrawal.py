@@ -1,0 +1,46 @@
+"""Withdraw the queries that are no longer wanted, in any dispatch mode."""
+
+from crowdd import events
+from crowdd.engine.dispatch.placing import names_of
+from crowdd.engine.ledger.leases import Lease
+from crowdd.engine.ledger.tasks import OPEN
+from crowdd.engine.step import StepContext
+from crowdd.plugin import IntArray
+
+
+def cancel_expired(step: StepContext) -> None:
+    while (lease := step.ledger.leases.next_expiry()) and lease.expires <= step.now:
+        cancel(step, lease, "expired")
+
+
+def cancel_unaffordable(step: StepContext) -> None:
+    """Withdraw the queries of excluded workers, and the newest of those past the budget."""
+    ledger = step.ledger
+    leases = ledger.leases.by_id
+    if ledger.changes.workers_changed and ledger.workers.n_excluded:
+        for lease in list(leases.values()):
+            if lease.worker is not None and ledger.workers.excluded.cells[lease.worker]:
+                cancel(step, lease, "excluded")
+    while len(leases) > max(ledger.budget_left, 0):
+        cancel(step, next(reversed(leases.values())), "not_needed")
+
+
+def cancel_unwanted(step: StepContext, tasks: IntArray) -> None:
+    """Withdraw queries on those of these tasks that are closed or would pass their maximum."""
+    ledger, leases = step.ledger, step.ledger.leases
+    if not leases.count:
+        return
+    tasks = tasks[leases.per_task.values[tasks] > 0]
+    room = ledger.decisions.answer_bounds(tasks)[1] - ledger.votes.per_task.values[tasks]
+    for task, wanted in zip(tasks.tolist(), room.tolist(), strict=True):
+        is_open = ledger.tasks.present.cells[task] and ledger.tasks.status.cells[task] == OPEN
+        for lease in list(leases.by_task[task]) if is_open else ():
+            if not ledger.eligibility.is_listed(task, lease.worker):
+                cancel(step, lease, "not_needed")
+        for lease in leases.by_task.get(task, [])[max(wanted, 0) if is_open else 0 :]:
+            cancel(step, lease, "not_needed" if is_open else "closed")
+
+
+def cancel(step: StepContext, lease: Lease, reason: events.CancelReason) -> None:
+    names = names_of(step.ledger, lease.task, lease.worker)
+    step.publish(events.QueryCancel, lease.id, *names, reason)

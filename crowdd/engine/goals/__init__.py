@@ -1,0 +1,12 @@
+"""When a task and a project are done, and what an expert should verify: one Goal for each aim."""
+
+from crowdd.engine.dispatch.dispatcher import Dispatcher
+from crowdd.engine.goals.concept import ConceptGoal
+from crowdd.engine.goals.confidence import ConfidenceGoal
+from crowdd.engine.goals.goal import Goal
+from crowdd.engine.ledger.ledger import Ledger
+
+
+def goal_for(ledger: Ledger, dispatcher: Dispatcher) -> Goal:
+    goal = ConceptGoal if ledger.settings.kind == "concept" else ConfidenceGoal
+    return goal(ledger, dispatcher)

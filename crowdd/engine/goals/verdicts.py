@@ -1,0 +1,82 @@
+"""Publish a goal's verdicts where they differ from what was last published."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdd import events
+from crowdd.engine.ledger.decisions import BY_BUDGET, BY_MAXIMUM, BY_NO_WORKERS, REASONS
+from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.ledger.tasks import OPEN, STATUSES, UNRESOLVED
+from crowdd.engine.step import StepContext
+from crowdd.plugin import BoolArray, FloatArray, IntArray
+
+
+class Verdicts(NamedTuple):
+    """What a goal says of some tasks now."""
+
+    probabilities: FloatArray
+    label: IntArray
+    confidence: FloatArray
+    tie: BoolArray
+    status: IntArray
+    reason: IntArray
+
+
+def publish_changes(
+    step: StepContext, tasks: IntArray, judge: Callable[[StepContext, IntArray], Verdicts]
+) -> None:
+    ledger, labels = step.ledger, step.ledger.settings.label_names
+    if not len(tasks := _without_absent(step, tasks)):
+        return
+    verdicts = judge(step, tasks)
+    held_status, held_label = (
+        ledger.tasks.status.values[tasks],
+        ledger.decisions.label.values[tasks],
+    )
+    corrected = (verdicts.status != OPEN) & (verdicts.label != held_label)
+    cut_short = (verdicts.status == UNRESOLVED) & (verdicts.reason != BY_MAXIMUM)
+    corrected |= cut_short & (verdicts.reason != ledger.decisions.reason.values[tasks])
+    changed = np.flatnonzero((verdicts.status != held_status) | corrected)
+    if not len(changed):
+        return
+    columns = (tasks, held_status, held_label, *verdicts[1:])
+    for task, was, before, label, confidence, tie, status, reason in zip(
+        *(column[changed].tolist() for column in columns), strict=True
+    ):
+        name = ledger.tasks.names[task]
+        if status == OPEN:
+            step.publish(events.TaskReopened, name, labels[before], _why_reopened(ledger, task))
+        else:
+            earlier = labels[before] if was != OPEN and before != label else None
+            votes = ledger.votes.per_task.cells[task]
+            decision = (labels[label], confidence, REASONS[reason], STATUSES[status])
+            step.publish(events.TaskDecided, name, *decision, votes, tie, earlier)
+
+
+def _without_absent(step: StepContext, tasks: IntArray) -> IntArray:
+    """A closed task whose answers were all retracted loses its decision."""
+    ledger, table = step.ledger, step.ledger.tasks
+    if table.count == table.size:
+        return tasks
+    present = table.present.values[tasks]
+    for task in tasks[~present].tolist():
+        if table.status.cells[task] != OPEN and not table.removed.cells[task]:
+            previous = ledger.settings.label_names[ledger.decisions.label.cells[task]]
+            step.publish(events.TaskReopened, table.names[task], previous, "evidence")
+    kept: IntArray = tasks[present]
+    return kept
+
+
+def _why_reopened(ledger: Ledger, task: int) -> str:
+    decisions, rules = ledger.decisions, ledger.rules
+    votes, votes_then = ledger.votes.per_task.cells[task], decisions.votes.cells[task]
+    if decisions.requested.cells[task] > max(votes, votes_then):
+        return "requested"
+    reason = decisions.reason.cells[task]
+    if reason == BY_NO_WORKERS:
+        return "workers"
+    rule_changed = rules.history[decisions.rule.cells[task]] != rules.stopping
+    by_settings = reason == BY_BUDGET or (rule_changed and votes == votes_then)
+    return "settings" if by_settings else "evidence"

@@ -1,0 +1,1 @@
+"""Decoding what a platform sends, and handing it to the ledger."""

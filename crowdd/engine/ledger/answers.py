@@ -1,0 +1,255 @@
+"""Every answer ever accepted, as rows that can be found by task and by worker."""
+
+from array import array
+from bisect import bisect_left, insort
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from crowdd import limits
+from crowdd.engine.ledger.part import Part
+from crowdd.engine.ledger.roster import check_limit
+from crowdd.engine.ledger.tables import Table
+from crowdd.plugin import FloatArray, IntArray
+
+# The flags of a row. A standing answer is the one that is its worker's vote on its task.
+STANDING, RETRACTED, IMPORTED, TIMED = 1, 2, 4, 8
+_CONTENDERS = 16
+_ROW_BITS = 32
+_ROW_MASK = 2**_ROW_BITS - 1
+
+
+class Answers(Part, Table):
+    """A row is never deleted: retracting an edit must bring back the answer before it.
+
+    A pair is a task and a worker. Which rows count is for Votes to say.
+    """
+
+    name = "answers"
+
+    def __init__(self, tasks: Table, workers: Table) -> None:
+        Part.__init__(self)
+        Table.__init__(self)
+        self._tasks, self._workers = tasks, workers
+        self.task = self.column("task", self, np.int32)
+        self.worker = self.column("worker", self, np.int32)
+        self.label = self.column("label", self, np.int16)
+        self.time = self.column("time", self, np.float64)
+        self.flags = self.column("flags", self, np.uint8)
+        # For each task, worker << 32 | row, ascending: a pair's rows lie together, oldest first.
+        self._by_task: list[array[int]] = []
+        self._by_worker: list[array[int]] = []
+        # The standing row of each edited pair, so that one more edit need not go through them all.
+        self._standing: dict[tuple[int, int], int | None] = {}
+        self._long_histories: dict[tuple[int, int], History] = {}
+        tasks.after_growth.append(self._index_new_tasks)
+        workers.after_growth.append(self._index_new_workers)
+
+    def check_room(self, count: int) -> None:
+        check_limit("answers", self.size + count, limits.ANSWERS)
+
+    def add(
+        self, task: int, worker: int, label: int, time: float | None, flags: int
+    ) -> tuple[int, bool]:
+        """Append an answer. Returns its row, and whether it is the pair's first."""
+        row = self.append()
+        self.task.cells[row] = task
+        self.worker.cells[row] = worker
+        self.label.cells[row] = label
+        if time is not None:
+            self.time.cells[row] = time
+            flags |= TIMED
+        self.flags.cells[row] = flags
+        keys, key = self._by_task[task], worker << _ROW_BITS | row
+        place = bisect_left(keys, key)
+        keys.insert(place, key)
+        self._by_worker[worker].append(row)
+        is_first = place == 0 or keys[place - 1] >> _ROW_BITS != worker
+        if not is_first and (history := self._long_histories.get((task, worker))):
+            history.add(row)
+        return row, is_first
+
+    def add_all(
+        self,
+        task: IntArray,
+        worker: IntArray,
+        label: IntArray,
+        time: FloatArray | None,
+        imported: Sequence[bool] = (),
+    ) -> IntArray:
+        """Append answers, which the caller indexes. A time may be NaN. Returns their rows."""
+        new = slice(self.size, None)
+        self.grow_to(self.size + len(task))
+        self.task.values[new], self.worker.values[new] = task, worker
+        self.label.values[new] = label
+        if any(imported):
+            self.flags.values[new][np.array(imported)] = IMPORTED
+        if time is not None:
+            self.time.values[new] = np.nan_to_num(time)
+            self.flags.values[new][~np.isnan(time)] |= TIMED
+        return np.arange(new.start, self.size)
+
+    def history(self, task: int, worker: int) -> "History":
+        if (history := self._long_histories.get((task, worker))) is None:
+            rows = self.of_pair(task, worker)
+            history = History(self, rows)
+            if len(rows) > _CONTENDERS:
+                self._long_histories[task, worker] = history
+        return history
+
+    def has_pair(self, task: int, worker: int) -> bool:
+        keys = self._by_task[task]
+        place = bisect_left(keys, worker << _ROW_BITS)
+        return place < len(keys) and keys[place] >> _ROW_BITS == worker
+
+    def index_firsts(self, tasks: IntArray, workers: IntArray, n_new_tasks: int) -> int:
+        """Index rows that are about to be appended, until one is not its pair's first.
+
+        Returns how many. New tasks are numbered in the order that they appear.
+        """
+        by_task, by_worker, known = self._by_task, self._by_worker, len(self._by_task)
+        by_task += map(array, "q" * n_new_tasks)
+        rows = range(self.size, self.size + len(tasks))
+        pair_starts = workers << _ROW_BITS
+        for row, task, worker, start in zip(
+            rows, tasks.tolist(), workers.tolist(), pair_starts.tolist(), strict=True
+        ):
+            keys, key = by_task[task], start + row
+            place = bisect_left(keys, key)
+            if place and keys[place - 1] >= start:
+                count = row - self.size
+                del by_task[max(known, int(tasks[:count].max(initial=-1)) + 1) :]
+                return count
+            keys.insert(place, key)
+            by_worker[worker].append(row)
+        return len(tasks)
+
+    def of_pair(self, task: int, worker: int) -> list[int]:
+        keys = self._by_task[task]
+        start = bisect_left(keys, worker << _ROW_BITS)
+        stop = bisect_left(keys, worker + 1 << _ROW_BITS, start)
+        return [key & _ROW_MASK for key in keys[start:stop]]
+
+    def of_tasks(self, tasks: list[int]) -> IntArray:
+        keys = np.frombuffer(b"".join([self._by_task[task] for task in tasks]), np.int64)
+        rows: IntArray = keys & _ROW_MASK
+        return rows
+
+    def of_worker(self, worker: int) -> IntArray:
+        return np.array(self._by_worker[worker], np.int32)
+
+    def workers_on(self, task: int) -> IntArray:
+        return np.array(self._by_task[task], np.int64) >> _ROW_BITS
+
+    def standing_row(self, task: int, worker: int) -> int | None:
+        if (task, worker) not in self._standing:
+            flags = self.flags.cells
+            rows = (row for row in self.of_pair(task, worker) if flags[row] & STANDING)
+            self._standing[task, worker] = next(rows, None)
+        return self._standing[task, worker]
+
+    def choose_standing(self, task: int, worker: int, rows: list[int], latest: bool) -> int | None:
+        """Which of a pair's rows, given oldest first, is to stand."""
+        winner = None
+        for row in rows:
+            if self.flags.cells[row] & RETRACTED:
+                continue
+            if winner is None or self._is_newer(row, winner) == latest:
+                winner = row
+        self._standing[task, worker] = winner
+        return winner
+
+    def _is_newer(self, row: int, arrived_before: int) -> bool:
+        flags, earlier_flags = self.flags.cells[row], self.flags.cells[arrived_before]
+        time, earlier_time = self.time.cells[row], self.time.cells[arrived_before]
+        if flags & earlier_flags & TIMED and time != earlier_time:
+            return bool(time > earlier_time)
+        return not flags & IMPORTED or bool(earlier_flags & IMPORTED)
+
+    def repeated_pairs(self) -> list[tuple[int, int]]:
+        pairs = np.sort(self._pair_keys())
+        repeated = np.unique(pairs[1:][pairs[1:] == pairs[:-1]])
+        return [(pair >> _ROW_BITS, pair & _ROW_MASK) for pair in repeated.tolist()]
+
+    def build_index(self) -> IntArray:
+        """Index all rows afresh. Returns the first row of each pair."""
+        n_tasks, n_workers = self._tasks.size, self._workers.size
+        for column, size in ((self.task, n_tasks), (self.worker, n_workers)):
+            if self.size and not 0 <= column.values.min() <= column.values.max() < size:
+                raise ValueError("an answer refers to a task or worker that has no name")
+        pairs = self._pair_keys()
+        rows = np.argsort(pairs, kind="stable")
+        keys = (pairs[rows] & _ROW_MASK) << _ROW_BITS | rows
+        self._by_task = _grouped("q", keys, self.task.values, n_tasks)
+        by_worker = np.sort(self.worker.values.astype(np.int64) << _ROW_BITS | np.arange(self.size))
+        self._by_worker = _grouped("i", by_worker & _ROW_MASK, self.worker.values, n_workers)
+        firsts: IntArray = rows[np.diff(pairs[rows], prepend=-1) != 0]
+        return firsts
+
+    def dump(self) -> dict[str, Any]:
+        return {**super().dump(), "size": self.size}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.grow_to(state["size"])
+        super().restore(state)
+        self.build_index()
+
+    def _index_new_tasks(self) -> None:
+        self._by_task += map(array, "q" * (self._tasks.size - len(self._by_task)))
+
+    def _index_new_workers(self) -> None:
+        self._by_worker += map(array, "i" * (self._workers.size - len(self._by_worker)))
+
+    def _pair_keys(self) -> Any:
+        return self.task.values.astype(np.int64) << _ROW_BITS | self.worker.values
+
+
+class History:
+    """One worker's answers on one task, ordered so that a retraction need not read them all."""
+
+    def __init__(self, answers: Answers, rows: list[int]) -> None:
+        self._answers = answers
+        # Answers with a time can be ordered among themselves, and so can those without.
+        self._timed: list[tuple[float, bool, int]] = []
+        self._untimed: list[tuple[float, bool, int]] = []
+        self.retracted_labels: set[int] = set()
+        for row in rows:
+            self.add(row)
+
+    def add(self, row: int) -> None:
+        if self._answers.flags.cells[row] & RETRACTED:
+            self.retracted_labels.add(self._answers.label.cells[row])
+        else:
+            insort(*self._list_and_key(row))
+
+    def retract(self, row: int) -> None:
+        if not self._answers.flags.cells[row] & RETRACTED:
+            keys, key = self._list_and_key(row)
+            del keys[bisect_left(keys, key)]
+            self._answers.flags.cells[row] |= RETRACTED
+            self.add(row)
+
+    def retract_all(self) -> None:
+        for *_, row in reversed(self._timed + self._untimed):
+            self.retract(row)
+
+    def contenders(self, latest: bool) -> list[int]:
+        """The rows that may be the vote, in order of arrival."""
+        ends = slice(-_CONTENDERS, None) if latest else slice(_CONTENDERS)
+        return sorted(row for *_, row in self._timed[ends] + self._untimed[ends])
+
+    def _list_and_key(
+        self, row: int
+    ) -> tuple[list[tuple[float, bool, int]], tuple[float, bool, int]]:
+        flags = self._answers.flags.cells[row]
+        key = (self._answers.time.cells[row], not flags & IMPORTED, row)
+        return self._timed if flags & TIMED else self._untimed, key
+
+
+def _grouped(code: str, values: IntArray, group: IntArray, n_groups: int) -> "list[array[int]]":
+    """Cut values, which are sorted by group, into an array for each group."""
+    whole = array(code, values.astype(code).tobytes())
+    ends = np.cumsum(np.bincount(group, minlength=n_groups)).tolist()
+    return [whole[start:stop] for start, stop in pairwise([0, *ends])]

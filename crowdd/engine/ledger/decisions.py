@@ -1,0 +1,79 @@
+"""The last published decision on each task, and how many answers it should get."""
+
+from typing import get_args
+
+import numpy as np
+
+from crowdd import events
+from crowdd.engine.ledger.part import Part, checks, handles
+from crowdd.engine.ledger.rules import Rules
+from crowdd.engine.ledger.tasks import OPEN, STATUSES, UNRESOLVED, Tasks
+from crowdd.engine.ledger.votes import Votes
+from crowdd.errors import InputError, quoted
+from crowdd.plugin import BoolArray, IntArray
+
+# A reason is stored as its place in this list, so new ones go at the end.
+REASONS: tuple[events.StopReason, ...] = get_args(events.StopReason)
+BY_CONFIDENCE, BY_VERIFICATION, BY_MAXIMUM, BY_BUDGET, BY_NO_WORKERS = range(5)
+
+
+class Decisions(Part):
+    name = "decisions"
+
+    def __init__(self, rules: Rules, tasks: Tasks, votes: Votes) -> None:
+        super().__init__()
+        self._rules, self._tasks, self._votes = rules, tasks, votes
+        self.label = self.column("label", tasks, np.int32, -1)
+        self.reason = self.column("reason", tasks, np.int8)
+        self.confidence = self.column("confidence", tasks, np.float64)
+        self.threshold = self.column("threshold", tasks, np.float64)
+        self.time = self.column("time", tasks, np.float64)
+        self.votes = self.column("votes", tasks, np.int32)
+        # The place in Rules.history of the stopping rule that was in force.
+        self.rule = self.column("rule", tasks, np.int32)
+        # The number of votes that a task.reopen asked for.
+        self.requested = self.column("requested", tasks, np.int32)
+
+    def answer_bounds(self, tasks: IntArray) -> tuple[IntArray, IntArray]:
+        """The fewest and the most answers that each task should get."""
+        requested, rule = self.requested.values[tasks], self._rules.stopping
+        most = rule.max_answers or np.iinfo(np.int32).max
+        return np.maximum(requested, rule.min_answers), np.maximum(requested, most)
+
+    def cut_short(self) -> BoolArray:
+        """The tasks that closed for want of budget or workers."""
+        mask: BoolArray = self._tasks.status.values == UNRESOLVED
+        mask &= self.reason.values != BY_MAXIMUM
+        return mask
+
+    @checks(events.TaskReopen)
+    def _check_request(self, event: events.TaskReopen) -> None:
+        task = self._tasks.index.get(event.task)
+        if task is None or not self._tasks.present.cells[task]:
+            raise InputError(f"there is no task {quoted(event.task)} to reopen")
+        if self._tasks.truth.cells[task] >= 0:
+            raise InputError(
+                f"task {quoted(event.task)} is verified; send verification.retract first"
+            )
+
+    @handles(events.TaskReopen)
+    def _request_an_answer(self, event: events.TaskReopen, now: float) -> None:
+        task = self._tasks.index[event.task]
+        self.requested.cells[task] = self._votes.per_task.cells[task] + 1
+
+    @handles(events.TaskReopened)
+    def _reopened(self, event: events.TaskReopened, now: float) -> None:
+        self._tasks.set_status(self._tasks.index[event.task], OPEN)
+
+    @handles(events.TaskDecided)
+    def _decided(self, decision: events.TaskDecided, now: float) -> None:
+        rules = self._rules
+        task, label = self._tasks.index[decision.task], rules.kind.label_index[decision.label]
+        self._tasks.set_status(task, STATUSES.index(decision.status))
+        self.label.cells[task] = label
+        self.reason.cells[task] = REASONS.index(decision.reason)
+        self.confidence.cells[task] = decision.confidence
+        self.threshold.cells[task] = rules.thresholds[label]
+        self.time.cells[task] = now
+        self.votes.cells[task] = decision.answers
+        self.rule.cells[task] = len(rules.history) - 1

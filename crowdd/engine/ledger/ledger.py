@@ -1,0 +1,121 @@
+"""The list of the ledger's parts. It hands each event to those that handle it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from crowdd import limits
+from crowdd.engine.ledger.answers import Answers
+from crowdd.engine.ledger.changes import Changes
+from crowdd.engine.ledger.decisions import Decisions
+from crowdd.engine.ledger.eligibility import Eligibility
+from crowdd.engine.ledger.event_ids import EventIds
+from crowdd.engine.ledger.leases import Leases
+from crowdd.engine.ledger.part import Part
+from crowdd.engine.ledger.progress import Progress
+from crowdd.engine.ledger.records import Configure, Input, Record, SettingsChanged
+from crowdd.engine.ledger.rules import Rules
+from crowdd.engine.ledger.tasks import Tasks
+from crowdd.engine.ledger.verifications import Verifications
+from crowdd.engine.ledger.votes import Votes
+from crowdd.engine.ledger.workers import Workers
+from crowdd.errors import InputError, SettingsError
+from crowdd.kinds import Kind
+from crowdd.settings import Settings
+
+
+class Ledger:
+    """What came in, and what crowdd published. Live and in recovery, events change it alike."""
+
+    def __init__(self, settings: Settings, stored: Mapping[str, Any] | None = None) -> None:
+        # The parts handle an event, and are restored, in this order.
+        self.rules = rules = Rules(settings)
+        self.changes = changes = Changes()
+        self.progress = Progress()
+        self.event_ids = EventIds()
+        self.tasks = tasks = Tasks(rules, changes, self.progress)
+        self.workers = workers = Workers(rules, changes)
+        self.answers = answers = Answers(tasks, workers)
+        self.eligibility = Eligibility(changes, tasks, workers, answers)
+        self.leases = Leases(changes, tasks, workers, self.eligibility)
+        self.votes = Votes(
+            rules, changes, tasks, workers, answers, self.event_ids, self.eligibility, self.leases
+        )
+        self.decisions = Decisions(rules, tasks, self.votes)
+        self.verifications = Verifications(rules, tasks)
+
+        self.parts = [part for part in vars(self).values() if isinstance(part, Part)]
+        self._checks, self._handlers = self._methods("checks"), self._methods("handles")
+        if stored is None:
+            tasks.add_fixed_tasks()
+        else:
+            self._restore_parts(stored)
+
+    @property
+    def settings(self) -> Settings:
+        return self.rules.settings
+
+    @property
+    def kind(self) -> Kind:
+        return self.rules.kind
+
+    @property
+    def budget_left(self) -> float:
+        """Answers that may still be bought, those in flight included."""
+        budget = self.settings.answer_budget
+        return np.inf if budget is None else budget - self.votes.spent
+
+    def accept(self, event: Input, now: float) -> None:
+        """Apply an input. Raises InputError, and changes nothing, to refuse it."""
+        if isinstance(event, Configure):
+            self._configure(event, now)
+            return
+        for check in self._checks.get(type(event), ()):
+            check(event)
+        self._apply(event, now)
+
+    def record(self, record: Record, now: float) -> None:
+        """Apply something that the engine has published or noted."""
+        self.progress.count_record()
+        self._apply(record, now)
+
+    def dump(self) -> dict[str, Any]:
+        """Plain values and arrays, which share memory with the ledger."""
+        parts = {part.name: part.dump() for part in self.parts}
+        return {"settings": self.settings.to_dict(), "parts": parts}
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any]) -> Self:
+        return cls(Settings.from_dict(state["settings"]), state["parts"])
+
+    def _restore_parts(self, stored: Mapping[str, Any]) -> None:
+        for part in self.parts:
+            if part.name in stored:
+                part.restore(stored[part.name])
+            else:
+                part.restore_default()
+
+    def _configure(self, event: Configure, now: float) -> None:
+        earlier = self.settings
+        try:
+            settings = Settings.from_dict(event.settings)
+            settings.check_follows(earlier)
+        except SettingsError as error:
+            raise InputError(str(error)) from None
+        if self.tasks.size * len(settings.label_names) > limits.CELLS:
+            raise InputError(f"a project's tasks times its labels may be {limits.CELLS:,} at most")
+        self.rules.use(settings)
+        self._apply(SettingsChanged(earlier), now)
+
+    def _apply(self, event: object, now: float) -> None:
+        for handle in self._handlers.get(type(event), ()):
+            handle(event, now)
+
+    def _methods(self, role: str) -> dict[type, list[Callable[..., None]]]:
+        methods = defaultdict(list)
+        for part in self.parts:
+            for kind, method in part.marked(role):
+                methods[kind].append(method)
+        return methods

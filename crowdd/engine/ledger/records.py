@@ -1,0 +1,67 @@
+"""What one step of the engine leaves behind. Applying these to a ledger repeats the step."""
+
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from crowdd.events import Inbound, Outbound
+from crowdd.plugin import FloatArray
+from crowdd.settings import Settings
+
+
+class Configure(Struct, frozen=True, tag="configure"):
+    """New settings, whole, as Settings.to_dict gives them."""
+
+    settings: dict[str, Any]
+
+
+class SettingsChanged(Struct, frozen=True):
+    """What the parts of the ledger are told once new settings are in force. It is not stored."""
+
+    earlier: Settings
+
+
+class Checkpoint(Struct, frozen=True, tag="checkpoint"):
+    """A random audit, with what was believed of its tasks before their truth was known.
+
+    The tasks were drawn from population unverified ones; verified more were known already.
+    model names the backend whose uncalibrated probabilities these are.
+    """
+
+    time: float
+    answers: int
+    population: int
+    verified: int
+    model: str
+    tasks: list[str]
+    labels: list[int]
+    packed_probabilities: bytes
+
+    @property
+    def probabilities(self) -> FloatArray:
+        """(tasks, labels at the time)."""
+        return np.frombuffer(self.packed_probabilities, "<f8").reshape(len(self.tasks), -1)
+
+
+class ChanceFinding(Struct, frozen=True, tag="chance"):
+    """The crowd's answers have come to agree no more than guesses would, or have ceased to."""
+
+    at_chance: bool
+
+
+Input = Inbound | Configure
+Note = Checkpoint | ChanceFinding  # The journal keeps these, but the platform is not sent them.
+Record = Outbound | Note
+
+
+class Step(Struct, frozen=True):
+    """The inputs that were accepted at one time, and what the engine did about them."""
+
+    now: float
+    inputs: list[Input]
+    records: list[Record]
+
+    @property
+    def outputs(self) -> list[Outbound]:
+        return [record for record in self.records if not isinstance(record, Note)]

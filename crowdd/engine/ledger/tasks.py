@@ -1,0 +1,161 @@
+"""The tasks of a project: which there are, their status, and their truth where it is known."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import numpy as np
+
+from crowdd import events, limits
+from crowdd.arrays import distinct
+from crowdd.engine.ledger.changes import Changes
+from crowdd.engine.ledger.part import checks, handles
+from crowdd.engine.ledger.progress import Progress
+from crowdd.engine.ledger.records import SettingsChanged
+from crowdd.engine.ledger.roster import Roster
+from crowdd.engine.ledger.rules import Rules
+from crowdd.plugin import BoolArray, IntArray
+
+STATUSES: tuple[events.Status, ...] = get_args(events.Status)
+OPEN, DECIDED, VERIFIED, UNRESOLVED = range(4)
+
+
+class Tasks(Roster):
+    """A task is present unless it was removed, or all that told of it has been retracted."""
+
+    name = "tasks"
+
+    def __init__(self, rules: Rules, changes: Changes, progress: Progress) -> None:
+        super().__init__()
+        self._rules, self._changes, self._progress = rules, changes, progress
+        self.present = self.column("present", self, np.bool_)
+        # A declared task was named by more than an answer, so it stays without any.
+        self.declared = self.column("declared", self, np.bool_)
+        self.removed = self.column("removed", self, np.bool_)
+        # Standing answers, those of excluded workers included.
+        self.standing = self.column("standing", self, np.int32)
+        # The ledger's version at the task's last change.
+        self.changed_at = self.column("changed_at", self, np.int64)
+        self.truth = self.column("truth", self, np.int32, -1)
+        # The truth while the task is present, and -1 otherwise.
+        self.verified = self.column("verified", self, np.int32, -1)
+        self.status = self.column("status", self, np.int8)
+        self.by_status = [0] * len(STATUSES)  # It counts present tasks only.
+
+    @property
+    def count(self) -> int:
+        return sum(self.by_status)
+
+    @property
+    def most(self) -> int:
+        return min(limits.TASKS, limits.CELLS // len(self._rules.thresholds))
+
+    def open_mask(self) -> BoolArray:
+        mask: BoolArray = self.present.values & (self.status.values == OPEN)
+        return mask
+
+    def note_change(self, task: int) -> None:
+        """The belief must follow a change of this task."""
+        self.changed_at.cells[task] = self._changes.count()
+        self._changes.touch(task)
+
+    def note_changes(self, tasks: IntArray, counts: IntArray) -> None:
+        """The same for many in turn, each so many times."""
+        np.maximum.at(self.changed_at.values, tasks, self._changes.version + counts.cumsum())
+        self._changes.count(int(counts.sum()))
+        self._changes.touch_all(tasks.tolist())
+
+    def declare(self, task: int) -> None:
+        self.declared.cells[task] = True
+        self._review_presence(task)
+
+    def declare_all(self, tasks: IntArray) -> None:
+        """For tasks that were not removed."""
+        self.declared.values[tasks] = True
+        self._make_present(tasks)
+
+    def add_fixed_tasks(self) -> None:
+        for name in self._rules.kind.fixed_tasks:
+            if name not in self.index:
+                self.declare(self._add(name))
+
+    def set_removed(self, task: int, removed: bool) -> None:
+        self.removed.cells[task] = removed
+        self._review_presence(task)
+
+    def set_status(self, task: int, status: int) -> None:
+        if self.present.cells[task]:
+            self.by_status[self.status.cells[task]] -= 1
+            self.by_status[status] += 1
+        self.status.cells[task] = status
+
+    def set_truth(self, task: int, label: int) -> None:
+        """Set a task's truth, or with -1 take it away."""
+        if self.truth.cells[task] != label:
+            self.truth.cells[task] = label
+            self.note_change(task)
+            self._changes.mark_as_truth()
+        self._review_presence(task)
+
+    def count_standing(self, task: int, step: int) -> None:
+        self.standing.cells[task] += step
+        if step < 0 or not self.present.cells[task]:
+            self._review_presence(task)
+
+    def count_all_standing(self, tasks: IntArray) -> None:
+        """One more for each entry, on tasks that were not removed."""
+        np.add.at(self.standing.values, tasks, np.int32(1))
+        self._make_present(tasks)
+
+    @checks(events.TaskAdd)
+    def _check_addition(self, event: events.TaskAdd) -> None:
+        self.check_names([event.task])
+
+    @checks(events.TaskRemove)
+    def _check_removal(self, event: events.TaskRemove) -> None:
+        self._rules.kind.check_task_removal()
+
+    @handles(events.TaskAdd, events.TaskReopen)
+    def _named(self, event: events.TaskAdd | events.TaskReopen, now: float) -> None:
+        self.declare(self.admit(event.task))
+
+    @handles(events.Query)
+    def _asked_about(self, query: events.Query, now: float) -> None:
+        self.declared.cells[self.index[query.task]] = True
+
+    @handles(SettingsChanged)
+    def _settings_changed(self, change: SettingsChanged, now: float) -> None:
+        self.add_fixed_tasks()
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        self._count_statuses(self.present.values)
+
+    def _check_new(self, names: list[str]) -> None:
+        self._rules.kind.check_new_task(names[0])
+        super()._check_new(names)
+
+    def _added(self, row: int) -> None:
+        self.note_change(row)
+
+    def _review_presence(self, task: int) -> None:
+        self._changes.touch(task)
+        known = self.declared.cells[task] or self.standing.cells[task] > 0
+        present = known and not self.removed.cells[task]
+        self.verified.cells[task] = self.truth.cells[task] if present else -1
+        if present != self.present.cells[task]:
+            self.present.cells[task] = present
+            self.by_status[self.status.cells[task]] += 1 if present else -1
+            if present:
+                self._progress.resume()
+
+    def _make_present(self, tasks: IntArray) -> None:
+        if len(absent := tasks[~self.present.values[tasks]]):
+            absent = distinct(absent, self.size)
+            self.present.values[absent] = True
+            self.verified.values[absent] = self.truth.values[absent]
+            self._count_statuses(absent)
+            self._progress.resume()
+
+    def _count_statuses(self, tasks: IntArray | BoolArray) -> None:
+        for status, count in enumerate(np.bincount(self.status.values[tasks]).tolist()):
+            self.by_status[status] += count

@@ -1,0 +1,120 @@
+"""What an expert was asked and has said, and the random audits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from crowdd import events
+from crowdd.engine.ledger.part import Part, handles
+from crowdd.engine.ledger.records import Checkpoint, SettingsChanged
+from crowdd.engine.ledger.rules import Rules
+from crowdd.engine.ledger.tasks import Tasks
+from crowdd.plugin import IntArray
+
+
+class Verifications(Part):
+    name = "verifications"
+
+    def __init__(self, rules: Rules, tasks: Tasks) -> None:
+        super().__init__()
+        self._rules, self._tasks = rules, tasks
+        self.unverifiable = self.column("unverifiable", tasks, np.bool_)
+        self.requests: dict[str, events.VerificationRequest] = {}  # By task, oldest first.
+        self.targeted = 0  # Requested verifications that came, audits aside.
+        self.audited = 0
+        self.audits_drawn = 0
+        self.checkpoints: list[Checkpoint] = []
+        # The truths of a user's own audit wait here until a checkpoint has the labels to score.
+        self.unscored_audits: dict[str, int] = {}
+
+    @property
+    def spent(self) -> int:
+        return self.targeted + self.audited
+
+    @property
+    def budget(self) -> int:
+        return self._rules.settings.verifications_allowed(self._tasks.count)
+
+    def unverified(self) -> IntArray:
+        """The tasks that an expert could be asked about."""
+        tasks = self._tasks
+        return np.flatnonzero(
+            tasks.present.values & (tasks.truth.values < 0) & ~self.unverifiable.values
+        )
+
+    def truths_of(self, checkpoint: Checkpoint) -> IntArray:
+        """The truth of each audited task, or -1."""
+        tasks = self._tasks
+        truths: IntArray = tasks.truth.values[[tasks.index[name] for name in checkpoint.tasks]]
+        return truths
+
+    @handles(events.Verification)
+    def _verify(self, event: events.Verification, now: float) -> None:
+        label, tasks = self._rules.kind.label(event.label), self._tasks
+        task = tasks.admit(event.task)
+        request = self.requests.pop(event.task, None)
+        if request is not None:
+            self.audited += request.audit
+            self.targeted += not request.audit
+        tasks.declare(task)
+        # A user's own audit keeps the tasks that were also requested, which are the hard ones.
+        is_new = not (request and request.audit) and tasks.truth.cells[task] < 0
+        is_audit = event.audit and self._rules.kind.delivers_labels
+        if (is_new and is_audit) or event.task in self.unscored_audits:
+            self.unscored_audits[event.task] = label
+        else:
+            tasks.set_truth(task, label)
+
+    @handles(events.VerificationRetract)
+    def _retract(self, event: events.VerificationRetract, now: float) -> None:
+        self.unscored_audits.pop(event.task, None)
+        if (task := self._tasks.index.get(event.task)) is not None:
+            self._tasks.set_truth(task, -1)
+
+    @handles(events.VerificationSkip)
+    def _skip(self, event: events.VerificationSkip, now: float) -> None:
+        task = self._tasks.admit(event.task)
+        self.unverifiable.cells[task] = True
+        self.requests.pop(event.task, None)
+
+    @handles(events.TaskRemove)
+    def _task_removed(self, event: events.TaskRemove, now: float) -> None:
+        self.requests.pop(event.task, None)
+
+    @handles(SettingsChanged)
+    def _drop_unaffordable(self, change: SettingsChanged, now: float) -> None:
+        for task in list(self.requests)[max(self.budget - self.spent, 0) :]:
+            del self.requests[task]
+
+    @handles(events.VerificationRequest)
+    def _requested(self, request: events.VerificationRequest, now: float) -> None:
+        self.audits_drawn += request.audit and request.task not in self.requests
+        self.requests[request.task] = request
+
+    @handles(Checkpoint)
+    def _scored(self, checkpoint: Checkpoint, now: float) -> None:
+        self.checkpoints.append(checkpoint)
+        for name in checkpoint.tasks:
+            if name in self.unscored_audits:
+                self._tasks.set_truth(self._tasks.index[name], self.unscored_audits.pop(name))
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            **super().dump(),
+            "requests": msgspec.to_builtins(self.requests),
+            "targeted": self.targeted,
+            "audited": self.audited,
+            "audits_drawn": self.audits_drawn,
+            "checkpoints": msgspec.to_builtins(self.checkpoints, builtin_types=[bytes]),
+            "unscored_audits": self.unscored_audits,
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        self.requests = msgspec.convert(state["requests"], dict[str, events.VerificationRequest])
+        self.targeted, self.audited = state["targeted"], state["audited"]
+        self.audits_drawn = state["audits_drawn"]
+        self.checkpoints = msgspec.convert(state["checkpoints"], list[Checkpoint])
+        self.unscored_audits = dict(state["unscored_audits"])

@@ -1,0 +1,66 @@
+"""The engine's work in hand. None of it is a fact: after a restart it is worked out again."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crowdd.arrays import distinct
+from crowdd.engine.ledger.tasks import UNRESOLVED
+from crowdd.engine.step import LoadHints, StepContext
+from crowdd.plugin import BoolArray, IntArray
+
+# Tasks judged again in one step, which bounds its time and the outputs of its commit.
+TASKS_PER_STEP = 5_000
+TASKS_PER_HURRIED_STEP = 500  # In a large live project a worker may ask at any moment.
+
+
+@dataclass
+class PendingWork:
+    belief_follows: bool = False  # The belief has seen every change but those of touched tasks.
+    more_to_offer: bool = False  # The last step stopped short of what it could offer.
+    round_due: bool = False  # It had no time to choose a verification round.
+    # The ledger's version when the goal last found nothing to verify, and whether it was settled.
+    nothing_to_verify_at: tuple[int, bool] | None = None
+    _judge_all: bool = False
+    _backlog: IntArray = field(default_factory=lambda: np.empty(0, np.int64))
+    _conditions: tuple[bool, bool, int] | None = None
+
+    @property
+    def busy(self) -> bool:
+        """Whether another step is due at once."""
+        return self.more_to_offer or self._judge_all or len(self._backlog) > 0
+
+    def start_over(self) -> None:
+        """After a refit or new settings, any task may have another verdict."""
+        self._judge_all = True
+        self.belief_follows = False
+        self.nothing_to_verify_at = None
+
+    def tasks_to_judge(
+        self, step: StepContext, hints: LoadHints, judge_all: bool, gave_up_waiting: bool
+    ) -> IntArray:
+        """The touched tasks, and the next portion of those whose verdict may be out of date."""
+        ledger, tasks = step.ledger, step.ledger.tasks
+        conditions = (ledger.budget_left <= 0, gave_up_waiting, ledger.workers.n_excluded)
+        # A recovered belief may be older than the decisions, which then wait for a refit.
+        recovered_whole = self._conditions is None and not step.beliefs.stale
+        if judge_all or self._judge_all or recovered_whole:
+            self._backlog = np.arange(tasks.size)
+        elif conditions != self._conditions:
+            self._add_to_backlog(tasks.open_mask() | ledger.decisions.cut_short())
+        elif ledger.changes.workers_changed and tasks.by_status[UNRESOLVED]:
+            self._add_to_backlog(ledger.decisions.cut_short())
+        self._judge_all, self._conditions = False, conditions
+        if not len(self._backlog):
+            return ledger.changes.touched()
+        hurried = not hints.may_refit and not hints.behind
+        size = TASKS_PER_HURRIED_STEP if hurried else TASKS_PER_STEP
+        size = max(size, len(ledger.kind.fixed_tasks))
+        portion, self._backlog = self._backlog[:size], self._backlog[size:]
+        if len(portion) == tasks.size:
+            return portion
+        return distinct(np.concatenate([portion, ledger.changes.touched()]), tasks.size)
+
+    def _add_to_backlog(self, mask: BoolArray) -> None:
+        mask[self._backlog] = True
+        self._backlog = np.flatnonzero(mask)

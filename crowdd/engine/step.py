@@ -1,0 +1,73 @@
+"""What the stages of one step share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crowdd.engine.belief.beliefs import Beliefs
+from crowdd.engine.belief.evidence import evidence_of
+from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.ledger.records import Record
+from crowdd.engine.strategy_runner import StrategyRunner
+from crowdd.plugin import BoolArray, Evidence, View
+
+
+class LoadHints(NamedTuple):
+    """What only the engine's driver can know."""
+
+    may_refit: bool = True  # There is time for a refit that could wait.
+    quiet: bool = True  # No more input is on its way, so the project may verify and finish.
+    may_verify: bool = True  # There is time to choose a verification round.
+    behind: bool = False  # Unread input may hold answers, so nothing expires or is offered.
+    unread: bool = False  # Outputs pile up, so nothing expires to be offered again.
+
+
+@dataclass
+class StepContext:
+    """The facts, a belief that has followed them, and the means to act on both.
+
+    A stage changes the ledger only by what it publishes or records, so that the journal has it.
+    """
+
+    ledger: Ledger
+    beliefs: Beliefs
+    strategies: StrategyRunner
+    now: float
+    id_prefix: str
+    record: Callable[[Record], None]
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """The same for the same ledger, in whichever process the step is made."""
+        ledger = self.ledger
+        seed = ledger.settings.seed << 96 | ledger.changes.version << 48 | ledger.progress.published
+        return np.random.Generator(np.random.PCG64(seed))
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return evidence_of(self.ledger)
+
+    def view(self, asking: int | None = None, free_workers: BoolArray | None = None) -> View:
+        eligibility = self.ledger.eligibility
+        return View(
+            self.evidence,
+            self.beliefs.belief,
+            self.ledger.leases.per_task.view,
+            self.beliefs.calibrated,
+            eligibility.eligible_workers,
+            eligibility.unseen_tasks,
+            asking,
+            free_workers,
+        )
+
+    def publish(self, kind: Callable[..., Record], *fields: Any, **named: Any) -> None:
+        """Publish an event of this kind, given its fields after the id."""
+        self.record(kind(output_id(self.id_prefix, self.ledger), *fields, **named))
+
+
+def output_id(prefix: str, ledger: Ledger) -> str:
+    """The id of the next output."""
+    return f"{prefix}-{ledger.progress.published}"

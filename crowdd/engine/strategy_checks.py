@@ -1,0 +1,77 @@
+"""Check what strategies return. Each function raises ValueError, naming what is wrong."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from crowdd.kinds import Kind
+from crowdd.plugin import Belief, Choice, Evidence, FloatArray, IntArray, Pick
+
+
+def probabilities(result: Any, rows: int, labels: int) -> FloatArray:
+    """A normalised copy."""
+    values = np.array(result, np.float64, order="C")
+    if values.shape != (rows, labels):
+        raise ValueError(f"probabilities have shape {values.shape}, not {(rows, labels)}")
+    if rows:
+        totals = values @ np.ones(labels)
+        if np.isnan(totals).any():
+            raise ValueError("probabilities hold NaN")
+        if values.min() < 0 or np.abs(totals - 1).max() > 1e-4:
+            raise ValueError("probabilities must be 0 or more and sum to 1 for each task")
+        values /= totals[:, None]
+    return values
+
+
+def belief(result: Any, evidence: Evidence, labels: int, provides: tuple[str, ...]) -> Belief:
+    if not isinstance(result, Belief):
+        raise ValueError(f"a {type(result).__name__} is not a Belief")
+    quality = np.asarray(result.worker_quality, np.float64)
+    if quality.shape not in ((0,), (evidence.n_workers,)):
+        raise ValueError(f"worker_quality has shape {quality.shape}, not {(evidence.n_workers,)}")
+    newcomer = float(result.newcomer_quality)
+    if not (quality.min(initial=newcomer) >= -1e-9 and quality.max(initial=newcomer) <= 1 + 1e-9):
+        raise ValueError("worker quality must lie between 0 and 1, and not be NaN")
+    arrays = {name: np.asarray(array) for name, array in result.arrays.items()}
+    for name, array in arrays.items():
+        if not isinstance(name, str) or array.dtype.kind not in "biuf":
+            raise ValueError(f"arrays[{name!r}] must be a numeric array under a string")
+    if missing := [name for name in provides if name not in arrays]:
+        raise ValueError(f"arrays lacks {missing[0]!r}, which the backend says it provides")
+    checked = probabilities(result.probabilities, evidence.n_tasks, labels)
+    return replace(
+        result,
+        probabilities=checked,
+        worker_quality=quality,
+        newcomer_quality=newcomer,
+        arrays=arrays,
+    )
+
+
+def member(value: Any, candidates: IntArray, what: str) -> int:
+    """value as an int, if it is among the ascending candidates."""
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        place = candidates.searchsorted(value)
+        if place < len(candidates) and candidates[place] == value:
+            return int(value)
+    raise ValueError(f"{what} {value!r} was not among those offered")
+
+
+def picks(result: Any, tasks: IntArray, least: int, most: int) -> list[Pick]:
+    chosen = [each if isinstance(each, Pick) else Pick(each) for each in result]
+    if not least <= len(chosen) <= most:
+        raise ValueError(f"{len(chosen)} tasks were chosen, not {least} to {most}")
+    chosen = [Pick(member(pick.task, tasks, "task"), pick.worker) for pick in chosen]
+    if len({pick.task for pick in chosen}) < len(chosen):
+        raise ValueError("a task was chosen twice")
+    return chosen
+
+
+def choice(result: Any, tasks: IntArray, kind: Kind) -> Choice:
+    if not isinstance(result, Choice):
+        raise ValueError(f"a {type(result).__name__} is not a Choice")
+    values = np.asarray(result.values)
+    if values.shape != tasks.shape or values.dtype.kind not in "biu":
+        raise ValueError(f"values must be {len(tasks)} integers, not {values.dtype}{values.shape}")
+    return kind.checked_choice(values.astype(np.int64), result.probability)

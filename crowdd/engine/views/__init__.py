@@ -1,0 +1,1 @@
+"""Results, worker reports and explanations. They only read."""

@@ -1,0 +1,72 @@
+"""All that can be asked of a project, without changing what it decides."""
+
+from crowdd.engine.audit import rounds
+from crowdd.engine.audit.report import audit_report
+from crowdd.engine.goals.goal import Goal
+from crowdd.engine.project import Project
+from crowdd.engine.step import StepContext
+from crowdd.engine.views.explanation import Explanation, explain
+from crowdd.engine.views.results import Results, results_of
+from crowdd.engine.views.summary import Summary, summarise
+from crowdd.engine.views.workers import WorkerReport, worker_reports
+from crowdd.errors import InputError, quoted
+
+
+class Reader:
+    """It shares the project's ledger, and has a belief and strategies of its own.
+
+    That belief is fitted again only when the ledger has changed, so keep a reader to ask again.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._own: Project | None = None
+        self._own_settings = project.ledger.settings
+
+    def summary(self) -> Summary:
+        return summarise(self.project.ledger, audit_report(self.project.ledger))
+
+    def results(self) -> Results:
+        return results_of(*self.current())
+
+    def workers(self) -> list[WorkerReport]:
+        step, _ = self.current()
+        return worker_reports(step)
+
+    def explain(self, name: str) -> Explanation:
+        tasks = self.project.ledger.tasks
+        if (task := tasks.index.get(name)) is None or not tasks.present.cells[task]:
+            raise InputError(f"the project has no task {quoted(name)}")
+        return explain(*self.current(), task)
+
+    def review(self, count: int, audit: bool) -> list[str]:
+        """The unverified tasks most worth verifying or, for an audit, some drawn at random."""
+        if count < 0:
+            raise InputError(f"the number of tasks to review is {count}; it must be 0 or more")
+        choose = rounds.drawn_at_random if audit else rounds.most_worth_verifying
+        step, _ = self.current()
+        return [step.ledger.tasks.names[task] for task in choose(step, count)]
+
+    def current(self) -> tuple[StepContext, Goal]:
+        """The belief given every accepted event, and the goal that judges by it."""
+        if self.project.ledger.verifications.unscored_audits:
+            # Scoring them changes the ledger, so that is done on a copy.
+            own = self.project.copy()
+            own.begin(self.project.step.now)
+            own.score_own_audits()
+        else:
+            own = self._on_the_same_ledger()
+        return own.update_belief(refit=own.beliefs.stale), own.goal
+
+    def _on_the_same_ledger(self) -> Project:
+        project = self.project
+        if self._own is None or self._own_settings is not project.ledger.settings:
+            self._own = Project(project.ledger, project.registry, project.id_prefix)
+            self._own_settings = project.ledger.settings
+        own = self._own
+        if own.beliefs.stale and not project.beliefs.stale:
+            own.beliefs.restore(project.beliefs.dump())
+            own.start_over()
+        own.beliefs.calibrate(own.strategies)
+        own.begin(project.step.now)
+        return own

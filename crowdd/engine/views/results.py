@@ -1,0 +1,57 @@
+"""The best label for each task."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdd import events
+from crowdd.engine.goals.goal import Goal
+from crowdd.engine.ledger.tasks import STATUSES
+from crowdd.engine.step import StepContext
+from crowdd.plugin import BoolArray, FloatArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """The best label for each task, as columns, in the order that the tasks arrived.
+
+    calibrated says whether a random audit has checked the confidence. If not, it is the model's
+    own. recommendation and its probability are for concept projects. at_chance says that the
+    answers agree no more than guesses would.
+    """
+
+    labels: tuple[str, ...]
+    tasks: list[str]
+    label: list[str]
+    confidence: FloatArray
+    answers: IntArray
+    status: list[events.Status]
+    tie: BoolArray
+    probabilities: FloatArray  # (tasks, labels)
+    calibrated: bool
+    recommendation: dict[str, bool] | None
+    probability: float | None
+    at_chance: bool = False
+
+
+def results_of(step: StepContext, goal: Goal) -> Results:
+    table, labels = step.ledger.tasks, step.ledger.settings.label_names
+    tasks = np.flatnonzero(table.present.values)
+    verdicts, choice = goal.judge(step, tasks), goal.configuration
+    names = [table.names[task] for task in tasks.tolist()]
+    return Results(
+        labels=labels,
+        tasks=names,
+        label=[labels[label] for label in verdicts.label.tolist()],
+        confidence=verdicts.confidence,
+        answers=step.ledger.votes.per_task.values[tasks],
+        status=[STATUSES[status] for status in verdicts.status.tolist()],
+        tie=verdicts.tie,
+        probabilities=verdicts.probabilities,
+        calibrated=step.beliefs.calibration is not None,
+        recommendation=dict(zip(names, (choice.values > 0).tolist(), strict=True))
+        if choice
+        else None,
+        probability=choice.probability if choice else None,
+        at_chance=step.beliefs.at_chance,
+    )

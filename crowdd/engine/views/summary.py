@@ -1,0 +1,67 @@
+"""A project's counts, as last published. They need no belief, so they are cheap."""
+
+from msgspec import Struct
+
+from crowdd.engine.audit.report import AuditReport
+from crowdd.engine.ledger.ledger import Ledger
+
+
+class _SummaryByName(Struct, frozen=True, kw_only=True):
+    """Fields that are given by name, so that the others keep their positions."""
+
+    at_chance: bool = False  # The answers agree no more than guesses would.
+
+
+class Summary(_SummaryByName, frozen=True):
+    """A project's counts. answers are the votes that count; spent, all that were paid for."""
+
+    kind: str
+    tasks: int
+    open: int
+    decided: int
+    verified: int
+    unresolved: int
+    workers: int
+    excluded: int
+    answers: int
+    spent: int
+    answer_budget: int | None
+    in_flight: int
+    verifications: int
+    verification_budget: int
+    verifications_requested: int
+    rejected: int
+    paused: bool
+    finished: str | None
+    recommendation: dict[str, bool] | None
+    probability: float | None
+    audit: AuditReport | None
+
+
+def summarise(ledger: Ledger, audit: AuditReport | None) -> Summary:
+    settings, progress, last = ledger.settings, ledger.progress, ledger.progress.recommendation
+    n_open, decided, verified, unresolved = ledger.tasks.by_status
+    return Summary(
+        kind=settings.kind,
+        tasks=ledger.tasks.count,
+        open=n_open,
+        decided=decided,
+        verified=verified,
+        unresolved=unresolved,
+        workers=ledger.workers.size,
+        excluded=ledger.workers.n_excluded,
+        answers=ledger.votes.count,
+        spent=ledger.votes.spent,
+        answer_budget=settings.answer_budget,
+        in_flight=ledger.leases.count,
+        verifications=ledger.verifications.spent,
+        verification_budget=ledger.verifications.budget,
+        verifications_requested=len(ledger.verifications.requests),
+        rejected=progress.rejected,
+        paused=settings.paused,
+        finished=progress.finished,
+        recommendation=last.configuration if last else None,
+        probability=last.probability if last else None,
+        audit=audit,
+        at_chance=progress.at_chance,
+    )

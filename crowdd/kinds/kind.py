@@ -1,0 +1,65 @@
+"""What the engine needs to know of a kind of project."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
+
+from crowdd.errors import InputError, one_of, quoted
+from crowdd.events import WorkerAdd
+from crowdd.plugin import Belief, Change, Choice, FloatArray, IntArray, Problem
+from crowdd.settings import Settings
+
+
+class Kind(ABC):
+    """Made anew when the settings change. Each `check_` method raises InputError to refuse."""
+
+    # Whether each task's label is a deliverable, so that accuracy over the tasks has a meaning.
+    delivers_labels: ClassVar[bool]
+    # How many queries one task may have out once it has its fewest answers.
+    queries_per_task: ClassVar[int] = 1
+    # The default for max_in_flight when crowdd offers tasks. None leaves it to the dispatcher.
+    queries_per_project: ClassVar[int | None] = None
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.label_index = {name: place for place, name in enumerate(settings.label_names)}
+        self.fixed_tasks: tuple[str, ...] = ()  # If there are any, no other task may be added.
+
+    def label(self, name: str) -> int:
+        """The stored form of an answer or a truth. Raises InputError."""
+        if (label := self.label_index.get(name)) is None:
+            raise InputError(f"label {quoted(name)} is not one of {one_of(self.label_index)}")
+        return label
+
+    def check_new_task(self, name: str) -> None:  # noqa: B027 - Most kinds take any task.
+        pass
+
+    def check_task_removal(self) -> None:  # noqa: B027
+        pass
+
+    def check_worker(self, event: WorkerAdd) -> None:  # noqa: B027
+        pass
+
+    @property
+    @abstractmethod
+    def problem(self) -> Problem:
+        """The settings as strategies see them."""
+
+    @abstractmethod
+    def checked_choice(self, values: IntArray, probability: float | None) -> Choice:
+        """A recommender's result. Raises ValueError if it cannot be used."""
+
+    @abstractmethod
+    def belief_given(
+        self, belief: Belief, change: Change, rescore: Callable[[Change], FloatArray]
+    ) -> FloatArray:
+        """(labels,): what the change's one task would be believed to be on its votes alone."""
+
+    def worker_types(self, belief: Belief, worker: int) -> dict[str, float] | None:
+        """The probability of each expert type, for a kind that has them."""
+        return None
+
+
+def check_range(values: IntArray, size: int) -> None:
+    if values.min(initial=0) < 0 or values.max(initial=0) >= size:
+        raise ValueError(f"values must lie between 0 and {size - 1}")

@@ -6,7 +6,7 @@ that platforms can touch.
 
 import secrets
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -131,7 +131,7 @@ class ProjectLog:
         self.head, self.commit_number = meta.head, meta.commit
         try:
             with snapshots.as_damage():
-                self._replay(project, known)
+                self._replay(project, self._steps_after(known))
         except DamagedError:
             return False
         return True
@@ -214,17 +214,21 @@ class ProjectLog:
         if client.type(key) != b"list":
             raise DamagedError("a snapshot is missing")
         blob = b"".join(client.lindex(key, place) or b"" for place in range(client.llen(key)))
+        # All is fetched before any is decoded, since a busy daemon soon trims the journal.
+        self._last_checksum = self._checksum_of(_commit_of(snapshot))
+        with snapshots.as_damage():
+            steps = self._steps_after(_commit_of(snapshot))
         state = snapshots.decode_project(blob)
         del blob
         with snapshots.as_damage():
             project = Project.restore(state, registry, id_prefix)
-            self.journalled, self._last_checksum = 0, self._checksum_of(_commit_of(snapshot))
-            self._replay(project, _commit_of(snapshot))
+            self.journalled = 0
+            self._replay(project, steps)
         self._good_snapshot = snapshot
         return project
 
-    def _replay(self, project: Project, after: int) -> None:
-        for step in self._steps_after(after):
+    def _replay(self, project: Project, steps: list[bytes]) -> None:
+        for step in map(journal.decode_step, steps):
             project.replay_step(step)
             self.journalled += _weight(step)
 
@@ -234,7 +238,8 @@ class ProjectLog:
         entries = self.server.client.xrange(self.keys.journal, entry_id, entry_id) if number else []
         return entries[0][1].get(b"crc32") if entries else None
 
-    def _steps_after(self, number: int) -> Iterator[Step]:
+    def _steps_after(self, number: int) -> list[bytes]:
+        steps = []
         while number < self.commit_number:
             page = self.server.client.xrange(
                 self.keys.journal, f"{number + 1}-0", f"{self.commit_number}-0", _JOURNAL_PAGE
@@ -246,7 +251,8 @@ class ProjectLog:
                 if zlib.crc32(fields[b"step"]) != int(fields[b"crc32"]):
                     raise DamagedError(f"step {number} of the journal does not match its checksum")
                 self._last_checksum = fields[b"crc32"]
-                yield journal.decode_step(fields[b"step"])
+                steps.append(fields[b"step"])
+        return steps
 
 
 def _commit_of(snapshot: str) -> int:

@@ -1,6 +1,6 @@
 """The yardstick for the daemon: read, decode and commit, with no ledger and no inference.
 
-It decodes typed events with the daemon's own code, and replies to each worker.ready with a query.
+It decodes each entry to a typed event, and replies to each worker.ready with a query.
 The plain loop reads with redis-py's xread. The tuned one skips that method's parsing, as the
 daemon does.
 """
@@ -8,8 +8,9 @@ daemon does.
 import sys
 from typing import Any
 
-from crowdd.engine.ingest.decoding import decode_entry
-from crowdd.events import WorkerReady
+import msgspec
+
+from crowdd.events import Inbound, WorkerReady
 from crowdd.store.connection import Server
 
 COMMIT = """
@@ -34,9 +35,10 @@ READERS = {"plain": read_plainly, "tuned": read_tuned}
 
 def main(url: str, kind: str) -> None:
     server, cursor = Server(url), b"0-0"
+    decode = msgspec.json.Decoder(Inbound).decode
     while True:
         if entries := READERS[kind](server, cursor):
-            events = [event for _, fields in entries for event in decode_entry(*fields)]
+            events = [decode(payload) for _, (_, payload) in entries]
             replies = ['{"type":"query"}' for event in events if type(event) is WorkerReady]
             server.run(COMMIT, [CURSOR, OUTPUT], cursor, entries[-1][0], *replies)
             cursor = entries[-1][0]

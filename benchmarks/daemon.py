@@ -1,10 +1,12 @@
 """The daemon's speed and memory, beside a bare loop on the same Redis. Linux only.
 
 python -m benchmarks.daemon [--answers 1000000]
+python -m benchmarks.daemon --against OTHER_PYTHON [--rounds 3]
 """
 
 import argparse
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -13,11 +15,12 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks import bare_loop
+from benchmarks.daemon_comparison import compare
 from crowdd import Client
 from crowdd.cli.terminal import table
 from tests.servers import Daemon, RedisProcess, wait_until
@@ -25,6 +28,22 @@ from tests.servers import Daemon, RedisProcess, wait_until
 LABELS = ["a", "b", "c", "d"]
 WORKERS, ANSWERS_PER_TASK = 1_000, 5
 LIVE_RATE, READY_EVERY = 500, 10
+
+
+class Size(NamedTuple):
+    answers: int
+
+    @property
+    def projects(self) -> int:
+        return min(max(self.answers // 1_000, 2), 1_000)
+
+    @property
+    def seconds(self) -> int:
+        """How long latency is watched. An idle daemon is watched half as long."""
+        return min(max(self.answers // 50_000, 4), 20)
+
+    def live_answers(self) -> list[bytes]:
+        return simulated_answers(self.seconds * LIVE_RATE, 10**7)
 
 
 def simulated_answers(count: int, first_task: int = 0, workers: int = WORKERS) -> list[bytes]:
@@ -131,19 +150,19 @@ def resident_bytes(daemon: Daemon) -> int:
 
 
 def cpu_seconds(daemon: Daemon) -> float:
-    stats = [Path(f"/proc/{pid}/stat").read_text().split() for pid in processes(daemon)]
-    return sum(int(stat[13]) + int(stat[14]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+    """The scheduler counts nanoseconds. Clock ticks are too coarse for a daemon that is idle."""
+    threads = [path for pid in processes(daemon) for path in Path(f"/proc/{pid}/task").iterdir()]
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
 
 
-def idle_share(daemon: Daemon) -> float:
+def idle_share(daemon: Daemon, seconds: float) -> float:
     before = cpu_seconds(daemon)
-    time.sleep(10)
-    return (cpu_seconds(daemon) - before) / 10
+    time.sleep(seconds)
+    return (cpu_seconds(daemon) - before) / seconds
 
 
-def measure_bare(
-    bench: Bench, kind: str, answers: list[bytes], live: list[bytes]
-) -> tuple[float, float]:
+def measure_bare(bench: Bench, kind: str, size: Size) -> tuple[float, float]:
+    answers, live = simulated_answers(size.answers), size.live_answers()
     command = [sys.executable, "-m", "benchmarks.bare_loop", bench.redis.url, kind]
     with subprocess.Popen(command) as process:
         try:
@@ -160,7 +179,8 @@ def measure_bare(
             bench.raw.flushall()
 
 
-def measure_large(bench: Bench, answers: list[bytes], live: list[bytes]) -> dict[str, float]:
+def measure_large(bench: Bench, size: Size) -> dict[str, float]:
+    answers, live = simulated_answers(size.answers), size.live_answers()
     tenth, found = len(answers) // 10, {}
     with bench.daemon() as daemon:
         bench.client.create("large", {"labels": LABELS})
@@ -184,59 +204,94 @@ def measure_large(bench: Bench, answers: list[bytes], live: list[bytes]) -> dict
             found[name] = time.perf_counter() - started
             if name == "restart":
                 found["late"] = bench.backlog({"large": simulated_answers(tenth, 2 * 10**7)})
-    with bench.daemon():
-        bench.client.create("small", {"labels": LABELS})
-        bench.backlog({"small": answers[:tenth]})
-        time.sleep(5)
-        found["early"] = bench.backlog({"small": simulated_answers(tenth, 2 * 10**7)})
     return found
 
 
-def measure_many(bench: Bench, count: int) -> tuple[float, float]:
-    names = [f"p{number}" for number in range(1_000)]
+def measure_small(bench: Bench, size: Size) -> dict[str, float]:
+    tenth = size.answers // 10
+    with bench.daemon():
+        bench.client.create("small", {"labels": LABELS})
+        bench.backlog({"small": simulated_answers(size.answers)[:tenth]})
+        time.sleep(size.seconds / 4)
+        return {"early": bench.backlog({"small": simulated_answers(tenth, 2 * 10**7)})}
+
+
+def measure_many(bench: Bench, size: Size) -> dict[str, float]:
+    names = [f"p{number}" for number in range(size.projects)]
     with bench.daemon() as daemon:
         for name in names:
             bench.client.create(name, {"labels": LABELS})
         bench.backlog({name: [b'{"type":"worker.add","worker":"w0"}'] for name in names})
         time.sleep(3)
-        idle = idle_share(daemon)
-        each = simulated_answers(count // len(names), workers=20)
-        return bench.backlog(dict.fromkeys(names, each)), idle
+        idle = idle_share(daemon, size.seconds / 2)
+        each = simulated_answers(size.answers // len(names), workers=20)
+        return {"many": bench.backlog(dict.fromkeys(names, each)), "idle_many": idle}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--answers", type=int, default=1_000_000)
-    count = parser.parse_args().answers
-    answers, live = simulated_answers(count), simulated_answers(20 * LIVE_RATE, 10**7)
+def measure_idle(bench: Bench, size: Size) -> dict[str, float]:
+    with bench.daemon() as daemon:
+        return {"idle_one": idle_share(daemon, size.seconds / 2)}
+
+
+PARTS = {"large": measure_large, "small": measure_small, "many": measure_many, "idle": measure_idle}
+
+
+@contextlib.contextmanager
+def new_bench() -> Iterator[Bench]:
     with tempfile.TemporaryDirectory() as folder, RedisProcess(folder) as redis:
-        bench = Bench(redis, Path(folder))
-        bare = {kind: measure_bare(bench, kind, answers, live) for kind in bare_loop.READERS}
-        large = measure_large(bench, answers, live)
-        many, idle_many = measure_many(bench, count)
-        with bench.daemon() as daemon:
-            idle_one = idle_share(daemon)
+        yield Bench(redis, Path(folder))
+
+
+def beside_bare_loops(size: Size) -> str:
+    with new_bench() as bench:
+        bare = {kind: measure_bare(bench, kind, size) for kind in bare_loop.READERS}
+        found = {key: value for part in PARTS.values() for key, value in part(bench, size).items()}
 
     def row(measure: str, ours: float, theirs: float, unit: str) -> list[Any]:
         return [measure, f"{ours:,.2f} {unit}", f"{theirs:,.2f} {unit}", ours / theirs]
 
-    ingest, thousands = large["ingest"], count / 1_000
+    ingest, thousands, many = found["ingest"], size.answers / 1_000, f"{size.projects:,}"
     rows = []
     for kind, (seconds, latency) in bare.items():
         rate, wait = f"answers a second, {kind} bare loop", f"ready to query, p99, {kind} bare loop"
         rows.append(row(rate, thousands / ingest, thousands / seconds, "k"))
-        rows.append(row(wait, 1e3 * large["latency"], 1e3 * latency, "ms"))
+        rows.append(row(wait, 1e3 * found["latency"], 1e3 * latency, "ms"))
+    rates = (thousands / found["many"], thousands / ingest)
+    idle = (f"{found['idle_one']:.1%}", f"{found['idle_many']:.1%}")
     rows += [
         row(
-            "a tenth more answers: at the full size, at a tenth", large["late"], large["early"], "s"
+            "a tenth more answers: at the full size, at a tenth", found["late"], found["early"], "s"
         ),
-        row("answers a second: 1,000 projects, one", thousands / many, thousands / ingest, "k"),
-        row("restart after SIGTERM, against ingesting", large["restart"], ingest, "s"),
-        row("restart after SIGKILL, against ingesting", large["crash"], ingest, "s"),
-        ["memory for each answer", f"{large['memory']:.0f} bytes", "", None],
-        ["idle CPU: one project, 1,000", f"{idle_one:.1%}", f"{idle_many:.1%}", None],
+        row(f"answers a second: {many} projects, one", *rates, "k"),
+        row("restart after SIGTERM, against ingesting", found["restart"], ingest, "s"),
+        row("restart after SIGKILL, against ingesting", found["crash"], ingest, "s"),
+        ["memory for each answer", f"{found['memory']:.0f} bytes", "", None],
+        [f"idle CPU: one project, {many}", *idle, None],
     ]
-    print(table([f"{count:,} answers", "measured", "beside", "ratio"], rows))
+    return table([f"{size.answers:,} answers", "measured", "beside", "ratio"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--answers", type=int, default=1_000_000, help="fewer also mean fewer projects and seconds"
+    )
+    parser.add_argument("--against", metavar="PYTHON", help="compare with the crowdd that it has")
+    parser.add_argument("--rounds", type=int, default=3, help="of a comparison")
+    parser.add_argument("--part", choices=PARTS, help="measure only this, and print JSON")
+    options = parser.parse_args()
+    if options.answers < 1_000 or options.rounds < 1:
+        parser.error("give at least 1,000 answers and one round")
+    size = Size(options.answers)
+    if options.part:
+        with new_bench() as bench:
+            print(json.dumps(PARTS[options.part](bench, size)))
+    elif options.against:
+        print(compare(options.against, list(PARTS), size.answers, options.rounds))
+    else:
+        print(beside_bare_loops(size))
 
 
 if __name__ == "__main__":

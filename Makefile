@@ -2,13 +2,19 @@ PYTHON ?= python3
 # The tests start many processes, and each would compile crowdd again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-oldest-redis lint clean
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/crowdd demo
 
 test: .venv/installed
 	.venv/bin/pytest -n 2
+
+# The oldest redis-py that crowdd supports; `make test` has the newest.
+test-oldest-redis: .venv-oldest-redis/installed
+	.venv-oldest-redis/bin/pytest -n 2 tests/store tests/test_client.py \
+		tests/daemon/test_serving.py tests/daemon/test_full_redis.py \
+		tests/daemon/test_faults.py::test_nothing_is_lost_or_repeated_under_faults
 
 lint: .venv/installed
 	.venv/bin/ruff check .
@@ -28,6 +34,13 @@ clean:
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --editable ".[test,lint]"
 	.venv/bin/pip install --quiet --editable plugins/label-studio
+	@touch $@
+
+# arq and kombu are here to prove that crowdd installs beside them.
+.venv-oldest-redis/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-oldest-redis
+	.venv-oldest-redis/bin/pip install --quiet --no-compile --editable . "redis==5.2.1" \
+		arq "kombu[redis]==5.6.*" hypothesis pytest pytest-xdist
 	@touch $@
 
 # Each package in plugins/ brings its own targets.

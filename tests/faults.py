@@ -110,8 +110,8 @@ class BehindSentinel:
         offset = primary.client.info("replication")["master_repl_offset"]
         wait_until(lambda: replica.client.info("replication")["slave_repl_offset"] >= offset)
         primary.kill()
-        where = self._sentinel.client.sentinel_master
-        wait_until(lambda: where("main")["port"] == replica.port, what="the failover")
+        where = self._sentinel.client.sentinel_masters
+        wait_until(lambda: where()["main"]["port"] == replica.port, what="the failover")
         self._nodes.reverse()
         primary.start()
         self._follow()
@@ -131,26 +131,26 @@ class Cluster:
 
     def __init__(self, folder, stack):
         flags = (*DURABLE, "--cluster-enabled", "yes")
-        self._nodes = [
+        self.nodes = [
             stack.enter_context(RedisProcess(folder / n, *flags, port=port_with_bus()))
             for n in "abc"
         ]
-        for number, node in enumerate(self._nodes):
+        for number, node in enumerate(self.nodes):
             node.client.execute_command(
                 "CLUSTER", "ADDSLOTS", *range(16384)[number * 5462 :][:5462]
             )
-            node.client.execute_command("CLUSTER", "MEET", "127.0.0.1", self._nodes[0].port)
+            node.client.execute_command("CLUSTER", "MEET", "127.0.0.1", self.nodes[0].port)
         self._wait_until_whole()
-        self.url = self.daemon_url = self._nodes[0].url
+        self.url = self.daemon_url = self.nodes[0].url
 
     def kill_node(self):
-        self._nodes.append(node := self._nodes.pop(0))
+        self.nodes.append(node := self.nodes.pop(0))
         node.kill()
         node.start()
         self._wait_until_whole()
 
     def _wait_until_whole(self):
-        for node in self._nodes:
+        for node in self.nodes:
             state = node.client.execute_command
             wait_until(
                 lambda state=state: b"state:ok" in state("CLUSTER", "INFO"), what="the cluster"

@@ -1,42 +1,25 @@
-"""The one way to reach Redis: standalone, behind Sentinel, or a cluster.
-
-Retries are off, since a command whose reply was lost may well have run.
-"""
+"""The one way to reach Redis: standalone, behind Sentinel, or a cluster."""
 
 import hashlib
-import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 import redis
-from redis.backoff import NoBackoff
-from redis.connection import parse_url
 from redis.exceptions import NoScriptError, RedisClusterException, ResponseError
-from redis.retry import Retry
 
 from crowdd.errors import StoreError
+from crowdd.store import clients
 
 REDIS_ERRORS = (redis.RedisError, RedisClusterException)
-SOCKET_SECONDS = 5.0
 MOST_ARGUMENTS = 3_999  # ElastiCache Serverless refuses a command with more.
 VALUES_PER_COMMAND = MOST_ARGUMENTS - 9  # This leaves room for a name, a key and options.
 _STREAMS_PER_READ = VALUES_PER_COMMAND // 2
 _REFUSAL_SECONDS = 60.0  # A kind of read that the server refused is tried again after this.
-_URL_FORMS = "redis://, rediss://, unix://, redis+sentinel:// or rediss+sentinel://"
-_TLS_OPTIONS = (
-    "ssl_ca_certs",
-    "ssl_certfile",
-    "ssl_keyfile",
-    "ssl_cert_reqs",
-    "ssl_check_hostname",
-)
-_URL_OPTIONS = ("db", "username", "password", "sentinel_username", "sentinel_password")
-_PINNED_OPTIONS = ("protocol", "legacy_responses", "decode_responses", "retry_on_timeout")
 
 Entry = tuple[bytes, list[bytes]]  # It has an id, then fields and values in turn.
 
@@ -46,11 +29,11 @@ class Server:
 
     def __init__(self, url: str) -> None:
         try:
-            self._options, self._sentinels, self._service = _parse(url)
+            self._options, self._sentinels, self._service = clients.parse(url)
         except ValueError:
             # The library's message may quote the password.
             raise StoreError(
-                f"the Redis URL is not valid; it must start with {_URL_FORMS}, "
+                f"the Redis URL is not valid; it must start with {clients.URL_FORMS}, "
                 "and a password's special characters must be percent-encoded"
             ) from None
         self.url = url
@@ -61,21 +44,7 @@ class Server:
 
     @cached_property
     def client(self) -> Any:
-        options = {
-            **self._options,
-            "protocol": 2,
-            "legacy_responses": True,
-            "retry": Retry(NoBackoff(), 0),
-        }
-        client: Any
-        if self._sentinels:
-            client = _through_sentinels(self._sentinels, self._service, options)
-        else:
-            client = redis.Redis(**options)
-            if "host" in options and _in_cluster(client):
-                client.close()
-                return redis.RedisCluster(**options, require_full_coverage=False)
-        return client
+        return clients.connect(self._options, self._sentinels, self._service)
 
     @property
     def is_cluster(self) -> bool:
@@ -240,57 +209,3 @@ def _read_each(
 @cache
 def _sha(script: str) -> str:
     return hashlib.sha1(script.encode()).hexdigest()
-
-
-def _in_cluster(client: Any) -> bool:
-    try:
-        return b"cluster" in client.execute_command("HELLO", 2)[:10]
-    except ResponseError:
-        return False
-
-
-def _parse(url: str) -> tuple[dict[str, Any], list[tuple[str, int]], str]:
-    """The client's options and, for Sentinel, the sentinels and the name of the service."""
-    parts = urlsplit(url)
-    at_is_in_path = "@" in parts.path and parts.netloc and not parts.netloc.endswith("@")
-    if at_is_in_path or "@" in parts.query + parts.fragment:
-        raise ValueError("part of a password was taken for a path")
-    sentinels, service = [], ""
-    if parts.scheme in ("redis+sentinel", "rediss+sentinel"):
-        user, at, hosts = parts.netloc.rpartition("@")
-        for host in hosts.split(","):
-            address = urlsplit(f"//{host}")
-            sentinels.append((address.hostname or "localhost", address.port or 26379))
-        service, _, database = parts.path.strip("/").partition("/")
-        scheme = parts.scheme.partition("+")[0]
-        url = f"{scheme}://{user}{at}/{database}?{parts.query}"
-    for name, _ in parse_qsl(parts.query):
-        if name not in (*_URL_OPTIONS, *_TLS_OPTIONS, *_PINNED_OPTIONS, "socket_timeout"):
-            known = ", ".join((*_URL_OPTIONS, *_TLS_OPTIONS, "socket_timeout"))
-            raise StoreError(f"the Redis URL has an unknown option; it may have {known}")
-    if parts.scheme != "unix" and not re.fullmatch(r"/?\d*", urlsplit(url).path):
-        raise ValueError("the path is not a database number")
-    options = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": 2.0}
-    parsed: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
-    parsed = options | {key: value for key, value in parsed.items() if key not in _PINNED_OPTIONS}
-    if not 2 <= parsed["socket_timeout"] <= 3_600:  # Reads block for a second.
-        raise StoreError("socket_timeout in the Redis URL must be from 2 to 3,600 seconds")
-    if parsed.pop("connection_class", None) is redis.SSLConnection:
-        parsed["ssl"] = True
-    if parts.scheme == "unix":
-        parsed["unix_socket_path"] = parsed.pop("path", "")
-    elif not sentinels:
-        parsed = {"host": "localhost", "port": 6379} | parsed
-    if bool(sentinels) != bool(service) or (not sentinels and "sentinel_" in " ".join(parsed)):
-        raise ValueError("a Sentinel URL names a service, and no other has its options")
-    return parsed, sentinels, service
-
-
-def _through_sentinels(
-    sentinels: list[tuple[str, int]], service: str, options: dict[str, Any]
-) -> Any:
-    shared = {name: value for name, value in options.items() if name.startswith("ssl")}
-    own = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
-    quick = {"socket_timeout": 1.0, "socket_connect_timeout": 1.0, "protocol": 2}
-    manager: Any = redis.Sentinel(sentinels, sentinel_kwargs=shared | own | quick, **options)
-    return manager.master_for(service)

@@ -52,7 +52,7 @@ _HOMES = {
     "Results": "engine.views.results",
     "Settings": "settings",
     "Status": "store.catalog",
-    "Summary": "engine.views.results",
+    "Summary": "engine.views.summary",
     "WorkerReport": "engine.views.workers",
     "aggregate": "frames",
 }

@@ -14,8 +14,7 @@ import msgspec
 from crowdd.daemon import logs
 from crowdd.daemon.blame import CrashHistory
 from crowdd.daemon.config import Assignment, Config
-from crowdd.daemon.health import SharedHealth, map_health
-from crowdd.daemon.jobs import describe_exit
+from crowdd.daemon.health import SharedHealth, describe_exit, map_health
 
 # Stalls are counted in ticks, not read off a clock, so that a daemon that was frozen whole does
 # not blame a strategy when it thaws.

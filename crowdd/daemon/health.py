@@ -57,6 +57,12 @@ def map_health(descriptor: int = -1) -> SharedHealth:
     return SharedHealth.from_buffer(mmap.mmap(descriptor, ctypes.sizeof(SharedHealth)))
 
 
+def describe_exit(status: int) -> str:
+    """The end of a sentence about code whose process has died."""
+    signal_name = f" ({signal.strsignal(-status)})" if status < 0 else ""
+    return f"ended its process with status {status}{signal_name}"
+
+
 def die_with_parent() -> None:
     """On Linux, do not outlive a parent that is killed, even in the middle of a hang."""
     if sys.platform == "linux":

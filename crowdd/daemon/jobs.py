@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from crowdd.daemon.health import die_with_parent, map_health
+from crowdd.daemon.health import describe_exit, die_with_parent, map_health
 from crowdd.daemon.timing import Stopwatch, Timings
 from crowdd.errors import CrowddError
 
@@ -21,12 +21,6 @@ class Outcome(NamedTuple):
     value: Any
     failure: str | None
     timings: Timings
-
-
-def describe_exit(status: int) -> str:
-    """The end of a sentence about code whose process has died."""
-    signal_name = f" ({signal.strsignal(-status)})" if status < 0 else ""
-    return f"ended its process with status {status}{signal_name}"
 
 
 class Job:

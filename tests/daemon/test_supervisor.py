@@ -26,3 +26,9 @@ def test_the_daemon_warns_that_it_is_supported_only_on_linux(redis_server, tmp_p
         process.kill()
         process.wait()
     assert "supported only on Linux" in log.read_text()
+
+
+def test_the_supervisor_starts_without_importing_the_engine():
+    code = "import sys, crowdd.daemon.supervisor; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"crowdd.engine", "crowdd.registry"} & set(modules)

@@ -39,6 +39,7 @@ __all__ = [
 # The decoder turns an integer into its digits, and an ISO 8601 time into seconds.
 Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
 Time = Annotated[float, Meta(ge=-1e18, le=1e19)]
+Price = Annotated[float, Meta(ge=0, le=limits.PRICE)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
 Status = Literal["open", "decided", "verified", "unresolved"]
@@ -54,6 +55,12 @@ class _In(
     Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False
 ):
     id: Name | None = None
+
+
+class _Extended(_In, frozen=True, kw_only=True):
+    """An event with LATER_FIELDS. The decoder lists here those whose value it had to drop."""
+
+    unusable: tuple[str, ...] = ()
 
 
 class Answer(_In, tag="answer", frozen=True):
@@ -101,11 +108,15 @@ class VerificationSkip(_In, tag="verification.skip", frozen=True):
     task: Name
 
 
-class TaskAdd(_In, tag="task.add", frozen=True):
-    """Add a task, or bring back a removed one. With workers, only they are asked about it."""
+class TaskAdd(_Extended, tag="task.add", frozen=True):
+    """Add a task, or bring back a removed one. With workers, only they are asked about it.
+
+    With gold, its true label, it is a control task: it tests workers, and is no deliverable.
+    """
 
     task: Name
     workers: tuple[Name, ...] | None = None
+    gold: Name | None = None
 
 
 class TaskRemove(_In, tag="task.remove", frozen=True):
@@ -127,12 +138,16 @@ class WorkerRecord(Struct, frozen=True, forbid_unknown_fields=True):
     accuracy: Probability
 
 
-class WorkerAdd(_In, tag="worker.add", frozen=True):
-    """Add a worker, with a record from elsewhere or, for a concept, a prior over expert types."""
+class WorkerAdd(_Extended, tag="worker.add", frozen=True):
+    """Add a worker, with a record from elsewhere or, for a concept, a prior over expert types.
+
+    price is what each of their answers costs from now on, in place of the setting answer_price.
+    """
 
     worker: Name
     record: WorkerRecord | None = None
     types: dict[str, Probability] | None = None
+    price: Price | None = None
 
 
 class WorkerExclude(_In, tag="worker.exclude", frozen=True):
@@ -169,6 +184,11 @@ Inbound = (
     | WorkerRestore
     | WorkerReady
 )
+
+
+# These were added to released events. A platform may already send them with another meaning,
+# so a value that cannot be used is ignored, and the event is accepted.
+LATER_FIELDS: dict[type, tuple[str, ...]] = {TaskAdd: ("gold",), WorkerAdd: ("price",)}
 
 
 class _Out(Struct, frozen=True, gc=False):
@@ -276,6 +296,11 @@ def json_schemas() -> dict[str, dict[str, Any]]:
             definition["patternProperties"] = {".*": {}}  # and those inside a field's object
         if "time" in properties:
             properties["time"]["anyOf"].append({"type": "string", "format": "date-time"})
+    for kind, names in LATER_FIELDS.items():
+        properties = inbound["$defs"][kind.__name__]["properties"]
+        del properties["unusable"]
+        for name in names:
+            properties[name]["anyOf"].append({"description": "Any other value is ignored."})
     return {"inbound": inbound, "outbound": msgspec.json.schema(Outbound)}
 
 

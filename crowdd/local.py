@@ -66,7 +66,7 @@ class LocalProject:
         settings.check_follows(self.settings)
         StrategyRunner(settings, self._registry)
         self._begin()
-        self.engine.accept(Configure(settings.to_dict()))
+        self.engine.accept(Configure(settings.to_stored()))
         return self._advance()
 
     def load(self, answers: AnswerColumns, facts: Iterable[Inbound] = ()) -> None:

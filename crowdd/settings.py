@@ -26,6 +26,7 @@ Amount = Annotated[float, Meta(ge=-1e12, le=1e12)]
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Positive = Annotated[int, Meta(ge=1, le=10**9)]
+Price = Annotated[float, Meta(ge=0, le=limits.PRICE)]
 StrategyChoice = str | dict[str, Any] | None
 
 DEFAULT_STRATEGIES: dict[Kind, dict[str, str]] = {
@@ -44,6 +45,8 @@ DEFAULT_STRATEGIES: dict[Kind, dict[str, str]] = {
         "verification_selector": "evpi",
     },
 }
+# A stored project keeps the behaviour that it had, so a new default is for new projects only.
+_FIRST_DEFAULTS = {"screening": False}
 # How a knowledgeable expert answers by default. Rows: the truth; columns: the answer.
 _INFORMED_OF_THREE = ((0.7, 0.1, 0.2), (0.1, 0.7, 0.2), (0.15, 0.15, 0.7))
 _INFORMED_OF_TWO = ((0.85, 0.15), (0.15, 0.85))
@@ -129,6 +132,14 @@ class Settings(_Table, frozen=True):
     constraints: Constraints = field(default_factory=Constraints)
     expert_types: dict[Text, ExpertType] = field(default_factory=dict)
 
+    # New settings go last, so that the others keep their positions.
+    screening: bool = True
+    answer_price: Price = 1.0
+    verification_price: Price = 10.0
+    spend_limit: Annotated[float, Meta(ge=0, le=1e15)] | None = None
+    target_accuracy: Annotated[float, Meta(gt=0, le=1)] | None = None
+    target_risk: Annotated[float, Meta(gt=0, le=0.5)] = 0.05
+
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Check plain values, shaped like the TOML file. Raises SettingsError."""
@@ -155,9 +166,25 @@ class Settings(_Table, frozen=True):
         values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         return values
 
+    def to_stored(self) -> dict[str, Any]:
+        """The form that crowdd stores. It is read against the defaults of the first release."""
+        first = _FIRST_DEFAULTS
+        values = {name: getattr(self, name) for name in first} | self.to_dict()
+        return {name: v for name, v in values.items() if name not in first or v != first[name]}
+
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any]) -> Self:
+        """Read what to_stored gave, in this release or an earlier one. Raises SettingsError."""
+        return cls.from_dict({**_FIRST_DEFAULTS, **values})
+
     def in_force(self) -> dict[str, Any]:
         """Like to_dict, with the defaults spelled out."""
-        other_kind: tuple[str, ...] = ("labels", "confidence_by_label", "audit_share")
+        other_kind: tuple[str, ...] = (
+            "labels",
+            "confidence_by_label",
+            "audit_share",
+            "target_risk",
+        )
         if self.kind == "labeling":
             other_kind = ("features", "dont_care", "constraints", "expert_types")
         values = msgspec.structs.asdict(self) | msgspec.structs.asdict(self.stopping)
@@ -215,6 +242,8 @@ class Settings(_Table, frozen=True):
     def verifications_allowed(self, tasks: int) -> int:
         """The verification budget of a project with so many tasks."""
         budget = self.verification_budget
+        if budget == 0 and self.target_accuracy is not None:
+            return limits.TASKS
         return budget if isinstance(budget, int) else round(tasks * float(budget[:-1]) / 100)
 
     def check(self) -> None:
@@ -344,6 +373,8 @@ def _check_concept(settings: Settings) -> None:
         )
     if settings.labels or settings.confidence_by_label:
         raise SettingsError("a concept project takes no labels or confidence_by_label")
+    if settings.target_accuracy is not None:
+        raise SettingsError("a concept project takes no target_accuracy; set its confidence")
     if len(settings.expert_types) > limits.EXPERT_TYPES:
         raise SettingsError(f"a project may have {limits.EXPERT_TYPES} expert_types at most")
     size = 3 if settings.dont_care else 2

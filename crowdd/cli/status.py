@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from crowdd.cli.options import client_for, json_flag, redis_option
-from crowdd.cli.terminal import notice, table, write_json, write_text
+from crowdd.cli.terminal import amount, notice, table, write_json, write_text
 
 if TYPE_CHECKING:
     from crowdd.store.catalog import Status
@@ -42,6 +42,10 @@ def state_of(status: Status) -> str:
 
 def _lines(s: Status) -> list[tuple[str, str]]:
     budget = "" if s.answer_budget is None else f" of {s.answer_budget:,}"
+    limit = "" if s.spend_limit is None else f" of {amount(s.spend_limit)}"
+    controls = ""
+    if s.control_tasks:
+        controls = f", {s.control_answers:,} of them on {s.control_tasks:,} control tasks"
     lines = [
         ("project", f"{s.name} ({s.kind})"),
         ("state", f"halted: {s.halted}" if s.halted else state_of(s)),
@@ -51,12 +55,17 @@ def _lines(s: Status) -> list[tuple[str, str]]:
             f"{s.unresolved:,} unresolved",
         ),
         ("workers", f"{s.workers:,}" + (f", {s.excluded:,} excluded" if s.excluded else "")),
-        ("answers", f"{s.answers:,} count"),
+        ("answers", f"{s.answers:,} count{controls}"),
         ("spend", f"{s.spent:,}{budget} answers, {s.in_flight:,} more asked for"),
         (
             "verifications",
             f"{s.verifications:,} of {s.verification_budget:,}, "
             f"{s.verifications_requested:,} more asked for",
+        ),
+        (
+            "cost",
+            f"{amount(s.cost)}{limit}: {amount(s.answer_cost)} for answers, "
+            f"{amount(s.verification_cost)} for verifications",
         ),
     ]
     if s.recommendation is not None:

@@ -77,3 +77,10 @@ def _cell(value: Any) -> str:
 
 def _is_number(value: Any) -> bool:
     return value is None or isinstance(value, int | float) or str(value).endswith("%")
+
+
+def amount(money: float) -> str:
+    """A cost, in the unit of the project's prices, with no more decimals than it needs."""
+    whole, _, decimals = f"{money:,.6f}".partition(".")
+    decimals = decimals.rstrip("0")
+    return f"{whole}.{decimals:0<2}" if decimals else whole

@@ -83,6 +83,12 @@ class Evidence:
     record_accuracy: FloatArray  # (workers,): the accuracy in that record
     type_priors: Mapping[int, FloatArray]  # experts whose prior is not the project's type_prior
     load_votes: Callable[[], Votes] = field(repr=False)
+    # (tasks,): those drawn for a random audit, whose truths are a fair sample once they are known.
+    audited: BoolArray = field(default_factory=lambda: np.empty(0, np.bool_))
+
+    def __post_init__(self) -> None:
+        if len(self.audited) != self.n_tasks:
+            object.__setattr__(self, "audited", np.zeros(self.n_tasks, np.bool_))
 
     @property
     def n_tasks(self) -> int:

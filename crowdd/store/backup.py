@@ -48,7 +48,7 @@ def restore(
     with snapshots.as_damage():
         name = name or state["name"]
         project = Project.restore(migrated_project(state["project"], version), registry, "")
-        settings = Settings.from_dict(msgspec.json.decode(state["settings"]))
+        settings = Settings.from_stored(msgspec.json.decode(state["settings"]))
         streams = [state["input"], state["output"], state["rejects"]]
     if not replace and catalog.exists(server, name):
         raise StoreError(f"project {name} exists already; give --replace, or another --name")

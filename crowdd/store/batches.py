@@ -69,14 +69,14 @@ def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
         if isinstance(event, Configure) and (
             rest := with_labels_of(project.ledger.settings, event.settings)
         ):
-            project.accept(Configure(rest.to_dict()))
+            project.accept(Configure(rest.to_stored()))
     return batch
 
 
 def with_labels_of(in_force: Settings, wanted: Mapping[str, Any]) -> Settings | None:
     """The wanted settings with the labels that are in force, if the project can take those."""
     try:
-        checked = Settings.from_dict(wanted)
+        checked = Settings.from_stored(wanted)
         thresholds = {
             label: threshold
             for label, threshold in checked.confidence_by_label.items()

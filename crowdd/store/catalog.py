@@ -67,7 +67,7 @@ def create(
         cursor="0-0",
         snapshot=uploads[0],
         previous=uploads[1],
-        settings=msgspec.json.encode(settings.to_dict()).decode(),
+        settings=msgspec.json.encode(settings.to_stored()).decode(),
         summary=msgspec.json.encode(
             summarise(project.ledger, audit_report(project.ledger))
         ).decode(),
@@ -100,7 +100,7 @@ def stored_settings(server: Server, name: str) -> tuple[str, Settings]:
     """The latest settings, as they are stored and parsed."""
     text = decode_meta(name, server.client.hgetall(Keys(name).meta)).settings
     try:
-        return text, Settings.from_dict(msgspec.json.decode(text, type=dict))
+        return text, Settings.from_stored(msgspec.json.decode(text, type=dict))
     except msgspec.DecodeError as error:
         raise damaged(name, error) from None
 
@@ -135,6 +135,12 @@ def status(server: Server, name: str, alive: Sequence[str], crash_loop: str = ""
     warnings = describe_losses(meta.lost, meta.gap)
     if summary.at_chance:
         warnings.append(CHANCE_WARNING)
+    for where, count in summary.ignored_fields.items():
+        event, field = where.split()
+        warnings.append(
+            f"the field `{field}` of {count:,} {event} events was ignored, because its value is "
+            "not one that docs/protocol.md allows; the events themselves were accepted"
+        )
     if full:
         warnings.append(
             "Redis is out of memory and refuses new events; the daemon works off those that wait, "

@@ -62,7 +62,7 @@ def reconcile(server: Server, name: str, ledger: Ledger) -> Settings | None:
         except SettingsError:
             fits = False
         if not fits:
-            wanted = batches.with_labels_of(ledger.settings, wanted.to_dict()) or ledger.settings
+            wanted = batches.with_labels_of(ledger.settings, wanted.to_stored()) or ledger.settings
         if _queue(server, name, stored, wanted):
             return wanted
 
@@ -105,7 +105,7 @@ def _forecast(server: Server, name: str, registry: Registry, last: bytes) -> tup
 
 def _queue(server: Server, name: str, stored: str, settings: Settings) -> bytes | None:
     """The id of the new entry, or None if the stored settings have changed."""
-    encoded = msgspec.json.encode(settings.to_dict())
+    encoded = msgspec.json.encode(settings.to_stored())
     entry: bytes | None = server.run(scripts.CONFIGURE, Keys(name).fixed, stored, encoded)
     return entry
 

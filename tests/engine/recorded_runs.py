@@ -45,6 +45,7 @@ class Platform:
             "verification_start": rng.choice(["now", "after_answers"]),
             "answer_budget": rng.choice([None, None, 60]),
             "seed": seed,
+            "screening": False,
         }
         self.project = LocalProject(settings, REGISTRY)
         self.labels = self.project.settings.label_names

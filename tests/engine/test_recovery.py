@@ -35,6 +35,8 @@ events = st.one_of(
     st.builds(e.TaskAdd, tasks, st.none() | st.tuples(workers, workers)),
     st.builds(e.WorkerReady, workers, st.integers(1, 2), id=st.none() | ids),
     st.builds(e.WorkerAdd, workers, st.just(e.WorkerRecord(5, 0.5))),
+    st.builds(e.WorkerAdd, workers, price=st.sampled_from([0.0, 0.1, 3.0])),
+    st.builds(e.TaskAdd, tasks, gold=labels),
     *(st.builds(kind, workers) for kind in (e.WorkerExclude, e.WorkerRestore)),
     *(
         st.builds(kind, tasks)
@@ -48,6 +50,8 @@ changes = st.fixed_dictionaries(
         "repeats": st.sampled_from(["latest", "first"]),
         "max_answers": st.integers(1, 4),
         "answer_budget": st.none() | st.integers(0, 8),
+        "spend_limit": st.none() | st.integers(0, 25),
+        "answer_price": st.sampled_from([0, 0.3, 2]),
         "verification_budget": st.integers(0, 3),
         "verification_start": st.just("now"),
         "audit_share": st.sampled_from([0, 0.5]),
@@ -100,7 +104,7 @@ class Recovery(RuleBasedStateMachine):
         nobody = [len(ledger.eligibility.eligible_workers(task)) == 0 for task in range(table.size)]
         assert ledger.eligibility.nobody_left(everything).tolist() == nobody
         assert ledger.leases.count <= max(ledger.budget_left, 0)
-        assert not ledger.leases.per_task.values[~table.open_mask()].any()
+        assert not ledger.leases.per_task.values[~table.open_mask() & ~table.control.values].any()
 
     def _journal(self, outputs):
         self.output_ids += [output.id for output in outputs]

@@ -26,6 +26,7 @@ def test_a_killed_daemons_project_is_read_alike_and_finished(redis_server, clien
     assert 0 < int(snapshot.partition(b"-")[0]) < int(commit)
     read = json.loads((folder / "read.json").read_text())
     assert facts_of(client) == read["facts"]
+    assert not client.settings("pets").screening
 
     raw.xgroup_create("crowdd:{pets}:out", "tests", "$")
     request.getfixturevalue("daemon")
@@ -43,5 +44,7 @@ def test_a_killed_daemons_project_is_read_alike_and_finished(redis_server, clien
     status = client.status("pets")
     assert (status.open, status.halted, status.rejected) == (0, None, 0)
     assert status.spent == read["facts"]["status"]["spent"] + len(answers)
+    assert status.cost == status.spent + 10 * status.verifications
+    assert not client.configure("pets", {"paused": True}).screening
     # From the first commit on, an older daemon finds a format that it leaves alone.
     assert int(raw.hget(META, "format")) == FORMAT

@@ -17,7 +17,7 @@ def round_sizes(ledger: Ledger) -> RoundSizes:
     settings, done = ledger.settings, ledger.verifications
     for_audit = round(done.budget * settings.audit_share) if ledger.kind.delivers_labels else 0
     targeted = done.budget - for_audit
-    left = max(done.budget - done.spent, 0)
+    left = ledger.verifications_left
     round_size = min(math.ceil(targeted / settings.verification_rounds), targeted - done.targeted)
     # A skipped audit is not drawn again: the tasks that can be verified may be the easy ones.
     audit_size = min(for_audit - done.audits_drawn, left)

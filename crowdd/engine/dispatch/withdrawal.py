@@ -34,6 +34,8 @@ def cancel_unwanted(step: StepContext, tasks: IntArray) -> None:
     room = ledger.decisions.answer_bounds(tasks)[1] - ledger.votes.per_task.values[tasks]
     for task, wanted in zip(tasks.tolist(), room.tolist(), strict=True):
         is_open = ledger.tasks.present.cells[task] and ledger.tasks.status.cells[task] == OPEN
+        if ledger.tasks.control.cells[task] and not ledger.tasks.removed.cells[task]:
+            is_open, wanted = True, leases.count  # A control task takes any number of answers.
         for lease in list(leases.by_task[task]) if is_open else ():
             if not ledger.eligibility.is_listed(task, lease.worker):
                 cancel(step, lease, "not_needed")

@@ -49,7 +49,7 @@ class Goal(ABC):
         """Whether to start a round. It is asked at every step, so it must be cheap."""
         settings = self.ledger.settings
         in_time = settled or settings.verification_start == "now"
-        return in_time and self.ledger.verifications.budget > self.ledger.verifications.spent
+        return in_time and self.ledger.verifications_left > 0
 
     def request_verifications(self, step: StepContext, settled: bool) -> None:
         """Request the next round. The audit comes last, so that it speaks of the final labels."""
@@ -70,7 +70,9 @@ class Goal(ABC):
                 time=step.now,
                 answers=ledger.votes.count,
                 population=len(np.union1d(ledger.verifications.unverified(), tasks)),
-                verified=int((ledger.tasks.verified.values >= 0).sum()),
+                verified=int(
+                    (ledger.tasks.verified.values[ledger.tasks.present.values] >= 0).sum()
+                ),
                 model=step.strategies.model,
                 tasks=[ledger.tasks.names[task] for task in tasks],
                 labels=self.judge(step, tasks).label.tolist(),

@@ -3,18 +3,19 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import cache
 from numbers import Integral
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 import msgpack
 import msgspec
 
 from crowdd import limits
 from crowdd.errors import InputError, quoted, suggestion
-from crowdd.events import Inbound, WorkerRecord
+from crowdd.events import LATER_FIELDS, Inbound, WorkerRecord
 
 EVENT_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Inbound)}
-_NAME_FIELDS = ("id", "task", "worker", "label", "answer_id")
+_NAME_FIELDS = ("id", "task", "worker", "label", "answer_id", "gold")
 _RECORD_FIELDS = WorkerRecord.__struct_fields__
 
 _Entry = Inbound | list[Inbound]
@@ -66,6 +67,8 @@ def as_event(values: Any) -> Inbound:
         raise InputError(f"unknown event type {quoted(str(tag))}; {hint}")
     kind = EVENT_TYPES[tag]
     fields = {name: values[name] for name in kind.__struct_fields__ if name in values}
+    if kind in LATER_FIELDS:
+        fields = _without_unusable(kind, fields)
     try:
         event: Inbound = msgspec.convert(_respelled(fields), kind)
         msgspec.msgpack.encode(event)  # fails on text that is not Unicode
@@ -86,6 +89,27 @@ def event_or_refusal(values: Any) -> Inbound | Refusal:
         return as_event(values)
     except InputError as error:
         return Refusal(str(error), b"")
+
+
+def _without_unusable(kind: type, fields: dict[str, Any]) -> dict[str, Any]:
+    """Drop each later field whose value cannot be used, and list it under `unusable`."""
+    listed = fields.pop("unusable", ())  # A client has checked the event before the daemon does.
+    unusable = [
+        name for name in LATER_FIELDS[kind] if type(listed) in (list, tuple) and name in listed
+    ]
+    for name in filter(fields.__contains__, LATER_FIELDS[kind]):
+        try:
+            value = _respelled({name: fields[name]})[name]
+            msgspec.msgpack.encode(msgspec.convert(value, _field_type(kind, name)))
+        except (InputError, msgspec.ValidationError, UnicodeError, OverflowError):
+            del fields[name]
+            unusable.append(name)
+    return {**fields, "unusable": unusable} if unusable else fields
+
+
+@cache
+def _field_type(kind: type, name: str) -> Any:
+    return get_type_hints(kind, include_extras=True)[name]
 
 
 def _plain(value: Any) -> Any:

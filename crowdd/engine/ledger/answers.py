@@ -15,7 +15,8 @@ from crowdd.engine.ledger.tables import Table
 from crowdd.plugin import FloatArray, IntArray
 
 # The flags of a row. A standing answer is the one that is its worker's vote on its task.
-STANDING, RETRACTED, IMPORTED, TIMED = 1, 2, 4, 8
+# The first answer of a pair is the one that is paid for. Rows from before prices lack that flag.
+STANDING, RETRACTED, IMPORTED, TIMED, FIRST = 1, 2, 4, 8, 16
 _CONTENDERS = 16
 _ROW_BITS = 32
 _ROW_MASK = 2**_ROW_BITS - 1
@@ -61,12 +62,12 @@ class Answers(Part, Table):
         if time is not None:
             self.time.cells[row] = time
             flags |= TIMED
-        self.flags.cells[row] = flags
         keys, key = self._by_task[task], worker << _ROW_BITS | row
         place = bisect_left(keys, key)
         keys.insert(place, key)
         self._by_worker[worker].append(row)
         is_first = place == 0 or keys[place - 1] >> _ROW_BITS != worker
+        self.flags.cells[row] = flags | FIRST if is_first else flags
         if not is_first and (history := self._long_histories.get((task, worker))):
             history.add(row)
         return row, is_first

@@ -9,14 +9,17 @@ import numpy as np
 from crowdd import limits
 from crowdd.engine.ledger.answers import Answers
 from crowdd.engine.ledger.changes import Changes
+from crowdd.engine.ledger.controls import Controls
 from crowdd.engine.ledger.decisions import Decisions
 from crowdd.engine.ledger.eligibility import Eligibility
 from crowdd.engine.ledger.event_ids import EventIds
+from crowdd.engine.ledger.ignored_fields import IgnoredFields
 from crowdd.engine.ledger.leases import Leases
 from crowdd.engine.ledger.part import Part
 from crowdd.engine.ledger.progress import Progress
 from crowdd.engine.ledger.records import Configure, Input, Record, SettingsChanged
 from crowdd.engine.ledger.rules import Rules
+from crowdd.engine.ledger.spend import Spend
 from crowdd.engine.ledger.tasks import Tasks
 from crowdd.engine.ledger.verifications import Verifications
 from crowdd.engine.ledger.votes import Votes
@@ -45,6 +48,9 @@ class Ledger:
         )
         self.decisions = Decisions(rules, tasks, self.votes)
         self.verifications = Verifications(rules, tasks)
+        self.ignored_fields = IgnoredFields()
+        self.controls = Controls(rules, tasks, self.verifications, self.ignored_fields)
+        self.spend = Spend(rules, workers, answers, self.leases, self.votes, self.verifications)
 
         self.parts = [part for part in vars(self).values() if isinstance(part, Part)]
         self._checks, self._handlers = self._methods("checks"), self._methods("handles")
@@ -65,7 +71,14 @@ class Ledger:
     def budget_left(self) -> float:
         """Answers that may still be bought, those in flight included."""
         budget = self.settings.answer_budget
-        return np.inf if budget is None else budget - self.votes.spent
+        left = np.inf if budget is None else budget - self.votes.spent
+        return min(left, self.spend.answers_affordable())
+
+    @property
+    def verifications_left(self) -> int:
+        """Verifications that may still be bought, those already requested included."""
+        left = self.verifications.budget - self.verifications.spent
+        return int(max(min(left, self.spend.checks_affordable()), 0))
 
     def accept(self, event: Input, now: float) -> None:
         """Apply an input. Raises InputError, and changes nothing, to refuse it."""
@@ -84,11 +97,11 @@ class Ledger:
     def dump(self) -> dict[str, Any]:
         """Plain values and arrays, which share memory with the ledger."""
         parts = {part.name: part.dump() for part in self.parts}
-        return {"settings": self.settings.to_dict(), "parts": parts}
+        return {"settings": self.settings.to_stored(), "parts": parts}
 
     @classmethod
     def restore(cls, state: Mapping[str, Any]) -> Self:
-        return cls(Settings.from_dict(state["settings"]), state["parts"])
+        return cls(Settings.from_stored(state["settings"]), state["parts"])
 
     def _restore_parts(self, stored: Mapping[str, Any]) -> None:
         for part in self.parts:
@@ -100,7 +113,7 @@ class Ledger:
     def _configure(self, event: Configure, now: float) -> None:
         earlier = self.settings
         try:
-            settings = Settings.from_dict(event.settings)
+            settings = Settings.from_stored(event.settings)
             settings.check_follows(earlier)
         except SettingsError as error:
             raise InputError(str(error)) from None

@@ -11,7 +11,7 @@ from crowdd.settings import Settings
 
 
 class Configure(Struct, frozen=True, tag="configure"):
-    """New settings, whole, as Settings.to_dict gives them."""
+    """New settings, whole, as Settings.to_stored gives them."""
 
     settings: dict[str, Any]
 

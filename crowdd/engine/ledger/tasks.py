@@ -20,7 +20,10 @@ OPEN, DECIDED, VERIFIED, UNRESOLVED = range(4)
 
 
 class Tasks(Roster):
-    """A task is present unless it was removed, or all that told of it has been retracted."""
+    """The present tasks are the deliverables.
+
+    A task is absent if it was removed, is a control task, or all that told of it was retracted.
+    """
 
     name = "tasks"
 
@@ -31,12 +34,13 @@ class Tasks(Roster):
         # A declared task was named by more than an answer, so it stays without any.
         self.declared = self.column("declared", self, np.bool_)
         self.removed = self.column("removed", self, np.bool_)
+        self.control = self.column("control", self, np.bool_)
         # Standing answers, those of excluded workers included.
         self.standing = self.column("standing", self, np.int32)
         # The ledger's version at the task's last change.
         self.changed_at = self.column("changed_at", self, np.int64)
         self.truth = self.column("truth", self, np.int32, -1)
-        # The truth while the task is present, and -1 otherwise.
+        # The truth of a task that is present or a control task in use, and -1 otherwise.
         self.verified = self.column("verified", self, np.int32, -1)
         self.status = self.column("status", self, np.int8)
         self.by_status = [0] * len(STATUSES)  # It counts present tasks only.
@@ -80,6 +84,10 @@ class Tasks(Roster):
 
     def set_removed(self, task: int, removed: bool) -> None:
         self.removed.cells[task] = removed
+        self._review_presence(task)
+
+    def set_control(self, task: int, control: bool) -> None:
+        self.control.cells[task] = control
         self._review_presence(task)
 
     def set_status(self, task: int, status: int) -> None:
@@ -140,8 +148,9 @@ class Tasks(Roster):
     def _review_presence(self, task: int) -> None:
         self._changes.touch(task)
         known = self.declared.cells[task] or self.standing.cells[task] > 0
-        present = known and not self.removed.cells[task]
-        self.verified.cells[task] = self.truth.cells[task] if present else -1
+        in_use = known and not self.removed.cells[task]
+        self.verified.cells[task] = self.truth.cells[task] if in_use else -1
+        present = in_use and not self.control.cells[task]
         if present != self.present.cells[task]:
             self.present.cells[task] = present
             self.by_status[self.status.cells[task]] += 1 if present else -1
@@ -149,7 +158,7 @@ class Tasks(Roster):
                 self._progress.resume()
 
     def _make_present(self, tasks: IntArray) -> None:
-        if len(absent := tasks[~self.present.values[tasks]]):
+        if len(absent := tasks[~(self.present.values[tasks] | self.control.values[tasks])]):
             absent = distinct(absent, self.size)
             self.present.values[absent] = True
             self.verified.values[absent] = self.truth.values[absent]

@@ -10,6 +10,7 @@ from crowdd import events
 from crowdd.engine.ledger.part import Part, handles
 from crowdd.engine.ledger.records import Checkpoint, SettingsChanged
 from crowdd.engine.ledger.rules import Rules
+from crowdd.engine.ledger.tables import Column
 from crowdd.engine.ledger.tasks import Tasks
 from crowdd.plugin import IntArray
 
@@ -21,6 +22,7 @@ class Verifications(Part):
         super().__init__()
         self._rules, self._tasks = rules, tasks
         self.unverifiable = self.column("unverifiable", tasks, np.bool_)
+        self.drawn = Column(tasks, np.bool_)  # Whether the task is in some checkpoint.
         self.requests: dict[str, events.VerificationRequest] = {}  # By task, oldest first.
         self.targeted = 0  # Requested verifications that came, audits aside.
         self.audited = 0
@@ -50,6 +52,14 @@ class Verifications(Part):
         truths: IntArray = tasks.truth.values[[tasks.index[name] for name in checkpoint.tasks]]
         return truths
 
+    def withdraw_request(self, task: str) -> None:
+        self.requests.pop(task, None)
+
+    def keep_requests(self, most: float) -> None:
+        """Withdraw the newest requests until no more than so many are out."""
+        while len(self.requests) > max(most, 0):
+            self.requests.popitem()
+
     @handles(events.Verification)
     def _verify(self, event: events.Verification, now: float) -> None:
         label, tasks = self._rules.kind.label(event.label), self._tasks
@@ -77,16 +87,15 @@ class Verifications(Part):
     def _skip(self, event: events.VerificationSkip, now: float) -> None:
         task = self._tasks.admit(event.task)
         self.unverifiable.cells[task] = True
-        self.requests.pop(event.task, None)
+        self.withdraw_request(event.task)
 
     @handles(events.TaskRemove)
     def _task_removed(self, event: events.TaskRemove, now: float) -> None:
-        self.requests.pop(event.task, None)
+        self.withdraw_request(event.task)
 
     @handles(SettingsChanged)
     def _drop_unaffordable(self, change: SettingsChanged, now: float) -> None:
-        for task in list(self.requests)[max(self.budget - self.spent, 0) :]:
-            del self.requests[task]
+        self.keep_requests(self.budget - self.spent)
 
     @handles(events.VerificationRequest)
     def _requested(self, request: events.VerificationRequest, now: float) -> None:
@@ -95,7 +104,7 @@ class Verifications(Part):
 
     @handles(Checkpoint)
     def _scored(self, checkpoint: Checkpoint, now: float) -> None:
-        self.checkpoints.append(checkpoint)
+        self._add_checkpoint(checkpoint)
         for name in checkpoint.tasks:
             if name in self.unscored_audits:
                 self._tasks.set_truth(self._tasks.index[name], self.unscored_audits.pop(name))
@@ -116,5 +125,10 @@ class Verifications(Part):
         self.requests = msgspec.convert(state["requests"], dict[str, events.VerificationRequest])
         self.targeted, self.audited = state["targeted"], state["audited"]
         self.audits_drawn = state["audits_drawn"]
-        self.checkpoints = msgspec.convert(state["checkpoints"], list[Checkpoint])
+        for checkpoint in msgspec.convert(state["checkpoints"], list[Checkpoint]):
+            self._add_checkpoint(checkpoint)
         self.unscored_audits = dict(state["unscored_audits"])
+
+    def _add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        self.checkpoints.append(checkpoint)
+        self.drawn.values[[self._tasks.index[name] for name in checkpoint.tasks]] = True

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from crowdd import events
-from crowdd.engine.ledger.answers import IMPORTED, RETRACTED, STANDING, Answers
+from crowdd.engine.ledger.answers import FIRST, IMPORTED, RETRACTED, STANDING, Answers
 from crowdd.engine.ledger.changes import Changes
 from crowdd.engine.ledger.eligibility import Eligibility
 from crowdd.engine.ledger.event_ids import NOT_AN_ANSWER, EventIds, digests
@@ -65,7 +65,7 @@ class Votes(Part):
         self.spent += len(rows)
         self._leases.note_answers(task, worker, imported)
         self._eligibility.note_answers(task, worker)
-        answers.flags.values[rows] |= STANDING
+        answers.flags.values[rows] |= FIRST | STANDING
         self._tasks.count_all_standing(task)
         np.add.at(self.per_task.values, task, np.int32(1))
         np.add.at(self.per_worker.values, worker, np.int32(1))

@@ -35,7 +35,8 @@ class Reader:
 
     def explain(self, name: str) -> Explanation:
         tasks = self.project.ledger.tasks
-        if (task := tasks.index.get(name)) is None or not tasks.present.cells[task]:
+        task = tasks.index.get(name)
+        if task is None or not (tasks.present.cells[task] or tasks.verified.cells[task] >= 0):
             raise InputError(f"the project has no task {quoted(name)}")
         return explain(*self.current(), task)
 

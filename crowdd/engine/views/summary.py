@@ -10,6 +10,16 @@ class _SummaryByName(Struct, frozen=True, kw_only=True):
     """Fields that are given by name, so that the others keep their positions."""
 
     at_chance: bool = False  # The answers agree no more than guesses would.
+    # What has been paid for, at the prices in force at the time.
+    cost: float = 0.0
+    answer_cost: float = 0.0
+    verification_cost: float = 0.0
+    spend_limit: float | None = None
+    # Control tasks are not among the tasks. Their answers are among the answers.
+    control_tasks: int = 0
+    control_answers: int = 0
+    # How often a field was ignored for its value, under keys such as "task.add gold".
+    ignored_fields: dict[str, int] = {}
 
 
 class Summary(_SummaryByName, frozen=True):
@@ -41,6 +51,7 @@ class Summary(_SummaryByName, frozen=True):
 def summarise(ledger: Ledger, audit: AuditReport | None) -> Summary:
     settings, progress, last = ledger.settings, ledger.progress, ledger.progress.recommendation
     n_open, decided, verified, unresolved = ledger.tasks.by_status
+    controls = ledger.controls.in_use
     return Summary(
         kind=settings.kind,
         tasks=ledger.tasks.count,
@@ -64,4 +75,11 @@ def summarise(ledger: Ledger, audit: AuditReport | None) -> Summary:
         probability=last.probability if last else None,
         audit=audit,
         at_chance=progress.at_chance,
+        cost=ledger.spend.cost,
+        answer_cost=ledger.spend.for_answers,
+        verification_cost=ledger.spend.for_checks,
+        spend_limit=settings.spend_limit,
+        control_tasks=len(controls),
+        control_answers=int(ledger.votes.per_task.values[controls].sum()) if len(controls) else 0,
+        ignored_fields=dict(ledger.ignored_fields.counts),
     )

@@ -1,0 +1,171 @@
+"""What the answers and the expert's checks have cost, and what the spend limit still allows."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from crowdd import events
+from crowdd.engine.ledger.answers import FIRST, Answers
+from crowdd.engine.ledger.leases import Leases
+from crowdd.engine.ledger.part import Part, handles
+from crowdd.engine.ledger.records import SettingsChanged
+from crowdd.engine.ledger.rules import Rules
+from crowdd.engine.ledger.verifications import Verifications
+from crowdd.engine.ledger.votes import Votes
+from crowdd.engine.ledger.workers import Workers
+from crowdd.plugin import FloatArray, IntArray
+
+# Money is counted in whole billionths, so that a sum is exact in any order.
+_UNITS = 10**9
+
+
+def _units(price: float) -> int:
+    return round(price * _UNITS)
+
+
+class Spend(Part):
+    """A pair's first answer, and a requested verification, cost the price in force when they come.
+
+    New ones are added up only when the cost is read or a price changes.
+    """
+
+    name = "spend"
+
+    def __init__(
+        self,
+        rules: Rules,
+        workers: Workers,
+        answers: Answers,
+        leases: Leases,
+        votes: Votes,
+        verifications: Verifications,
+    ) -> None:
+        super().__init__()
+        self._rules, self._workers, self._answers = rules, workers, answers
+        self._leases, self._votes, self._verifications = leases, votes, verifications
+        self._own_price = self.column("own_price", workers, np.int64, -1)
+        self._has_own_prices = False
+        self._for_answers = self._for_checks = 0
+        self._rows_paid = self._answers_paid = self._checks_paid = 0
+        self._take_prices()
+
+    @property
+    def for_answers(self) -> float:
+        self._pay()
+        return self._for_answers / _UNITS
+
+    @property
+    def for_checks(self) -> float:
+        self._pay()
+        return self._for_checks / _UNITS
+
+    @property
+    def cost(self) -> float:
+        self._pay()
+        return (self._for_answers + self._for_checks) / _UNITS
+
+    def worker_prices(self) -> FloatArray:
+        """(workers,): what an answer of each costs now."""
+        return self._prices_of(slice(None)) / _UNITS
+
+    def answers_affordable(self) -> float:
+        """How many answers the limit allows, those in flight included.
+
+        Whoever is asked next, the limit must hold, so the dearest worker's price is assumed.
+        """
+        if self._rules.settings.spend_limit is None:
+            return math.inf
+        dearest = self._dearest_price()
+        left = self._left() - self._in_flight(dearest)
+        left -= len(self._verifications.requests) * self._check_price
+        return self._leases.count + _how_many(left, dearest)
+
+    def checks_affordable(self) -> float:
+        """How many verifications the limit allows, those already requested included."""
+        if self._rules.settings.spend_limit is None:
+            return math.inf
+        return _how_many(self._left() - self._in_flight(self._dearest_price()), self._check_price)
+
+    @handles(events.WorkerAdd)
+    def _set_own_price(self, event: events.WorkerAdd, now: float) -> None:
+        if event.price is not None:
+            self._pay()
+            self._own_price.cells[self._workers.index[event.worker]] = _units(event.price)
+            self._has_own_prices = True
+
+    @handles(SettingsChanged)
+    def _settings_changed(self, change: SettingsChanged, now: float) -> None:
+        self._pay()
+        self._take_prices()
+        if self._rules.settings.spend_limit is not None:
+            self._verifications.keep_requests(_how_many(self._left(), self._check_price))
+
+    def dump(self) -> dict[str, Any]:
+        self._pay()
+        # The sums are text, because they can pass the largest integer that msgpack has.
+        return {
+            **super().dump(),
+            "answers": str(self._for_answers),
+            "checks": str(self._for_checks),
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        self._has_own_prices = bool((self._own_price.values >= 0).any())
+        self._for_answers, self._for_checks = int(state["answers"]), int(state["checks"])
+        self._mark_as_paid()
+
+    def restore_default(self) -> None:
+        """A project from before there were prices has paid the default ones."""
+        self._pay()
+
+    def _take_prices(self) -> None:
+        settings = self._rules.settings
+        self._answer_price = _units(settings.answer_price)
+        self._check_price = _units(settings.verification_price)
+
+    def _prices_of(self, workers: IntArray | slice) -> IntArray:
+        own = self._own_price.values[workers]
+        return np.where(own < 0, self._answer_price, own)
+
+    def _pay(self) -> None:
+        new_answers = self._votes.spent - self._answers_paid
+        if new_answers and self._has_own_prices:
+            rows = slice(self._rows_paid, None)
+            firsts = self._answers.flags.values[rows] & FIRST > 0
+            self._for_answers += sum(
+                self._prices_of(self._answers.worker.values[rows][firsts]).tolist()
+            )
+        else:
+            self._for_answers += new_answers * self._answer_price
+        self._for_checks += (self._verifications.spent - self._checks_paid) * self._check_price
+        self._mark_as_paid()
+
+    def _mark_as_paid(self) -> None:
+        self._rows_paid, self._answers_paid = self._answers.size, self._votes.spent
+        self._checks_paid = self._verifications.spent
+
+    def _left(self) -> int:
+        self._pay()
+        return _units(self._rules.settings.spend_limit or 0) - self._for_answers - self._for_checks
+
+    def _dearest_price(self) -> int:
+        if not self._has_own_prices:
+            return self._answer_price
+        prices = self._prices_of(slice(None))[~self._workers.excluded.values]
+        return int(prices.max()) if len(prices) else self._answer_price
+
+    def _in_flight(self, dearest: int) -> int:
+        """What the queries that are out will cost."""
+        if not self._has_own_prices:
+            return self._leases.count * dearest
+        held = self._leases.per_worker.values
+        busy = np.flatnonzero(held)
+        named = sum(np.repeat(self._prices_of(busy), held[busy]).tolist())
+        return int(named + (self._leases.count - int(held.sum())) * dearest)
+
+
+def _how_many(money: int, price: int) -> float:
+    return money // price if price else math.inf

@@ -86,7 +86,7 @@ def answers_in(
     source = tables[0].source
     source += f" and {counted(len(tables) - 1, 'more file')}" if tables[1:] else ""
     fields.label = fields.label.mapped(lambda v: v if v in labels else labeling.unwrapped(v))
-    rows = RowFilter(combined.present(), combined.name_row)
+    rows = RowFilter(np.ones(len(fields.task.codes), dtype=bool), combined.name_row)
     _leave_out_all_but_votes(rows, fields, options.no_answer)
     if not (used := rows.kept).any():
         raise InputError(f"{source} has no answers to use.{rows.reasons()}")
@@ -128,14 +128,16 @@ def answers_in(
 
 
 def _found_in(tables: Sequence[Table], formats: Formats) -> Combined:
-    filled = [table for table in tables if not table.blank().all()]
+    blanks = {table: table.blank() for table in tables}
+    empty = [table for table, blank in blanks.items() if blank.all()]
+    filled = [t.take(~b) if b.any() else t for t, b in blanks.items() if t not in empty]
     if not filled:
         raise InputError(f"{tables[0].source} has no rows below its header")
     for table in filled:
         if table.header[: len(_OWN_RESULTS)] == _OWN_RESULTS:
             raise InputError(f"{table.source} holds crowdd's results, not workers' answers")
     combined = combine(list(map(formats.read, filled)))
-    combined.fields.notices += [f"{t.source} has no rows." for t in tables if t not in filled]
+    combined.fields.notices += [f"{t.source} has no rows." for t in empty]
     return combined
 
 

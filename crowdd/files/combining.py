@@ -21,15 +21,6 @@ class Combined:
     parts: Sequence[Fields]
     starts: IntArray
 
-    def present(self) -> BoolArray:
-        """(answers,): all but those that come from a blank row."""
-        return np.concatenate(
-            [
-                ~part.table.blank() if part.rows is None else np.ones(len(part.rows), dtype=bool)
-                for part in self.parts
-            ]
-        )
-
     def name_row(self, index: int, *, with_file: bool = False) -> str:
         number = int(np.searchsorted(self.starts, index, side="right")) - 1
         part, row = self.parts[number], index - self.starts[number]

@@ -45,6 +45,9 @@ def checked_names(column: Column, role: str, place: Place, notices: list[str]) -
 
 
 def _note_lookalikes(names: list[str], role: str, notices: list[str]) -> None:
+    text = "".join(names)
+    if text.isascii() and ".0" not in text and (text == text.lower() or text == text.upper()):
+        return
     keys = [unicodedata.normalize("NFKC", name).casefold().removesuffix(".0") for name in names]
     if len(set(keys)) < len(keys):
         commonest = Counter(keys).most_common(1)[0][0]

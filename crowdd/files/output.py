@@ -18,6 +18,7 @@ Cell = str | int | float | None
 
 SHEET_ROWS = 1_048_576  # the most that a spreadsheet holds
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # any separator that a spreadsheet may split at
+_NEEDS_CARE = re.compile(r'[",;\t\r\n]|\0[-=+@\'\s]')  # in cells that each follow a NUL
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
 
 
@@ -86,7 +87,11 @@ def _write_delimited(stream: BinaryIO, rows: Iterator[Sequence[Cell]], separator
 
 
 def _fields(column: Sequence[Cell]) -> list[str]:
-    written = {cell: _field(cell) for cell in set(column)}
+    distinct = set(column)
+    texts = [cell for cell in distinct if isinstance(cell, str)]
+    if None not in distinct and not _NEEDS_CARE.search("\0".join(["", *texts])):
+        return list(map(str, column))
+    written = {cell: _field(cell) for cell in distinct}
     return [written[cell] for cell in column]
 
 

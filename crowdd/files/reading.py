@@ -159,12 +159,13 @@ class Reader:
         filled = [{i for i, cell in enumerate(row) if tidy(cell)} for row in head]
         used = set().union(*filled)
         seen = Counter(cell for row in head for cell in set(row))
+        has_ids = len({row[0] for row in head if row}) == len(head) and len({*map(len, head)}) == 1
         for index, (row, cells) in enumerate(zip(head, filled, strict=True)):
             if cells and len(row) > 1:
-                if all(seen[row[i]] > 1 for i in cells):
+                if all(seen[row[i]] > 1 for i in (has_ids and cells - {0}) or cells):
                     # There is no header, so empty rows above this one are data too.
                     return index if any(filled[:index]) else list(map(len, head)).index(len(row))
-                if used - {0} <= cells:
+                if used - {0} <= cells or (len(used - cells) == 1 and len(cells) > 4):
                     return index
         return max(range(len(head)), key=lambda index: (names[index], len(filled[index])))
 
@@ -192,7 +193,8 @@ class Reader:
         while chunk := list(islice(rows, CHUNK_ROWS)):
             if set(map(len, chunk)) != {width}:
                 for offset, row in enumerate(chunk):
-                    if len(row) < 2 and not "".join(row).strip():
+                    # The fence that closes a table copied from Markdown is no row either.
+                    if len(row) < 2 and "".join(row).strip() in ("", "```"):
                         empty_lines.append(number + offset - first)
                     _square(row, width, source, number + offset)
             for index, builder in builders.items():
@@ -201,7 +203,8 @@ class Reader:
             number += len(chunk)
             if number - first > limits.ANSWERS:
                 raise InputError(f"{source} has more than {limits.ANSWERS:,} rows")
-        columns = [each.column(header[i]).mapped(unguarded) for i, each in builders.items()]
+        columns = [each.column(header[i]) for i, each in builders.items()]
+        columns = [c.mapped(unguarded) if "'" in "".join(c.values) else c for c in columns]
         numbers = np.arange(first, number)
         if empty_lines:
             kept = np.delete(np.arange(len(numbers)), empty_lines)

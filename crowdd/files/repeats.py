@@ -16,7 +16,10 @@ from crowdd.plugin import BoolArray, IntArray
 
 _WORTH_A_LOOK = 0.1  # the share of repeats from which the other columns are searched for a cause
 _MOST_QUESTIONS = 30
-_SAME_TASK_AGAIN = re.compile(r"round|attempt|version|revision|pass$|try$|session|time|date|edat$")
+# Columns that describe an answer, and so may differ when a worker answers the same task again.
+_SAME_TASK_AGAIN = re.compile(
+    r"round|attempt|version|revision|session|time|date|confidence|seconds|device|^(pass|try)$|edat$"
+)
 _WAY_OUT = "If the workers really answered again, pass --allow-repeats"
 
 
@@ -78,6 +81,10 @@ def _check_one_file(fields: Fields, used: BoolArray) -> None:
     ]
     # A serial number ends the repeats too, but it leaves each task with one answer.
     shared = [each for each in causes if 1.5 * _distinct(task.codes, each.codes) <= answers]
+    if repeats < 0.3 * answers:
+        # By chance, any column may differ in a few repeats. A true cause splits few tasks.
+        overlap = (answers - repeats) / len(task.values)
+        shared = [c for c in shared if 0.6 * overlap * _distinct(task.codes, c.codes) <= answers]
     copies = _distinct(task.codes, worker.codes, label.codes) == answers - repeats
     if shared:
         advice = _advice(task, min(shared, key=lambda each: len(each.values)), label)

@@ -81,7 +81,7 @@ class Column:
 
     def where(self, test: Callable[[str], object]) -> BoolArray:
         """(rows,): whose value passes the test."""
-        return np.array([bool(test(value)) for value in self.values], dtype=bool)[self.codes]
+        return np.fromiter(map(bool, map(test, self.values)), bool, len(self.values))[self.codes]
 
     def holds_its_name(self) -> BoolArray:
         """(rows,): where the header comes again, as it does in files that were joined."""
@@ -234,6 +234,16 @@ class Table:
         indices = np.arange(len(self)) if self._indices is None else self._indices
         return Column.of("", list(map(str, indices.tolist())))
 
+    def with_header_as_row(self) -> "Table":
+        """For a table whose first row is data. The columns are called 0, 1, 2 and so on."""
+        columns = [
+            Column.stacked(str(index), [Column.constant("", column.name, 1), column])
+            for index, column in enumerate(self.columns)
+        ]
+        rows = np.insert(self.rows, 0, self.header_row)
+        indices = None if self._indices is None else np.insert(self._indices + 1, 0, 0)
+        return replace(self.with_columns(columns), rows=rows, header_row=0, _indices=indices)
+
     def expanded(self, records: Iterable[tuple[int, Record]]) -> "Table":
         """A row for each (index of a row here, object), for answers that are nested in a cell.
 
@@ -248,7 +258,7 @@ class Table:
     def blank(self) -> BoolArray:
         """(rows,): those with nothing in any column that was read."""
         blank = np.ones(len(self), dtype=bool)
-        for column in self.columns:
+        for column in sorted(self.columns, key=lambda each: len(each.values)):
             if blank.any():
                 blank &= ~column.where(tidy)
         return blank

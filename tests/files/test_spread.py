@@ -76,11 +76,18 @@ def test_a_column_that_repeats_the_majority_is_left_out_whatever_its_name(read):
 
 
 @pytest.mark.parametrize(
-    "names", ["pred_a,pred_b,pred_c", "ana_final,bo_final,cy_final", "Anna Gold,Bo Page,Cy"]
+    "names",
+    [
+        "pred_a,pred_b,pred_c",
+        "ana_final,bo_final,cy_final",
+        "Anna Gold,Bo Page,Cy",
+        "JS,GT,MV",
+        "A13XK0Q,A79XK1Q,A15XK2Q",
+    ],
 )
 def test_workers_may_have_names_like_those_of_other_columns(read, names):
     found = read(wide(f"id,{names}", lambda n, t, v: [t, *v]), "--wide")
-    assert found.votes() == ALL_VOTES or "Left out 1 column (Anna Gold)" in found.said
+    assert found.votes() == ALL_VOTES
 
 
 @pytest.mark.parametrize("header", ["id,ana,bo,cy,di", "id,r1,r2,r3,r4"])

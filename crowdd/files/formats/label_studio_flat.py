@@ -70,10 +70,12 @@ def _refuse_overwritten_id(table: Table, task: Column, others: list[Column]) -> 
         pairs = task.codes.astype(np.int64) * len(worker.values) + worker.codes
         is_finer = not task.varies_within(column) and len(task.values) > 1
         # Free text that workers wrote also varies, but no two of them write the same.
-        is_shared = 1.5 * tasks <= answers
+        is_shared = 1.5 * tasks <= answers and tasks > len(task.values) + 1
         is_named_so = bool(names.INPUT_WORDS.intersection(names.words(column.name)[-1:]))
         repeats = len(np.unique(pairs)) < answers
-        if (is_named_so and (repeats or is_shared)) or (is_finer and is_shared and repeats):
+        if (is_named_so and (repeats or is_shared)) or (
+            is_finer and repeats and 1.5 * tasks <= answers
+        ):
             flags = "" if is_finer else "--task-column id "
             raise InputError(
                 f"{table.source}: rows with the same id differ in {quoted(column.name)}, so a "

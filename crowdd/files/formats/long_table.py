@@ -216,9 +216,12 @@ def _refuse_an_input(
     if not rivals or label.varies_within(task):
         return
     overlapping = np.count_nonzero(np.bincount(task.codes[task.where(tidy)]) > 1)
+    is_doubtful = is_named(label, ("class", "category", "value")) or len(label.values) > 0.9 * len(
+        task.values
+    )
     for rival in rivals:
         is_named_so = bool(names.ANSWER_WORDS.intersection(names.words(rival.name)))
-        is_words = not any(map(NUMBER.fullmatch, rival.values))
+        is_words = is_doubtful and not any(map(NUMBER.fullmatch, rival.values))
         is_likely = (is_named_so and overlapping > 2) or (is_words and overlapping > 4)
         if is_likely and rival.varies_within(task) and rival.varies_within(worker):
             raise InputError(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from crowdd.errors import InputError
 from crowdd.files.formats.shared.option_columns import (
     chosen_option,
     is_flag,
@@ -52,6 +53,9 @@ def _unpacked(table: Table, packed: Column) -> Table:
     answers = [dict(_flat("Answer", f[0])) if isinstance(f, list) and f else {} for f in forms]
     if not any(answers) or any("Answer" in each for each in answers):
         return table
+    for cell, form in zip(packed.values, forms, strict=True):
+        if form is None and tidy(cell) not in ("", packed.name):
+            raise InputError(f"{table.placer(packed, table.rows)(cell)}: {packed.name} is not JSON")
     columns = [
         Column.of_values(name, [each.get(name) for each in answers], packed.codes)
         for name in dict.fromkeys(name for each in answers for name in each)

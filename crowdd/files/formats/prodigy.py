@@ -39,6 +39,7 @@ class Prodigy(FileFormat):
         )
         fields.left_out["ignored"] = verdict.where("ignore".__eq__)
         suggested = table.find("label") if is_binary else None
+        suggested = suggested and suggested.mapped(tidy)
         if not is_binary:
             fields.left_out["rejected"] = verdict.where("reject".__eq__)
         if suggested or options.question:
@@ -80,6 +81,6 @@ def _task(table: Table, is_binary: bool) -> Column:
         column = table.find(name)
         if not column or column.values[0].startswith("data:") or not all(map(tidy, column.values)):
             continue
-        if not hashed.varies_within(column):
+        if not hashed.varies_within(column) and (name == "id" or not column.varies_within(hashed)):
             return Column.joined([column])
     return hashed

@@ -4,7 +4,14 @@ import numpy as np
 
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.formats.shared import evidence, names
-from crowdd.files.formats.shared.spread import Vocabulary, listed, melted, sort_columns, with_word
+from crowdd.files.formats.shared.spread import (
+    Vocabulary,
+    listed,
+    melted,
+    sort_columns,
+    with_word,
+    without_totals,
+)
 from crowdd.formats import (
     LABEL,
     TASK,
@@ -55,7 +62,7 @@ class RowPerWorker(FileFormat):
         are_tasks = names.mostly(others, names.is_tasks_name)
         if table.find(*_SUBMITTED) and not (worker and options.worker_column):
             answers = [name for name in others if names.stem(name) in (("answer",), ("response",))]
-            if are_tasks or (len(answers) == len(others) and not table.find("id")):
+            if are_tasks or (2 * len(answers) > len(others) and not table.find("id")):
                 return True
         if worker is None or len(worker.values) < 0.7 * len(table):
             return False
@@ -71,7 +78,8 @@ class RowPerWorker(FileFormat):
             raise InputError(
                 f"{table.source}: with a row for each worker, give one --worker-column"
             )
-        table = _without_qualtrics_headers(table)
+        notices: list[str] = []
+        table = without_totals(_without_qualtrics_headers(table), notices)
         worker = _worker_of(table, options)
         filled = [c for c in table.columns if c is not worker and not c.is_empty()]
         tasks = _tasks_among([c for c in filled if not is_named(c, _BOOKKEEPING)], options)
@@ -84,8 +92,8 @@ class RowPerWorker(FileFormat):
         row, index, label = melted(tasks)
         found_in = {"task": f"in the names of {listed(tasks, 12)}", "label": "in their cells"}
         if worker is None:
-            worker = Column("", [f"row {number}" for number in table.rows], np.arange(len(table)))
-            found_in["worker"] = "by row"
+            worker = table.counted_rows()
+            found_in["worker"] = "by row, counted from 0"
         elif worker is table.key or not worker.name:
             found_in["worker"] = "in the outer keys" if table.key else "in the first column"
         time = table.find(*_SUBMITTED)
@@ -100,6 +108,7 @@ class RowPerWorker(FileFormat):
             time=time.take(row) if time and not worker.is_unique() else None,
             rows=row,
             found_in=found_in,
+            notices=notices,
         )
         if not options.ignore_gold:
             is_key = fields.worker.mapped(lambda name: str(names.is_golds_name(name)))
@@ -120,7 +129,7 @@ def refuse_if_rows_may_be_workers(table: Table, task: Column | None, columns: li
         sign = f"its rows have no id but {quoted(time.name)}, as a form's responses do"
     elif task and is_named(task, _RESPONDENTS):
         sign = f"its rows are named by {quoted(task.name)}"
-    elif evidence.agreement(columns, down=True)[0] > 0.3 and evidence.agreement(columns)[0] < 0.1:
+    elif _agree_only_down(columns):
         sign = "its cells agree down the columns and not along the rows"
     else:
         return
@@ -128,6 +137,11 @@ def refuse_if_rows_may_be_workers(table: Table, task: Column | None, columns: li
         f"{table.source}: cannot tell whether a row is a task or a worker, as {sign}. Pass "
         "--row-per-worker if each row is a worker, or --wide if each column is"
     )
+
+
+def _agree_only_down(columns: list[Column]) -> bool:
+    kappa, pairs = evidence.agreement(columns)
+    return pairs > 11 and kappa < 0.1 and evidence.agreement(columns, down=True)[0] > 0.3
 
 
 def _is_surely_a_worker(name: str) -> bool:

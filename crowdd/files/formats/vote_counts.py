@@ -5,7 +5,7 @@ import numpy as np
 from crowdd import limits
 from crowdd.errors import InputError
 from crowdd.files.formats.shared import names
-from crowdd.files.formats.shared.spread import listed
+from crowdd.files.formats.shared.spread import listed, without_totals
 from crowdd.formats import TASK, Column, Fields, FileFormat, FileOptions, Table, label_key
 
 
@@ -16,6 +16,8 @@ class VoteCounts(FileFormat):
     obeys = ("task_column",)
 
     def read(self, table: Table, options: FileOptions) -> Fields:
+        notices: list[str] = []
+        table = without_totals(table, notices)
         found = table.key or table.find(*TASK.names) or table.columns[0]
         task = table.joined(options.task_column) if options.task_column else found
         others = [c for c in table.columns if c is not task and c.name not in options.task_column]
@@ -39,6 +41,7 @@ class VoteCounts(FileFormat):
             Column("", [str(n + 1) for n in range(place.max(initial=0) + 1)], place),
             Column.of_values("label", [column.name for column in columns], index),
             rows=row,
+            notices=notices,
             found_in={"worker": "unknown", "label": f"in the names of {listed(columns)}"},
         )
         if unused := [column for column in others if column not in columns]:

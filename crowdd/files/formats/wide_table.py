@@ -16,6 +16,7 @@ from crowdd.files.formats.shared.spread import (
     melted,
     sort_columns,
     with_word,
+    without_totals,
     worker_flags,
 )
 from crowdd.formats import (
@@ -51,12 +52,12 @@ class WideTable(FileFormat):
 
     def read(self, table: Table, options: FileOptions) -> Fields:
         certain = bool(options.wide or options.worker_column or options.format)
-        original, has_header = table, True
+        original, has_header, notices = table, True, list[str]()
         if not options.worker_column:
             _refuse_a_long_table(table)
         if not (options.task_column or options.worker_column) and _starts_with_answers(table):
-            table, has_header = headerless.with_header_as_row(table), False
-        table = _with_distinct_names(table, options)
+            table, has_header = table.with_header_as_row(), False
+        table = _with_distinct_names(without_totals(table, notices), options)
         used_up = [column_key(each.partition("=")[0]) for each in options.where]
         filled = [c for c in table.columns if not c.is_empty() and not is_named(c, tuple(used_up))]
         vocabulary = Vocabulary(filled, options)
@@ -65,7 +66,6 @@ class WideTable(FileFormat):
         taken = {*map(table.named, options.task_column), task, asked}
         candidates = [column for column in filled if column not in taken]
         found = sort_columns(candidates, vocabulary)
-        notices: list[str] = []
         if options.worker_column:
             found.answers = [table.named(name) for name in options.worker_column]
             if options.question and not asked:
@@ -126,7 +126,10 @@ def _starts_with_answers(table: Table) -> bool:
     counting = len(cells) > 2 and any(
         cells == [str(start + step) for step in range(len(cells))] for start in (0, 1)
     )
-    return sum(cell in holders for cell in cells) > len(cells) / 2 and not counting
+    labels = sum(cell in holders for cell in cells)
+    return (labels > len(cells) / 2 and not counting) or (
+        labels > 0 and len(set(cells)) < len(cells)
+    )
 
 
 def _with_distinct_names(table: Table, options: FileOptions) -> Table:
@@ -161,7 +164,7 @@ def _task_of(
     if named and not is_named(named, TASK.tiers[-1] + TASK.tiers[-2]):
         return named
     is_asked = any(is_named(column, _QUESTION_COLUMNS) for column in filled) or options.question
-    unique = [c for c in (*first, *ids) if c.is_unique() and not names.is_attributes_name(c.name)]
+    unique = [column for column in (*first, *ids) if column.is_unique()]
     repeated = [c for c in (*first, *ids) if is_asked and not is_named(c, _QUESTION_COLUMNS)]
     return next(iter((*unique, *repeated)), named)
 
@@ -220,12 +223,14 @@ def _settle_doubts(table: Table, found: Sorted, certain: bool, notices: list[str
             "If each worker has a column, name them all with --worker-column"
         )
     place = {column: index for index, column in enumerate(table.columns)}
+    shapes = {names.shape(column.name) for column in found.answers}
+    found.doubtful = [each for each in found.doubtful if names.shape(each.name) in shapes]
     series = names.series_in(column.name for column in found.answers if names.stem(column.name))
     # Beside r1, r2 and r3, a column with another kind of name needs evidence of its own.
     outsiders = [
         c for c in found.answers if c.name not in series and not names.is_workers_name(c.name)
     ]
-    if len(series) > 1 and len(outsiders) <= 2:
+    if len(set(map(names.stem, series))) == 1 and len(outsiders) <= 2:
         members = [column for column in found.answers if column not in outsiders]
         for column in outsiders:
             if len(members) > 2 and evidence.repeats_the_majority(column, members):

@@ -29,7 +29,7 @@ def agreement(columns: Sequence[Column], *, down: bool = False) -> tuple[float, 
     same = np.unique(row * len(label.values) + codes, return_counts=True)[1].astype(float)
     pairs = sizes @ (sizes - 1)
     chance = ((np.bincount(codes) / max(len(codes), 1)) ** 2).sum()
-    if not pairs or chance == 1:
+    if not pairs or chance > 0.7:  # where nearly all cells are the same, kappa says nothing
         return 1.0, 0
     return float((same @ (same - 1) / pairs - chance) / (1 - chance)), int(pairs // 2)
 
@@ -42,7 +42,11 @@ def refuse_several_questions(table: Table, columns: list[Column], vocabulary: Vo
             f"--question, from: {one_of(questions)}. If each column is a worker, name them all "
             "with --worker-column"
         )
-    groups = [each for each in vocabulary.groups(columns) if len(each) > 1]
+    groups = [
+        group
+        for group in vocabulary.groups(columns)
+        if len(group) > 1 and sum(vocabulary.uses[column].total() for column in group) > 7
+    ]
     if len(groups) > 1:
         raise InputError(
             f"{table.source} seems to hold several questions: {listed(groups[0], 6)} have no label "
@@ -81,10 +85,15 @@ def refuse_counts(table: Table, columns: list[Column], vocabulary: Vocabulary) -
 
 def refuse_unless_agreeing(table: Table, columns: list[Column]) -> None:
     """Columns that are not named like workers must at least agree like them."""
-    if names.mostly([column.name for column in columns], names.is_workers_name):
+    header = [column.name for column in columns]
+    if names.mostly(header, names.is_workers_name) or names.series_in(header) == set(header):
         return
     kappa, pairs = agreement(columns)
-    if pairs >= 15 and kappa < min(0.1, 3 / np.sqrt(pairs)) and not _any_two_agree(columns):
+    if (
+        pairs >= 15
+        and kappa < (0 if pairs < 60 else min(0.1, 3 / np.sqrt(pairs)))
+        and not _any_two_agree(columns)
+    ):
         raise InputError(
             f"{table.source}: {listed(columns, 12)} agree no more than chance, so they may be "
             "attributes or separate questions, not workers. If they are workers, pass --wide"

@@ -1,4 +1,4 @@
-"""Tables whose first row is data."""
+"""A long table that has no header, which must not be read as a wide one."""
 
 from itertools import combinations
 
@@ -6,16 +6,6 @@ import numpy as np
 
 from crowdd.errors import InputError
 from crowdd.formats import TASK, WORKER, Column, Table, is_named, tidy
-
-
-def with_header_as_row(table: Table) -> Table:
-    """The columns are called 0, 1, 2 and so on."""
-    columns = [
-        Column.stacked(str(index), [Column.constant("", column.name, 1), column])
-        for index, column in enumerate(table.columns)
-    ]
-    rows = np.insert(table.rows, 0, table.header_row)
-    return Table(table.source, [each.name for each in columns], columns, rows, owner=table.owner)
 
 
 def refuse_long_table_with_no_header(table: Table) -> None:
@@ -26,7 +16,7 @@ def refuse_long_table_with_no_header(table: Table) -> None:
         return
     if not any(column.name in column.values for column in table.columns):
         return
-    whole = with_header_as_row(table)
+    whole = table.with_header_as_row()
     whole = whole.take(~whole.blank())
     rows = len(whole)
     repeating = [

@@ -37,7 +37,7 @@ _ATTRIBUTE_WORDS = _set(
     "gender sex length len width height size year month comment comments note notes remark remarks "
     "reason rationale feedback confidence conf certainty difficulty duration seconds status time "
     "date timestamp type group condition unanimous agree disagree disagreement flagged consent "
-    "email"
+    "email site device platform region city location category class url version level tags"
 )
 _WORKER_STEMS = PERSON_WORDS | _set("w r a c j u lf ann anno annot label vote rating annotation")
 _TASK_STEMS = _set(
@@ -77,6 +77,7 @@ def is_workers_name(name: str) -> bool:
     return bool(
         _EMAIL.fullmatch(name)
         or (len(parts) > 1 and PERSON_WORDS.intersection(parts) and parts[-1] not in ID_WORDS)
+        or (len(parts) == 2 and parts[1] in ("label", "vote", "rating", "annotation"))
         or (stem(name) and _WORKER_STEMS.issuperset(stem(name) or ()))
     )
 
@@ -84,8 +85,10 @@ def is_workers_name(name: str) -> bool:
 def is_tasks_name(name: str) -> bool:
     """Such as q1, item_4, cat.jpg, or a question as a form asks it."""
     found = stem(name)
+    # A letter may well be part of a code such as A13XQ, so it must stand alone.
+    stems = {each for each in found or () if len(each) > 1 or found == (each,)}
     return bool(
-        (found and _TASK_STEMS.intersection(found) and not PERSON_WORDS.intersection(found))
+        (stems & _TASK_STEMS and not stems & PERSON_WORDS)
         or _MEDIA.fullmatch(name)
         or re.search(r"\?|\s\[.+\]$|^https?://", name)
     )
@@ -93,6 +96,35 @@ def is_tasks_name(name: str) -> bool:
 
 def mostly(names: Sequence[str], test: Callable[[str], bool]) -> bool:
     return 2 * sum(map(test, names[:1000])) > len(names[:1000])
+
+
+def shape(name: str) -> str:
+    """Workers' columns tend to be named alike: all addresses, all initials, all capitalised."""
+    shapes = {
+        "address": _EMAIL.pattern,
+        "number": r"\d+",
+        "letter": r"\w",
+        "initials": r"[A-Z]{2,3}",
+        "code": r"\w*\d\w*",
+    }
+    found = next((each for each, pattern in shapes.items() if re.fullmatch(pattern, name)), None)
+    return found or f"{min(len(words(name)), 2)} {'capitalised' if name[:1].isupper() else 'small'}"
+
+
+def people_among(header: Sequence[str]) -> set[str]:
+    """Max, Anna Gold and GT are workers if the other columns are named like them."""
+    shapes = Counter(map(shape, header))
+    keywords = _GOLD_WORDS | _VERDICT_WORDS | _FIGURE_WORDS | _ATTRIBUTE_WORDS | ANSWER_WORDS
+
+    def is_person(name: str) -> bool:
+        parts = set(words(name))
+        also_names = _set("max min") | (_set("gold golden") if len(parts) == 2 else set())
+        is_plain = parts & keywords <= also_names and not is_golds_name(name)
+        return shape(name) == "initials" or (shape(name).endswith("capitalised") and is_plain)
+
+    if any(map(is_workers_name, header)):
+        return set()
+    return {name for name in header if shapes[shape(name)] > 1 and is_person(name)}
 
 
 def is_golds_name(name: str) -> bool:

@@ -17,10 +17,15 @@ def with_options_joined(columns: Mapping[str, Column]) -> dict[str, Column]:
     groups: defaultdict[str, dict[str, Column]] = defaultdict(dict)
     for name, column in columns.items():
         question, *option = re.split(r":::" if ":::" in name else r"\.", name, maxsplit=1)
-        if option and _is_option(option[0], column):
+        if option and not option[0].startswith("_"):
             groups[question][option[0]] = column
     questions = dict(columns)
-    for question, options in groups.items():
+    for question, group in groups.items():
+        options = {name: column for name, column in group.items() if _is_option(name, column)}
+        if not options:
+            continue
+        if np.sum([column.where(label_key) for column in group.values()], axis=0).max() < 2:
+            options = group  # whatever the others hold, each stands in place of an option
         [(first, column), *more] = options.items()
         if question not in columns and (more or label_key(first) in _keys(column) - _ON - _OFF):
             questions = {n: c for n, c in questions.items() if c not in options.values()}
@@ -69,7 +74,7 @@ def _keys(column: Column) -> set[str]:
 
 def _is_option(option: str, column: Column) -> bool:
     """It is a flag, or it holds one value where it was chosen and is blank elsewhere."""
-    if option.startswith("_") or len(column.values) >= 10:
+    if len(column.values) >= 10:
         return False
     keys = _keys(column)
     has_blanks = not all(map(label_key, column.values))

@@ -1,5 +1,6 @@
 """Tables whose answers are spread over columns: which columns those are, and their cells."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +12,9 @@ from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.formats.shared import names
 from crowdd.formats import NUMBER, Column, FileOptions, Table, counted, is_gap, label_key, tidy
 from crowdd.plugin import IntArray
+
+_AMOUNT = re.compile(r"[0-9]{1,12}(\.[0-9]*)?(e-[0-9]{1,2})?")
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 class Vocabulary:
@@ -69,14 +73,17 @@ class Sorted:
 
 def sort_columns(columns: Sequence[Column], vocabulary: Vocabulary) -> Sorted:
     """Tell the answers from gold, verdicts, counts, ids and text, by name and then by content."""
-    golds = [column for column in columns if names.is_golds_name(column.name)]
-    figures = [c for c in columns if names.is_figures_name(c.name) and vocabulary.is_numeric(c)]
+    people = names.people_among([column.name for column in columns])
+    others = [column for column in columns if column.name not in people]
+    golds = [column for column in others if names.is_golds_name(column.name)]
+    figures = [c for c in others if names.is_figures_name(c.name) and vocabulary.is_numeric(c)]
     is_out = {*golds, *figures, *(c for c in columns if _holds_ids(c, vocabulary))}
     rest = [column for column in columns if column not in is_out]
     plain = [
         column
         for column in rest
-        if not (names.is_verdicts_name(column.name) or names.is_attributes_name(column.name))
+        if column.name in people
+        or not (names.is_verdicts_name(column.name) or names.is_attributes_name(column.name))
     ]
     if len(vocabulary.sharing(plain)) < 2:  # pred_a and pred_b, or ana_final and bo_final
         uses = Counter(word for column in rest for word in set(names.words(column.name)))
@@ -141,7 +148,7 @@ def are_counts(columns: Sequence[Column]) -> bool:
     if len(columns) < 2 or len(columns) * len(columns[0].codes) > 5e7:
         return False
     keys = [[label_key(value) or "0" for value in column.values] for column in columns]
-    if not all(NUMBER.fullmatch(key) and key[0] != "-" for each in keys for key in each):
+    if not all(_AMOUNT.fullmatch(key) for each in keys for key in each):
         return False
     cells = np.array(
         [np.array(k, dtype=float)[c.codes] for k, c in zip(keys, columns, strict=True)]
@@ -149,10 +156,15 @@ def are_counts(columns: Sequence[Column]) -> bool:
     blanks = np.mean([~column.where(tidy) for column in columns], axis=0)
     cells = cells[:, (blanks < 1) & cells.any(axis=0) | (blanks == 0)]
     rows, spread = cells.shape[1], cells.var(axis=1).sum() if cells.size else 0
-    if rows < 3 or not spread or not np.isfinite(spread):
+    if rows < 3 or not spread:
+        return False
+    is_full = not blanks[blanks < 1].any()
+    # A table leaves a count of none blank or writes 0, but not both. A few flags prove nothing.
+    if (not is_full and any("0" in column.values for column in columns)) or (
+        cells.max() <= 1 and rows < 6 and (cells % 1 == 0).all()
+    ):
         return False
     unevenness = cells.sum(axis=0).var() / spread
-    is_full = not blanks[blanks < 1].any()
     return bool(unevenness < 1e-3 or (is_full and rows > 4 and unevenness < 0.6))
 
 
@@ -165,6 +177,18 @@ def melted(columns: Sequence[Column]) -> tuple[IntArray, IntArray, Column]:
     cells = Column.stacked("label", parts)
     order = np.argsort(row, kind="stable")
     return row[order], index[order], Column("label", cells.values, cells.codes[order])
+
+
+def without_totals(table: Table, notices: list[str]) -> Table:
+    """People add a row of totals or means below a sheet, and its cells are no answers."""
+    kept, first = len(table), table.columns[0]
+    while kept > 2 and first.values[first.codes[kept - 1]].strip(" :").casefold() in _TOTALS:
+        kept -= 1
+    # A word that comes higher up too is a label.
+    if kept == len(table) or first.codes[kept] in first.codes[:kept]:
+        return table
+    notices.append(f"Left out {counted(len(table) - kept, 'row')} of totals at the end.")
+    return table.take(np.arange(kept))
 
 
 def listed(columns: Sequence[Column], limit: int = 30) -> str:

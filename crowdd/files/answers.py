@@ -17,7 +17,7 @@ from crowdd.files.folders import files_in, owners
 from crowdd.files.names import checked_names, note_spreadsheet_errors
 from crowdd.files.options import FileOptions
 from crowdd.files.reading import Reader
-from crowdd.files.repeats import check_repeats
+from crowdd.files.repeats import MoreColumnsNeededError, check_repeats
 from crowdd.files.row_filter import RowFilter
 from crowdd.files.table import Column, Place, Table
 from crowdd.files.text import counted, tidy
@@ -56,22 +56,29 @@ def read_answers(
     given = [Path(paths)] if isinstance(paths, str | Path) else paths
     files = files_in(given, notices, other_inputs)
     formats = Formats(options)
+    header = [tidy(name) for name in options.header.split(",")] if options.header else ()
     reader = Reader(
-        formats.known_names(),
-        options.encoding,
-        options.sheet,
-        formats.wanted,
-        progress,
-        header=[tidy(name) for name in options.header.split(",")] if options.header else (),
+        formats.known_names(), options.encoding, options.sheet, None, progress, header=header
     )
-    tables = list(map(reader.read, files))
-    if options.sheet and not any(", sheet " in table.source for table in tables):
-        notices.append("--sheet had no effect: only an xlsx file has sheets.")
-    if len(tables) > 1:
-        tables = [replace(t, owner=name) for t, name in zip(tables, owners(files), strict=True)]
-    file = answers_in(tables, options, labels, features)
+    # Columns that no answer needs are passed over, and read after all to explain many repeats.
+    can_read_again = all(each.is_file() for each in files)
+    lean = replace(reader, wanted=formats.wanted) if can_read_again else reader
+    tables = _tables(lean, files, notices)
+    try:
+        file = answers_in(tables, options, labels, features)
+    except MoreColumnsNeededError:
+        file = answers_in(_tables(reader, files, []), options, labels, features)
     file.notices[:0] = notices
     return file
+
+
+def _tables(reader: Reader, files: Sequence[Path], notices: list[str]) -> list[Table]:
+    tables = list(map(reader.read, files))
+    if reader.sheet and not any(", sheet " in table.source for table in tables):
+        notices.append("--sheet had no effect: only an xlsx file has sheets.")
+    if len(tables) == 1:
+        return tables
+    return [replace(table, owner=name) for table, name in zip(tables, owners(files), strict=True)]
 
 
 def answers_in(

@@ -23,7 +23,9 @@ def cell_text(value: Any) -> str:
         return value or ""
     if isinstance(value, float):
         return "" if value != value else str(int(value) if value.is_integer() else value)
-    if isinstance(value, bool | list | tuple | dict):
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, list | tuple | dict):
         return _ENCODER.encode(value)
     return cell_text(value.tolist()) if hasattr(value, "tolist") else str(value)
 

@@ -35,6 +35,7 @@ class Formats:
         """Which columns to keep. Exports carry much text that no answer needs."""
         keys, flagged = list(map(column_key, header)), self._flagged()
         marked = [each for each in self._formats if each.has_marks(header)]
+        marked = [each for each in marked if not each.general] or marked
         if len(marked) != 1:
             return [True] * len(header)
         kept = flagged | _own_columns(marked[0])

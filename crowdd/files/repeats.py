@@ -23,6 +23,10 @@ _SAME_TASK_AGAIN = re.compile(
 _WAY_OUT = "If the workers really answered again, pass --allow-repeats"
 
 
+class MoreColumnsNeededError(Exception):
+    """The repeats can be judged only with columns that were not read."""
+
+
 def check_repeats(combined: Combined, used: BoolArray, allowed: bool, notices: list[str]) -> None:
     """Raises InputError if the repeats are more likely answers to different tasks or questions."""
     fields = combined.fields
@@ -64,6 +68,8 @@ def _check_one_file(fields: Fields, used: BoolArray) -> None:
     repeats = answers - _distinct(task.codes, worker.codes)
     if repeats < max(_WORTH_A_LOOK * answers, 2):
         return
+    if len(fields.table.columns) < len(fields.table.header):
+        raise MoreColumnsNeededError
     rows = np.flatnonzero(used) if fields.rows is None else fields.rows[used]
     spoken_for = {task.name, worker.name, label.name, *worker.values, ""}
     others = [
@@ -85,10 +91,15 @@ def _check_one_file(fields: Fields, used: BoolArray) -> None:
         # By chance, any column may differ in a few repeats. A true cause splits few tasks.
         overlap = (answers - repeats) / len(task.values)
         shared = [c for c in shared if 0.6 * overlap * _distinct(task.codes, c.codes) <= answers]
-    copies = _distinct(task.codes, worker.codes, label.codes) == answers - repeats
+    changed = _distinct(task.codes, worker.codes, label.codes) - (answers - repeats)
+    # Exactly half is also a second round, but then a column says so, or few answers change.
+    is_dated = fields.time or any(
+        _SAME_TASK_AGAIN.search(column_key(n)) for n in fields.table.header
+    )
+    are_half = 2 * repeats == answers and changed > max(0.3 * repeats, 3) and not is_dated
     if shared:
         advice = _advice(task, min(shared, key=lambda each: len(each.values)), label)
-    elif 2 * repeats > answers and (causes or not copies):
+    elif are_half or (2 * repeats > answers and (causes or changed)):
         names = one_of(each.name for each in others if len(each.values) > 1)
         advice = "Name the task's column with --task-column, repeated if it takes several"
         advice += f", from: {names}" if names else ""

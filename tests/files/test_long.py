@@ -62,6 +62,14 @@ def test_questions_in_a_column_of_any_name_are_not_pooled(read, header):
     assert read(table(header, rows), flags).answers == ANSWERS
 
 
+def test_a_row_for_each_of_two_choices_is_not_read_as_repeats(read):
+    rows = [row for t, w, v in ANSWERS for row in ([t, w, v], [t, w, "fir"])]
+    assert "dropped as repeats" in read(table("task,worker,label", rows)).said
+    assert (
+        "leave out --wide" in read(long("task,worker,a1,a2", lambda *r: [*r, r[2]]), "--wide").said
+    )
+
+
 def test_real_repeats_are_read(read):
     once = [list(answer) for answer in ANSWERS]
     wrong = [[t, w, "oak"] for t, w, _ in ANSWERS]

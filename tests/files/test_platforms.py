@@ -214,6 +214,12 @@ def test_each_label_that_prodigy_suggested_is_a_question(read):
     ("content", "flags", "message"),
     [
         (prodigy(lambda t, w, v: {"_view_id": "ner_manual", "spans": []}), "", "a span"),
+        (flat("text,brand", lambda t, w, v: [t, t > "t3"]), "", "no column holds an answer"),
+        (
+            turk("Answer.q.a,Answer.q.b", lambda v: ["Yes", "No" if v == "oak" else "Yes"]),
+            "",
+            "from: q.a, q.b",
+        ),
         (prodigy(lambda t, w, v: {"accept": [v, "fir"]}), "", "several choices"),
         (zooniverse(lambda v: [{"choice": v}, {"choice": "fir"}]), "", "several choices"),
         (

@@ -64,6 +64,32 @@ def test_counts_do_not_vote_where_the_labels_are_numbers_too(read):
     assert len(found.answers) == 18
 
 
+def test_a_count_is_known_by_what_it_counts(read):
+    def row(n, task, votes):
+        return [
+            task,
+            *(int(each == "oak") for each in votes),
+            votes.count("oak"),
+            3 - votes.count("oak"),
+        ]
+
+    assert "3 columns (ana, bo, cy)" in read(wide("id,ana,bo,cy,votes_yes,votes_no", row)).said
+
+
+def test_a_worker_may_be_called_expert_and_two_ids_may_name_the_task(read):
+    assert read(wide("id,ana,bo,expert", lambda n, t, v: [t, *v])).votes() == ALL_VOTES
+    assert (
+        read(wide("doc_id,line_id,ana,bo,cy", lambda n, t, v: [n // 3, n % 3, *v])).votes()
+        == ALL_VOTES
+    )
+
+
+def test_blank_rows_totals_and_a_code_fence_are_no_answers(read):
+    content = wide("id,r1,r2,r3", lambda n, t, v: [t, *map(LABELS.index, v)])
+    for changed in (content + ",,,\nTotal,7,8,9\n", f"```csv\n{content}```\n"):
+        assert read(changed).answers == read(content).answers
+
+
 def test_a_column_that_repeats_the_majority_is_left_out_whatever_its_name(read):
     found = read(wide("id,r1,r2,r3,species", lambda n, t, v: [t, *v, TRUTH[t]]))
     assert found.votes() == ALL_VOTES
@@ -92,7 +118,13 @@ def test_workers_may_have_names_like_those_of_other_columns(read, names):
 
 @pytest.mark.parametrize("header", ["id,ana,bo,cy,di", "id,r1,r2,r3,r4"])
 @pytest.mark.parametrize(
-    "says", [("fir", "yew"), ("unsure", "unsure"), ("fir", "fir", "fir", "oak")]
+    "says",
+    [
+        ("fir", "yew"),
+        ("unsure", "unsure"),
+        ("fir", "yew", "box", "bay", "fig", "gum"),
+        ("fir", "fir", "fir", "oak"),
+    ],
 )
 def test_a_worker_who_disagrees_is_never_dropped(read, header, says):
     content = wide(header, lambda n, t, v: [t, *v, says[n % len(says)]])
@@ -216,6 +248,7 @@ def test_qualtrics_has_two_more_rows_of_header(read):
         ("id,oak,elm,ash,total", lambda n, t, v: [t, *counts(v), 3]),
         ("id,n_oak,n_elm,n_ash", lambda n, t, v: [t, *counts(v)]),
         ("id,oak,elm,ash", lambda n, t, v: [t, *(each or "" for each in counts(v))]),
+        ("id,count,oak,elm,ash,class", lambda n, t, v: [t, 3, *counts(v), LABELS.index(TRUTH[t])]),
         ("id,0,1,2", lambda n, t, v: [t, *counts(v)]),
         ("id,oak,elm,ash", lambda n, t, v: [t, *(each * (10 + n) for each in counts(v))]),
     ],

@@ -7,6 +7,7 @@ import numpy as np
 
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.formats.shared import names
+from crowdd.files.formats.shared.evidence import refuse_counts
 from crowdd.files.formats.shared.headerless import refuse_long_table_with_no_header
 from crowdd.files.formats.shared.option_columns import (
     chosen_option,
@@ -15,7 +16,7 @@ from crowdd.files.formats.shared.option_columns import (
     with_options_joined,
 )
 from crowdd.files.formats.shared.questions import content_of, file_as_worker
-from crowdd.files.formats.shared.spread import Vocabulary
+from crowdd.files.formats.shared.spread import Vocabulary, sort_columns
 from crowdd.formats import (
     GOLD,
     LABEL,
@@ -43,6 +44,11 @@ _NEVER_THE_LABEL = (*TASK.names, *WORKER.names, *TIMES, *GOLD, *QUESTIONS, "stat
 class LongTable(FileFormat):
     name = "long"
     general = True
+    marks = ("task", "worker", "label")  # with these names, few other columns matter
+
+    def needs(self, column: str) -> bool:
+        is_known = column_key(column) in _NEVER_THE_LABEL
+        return is_known or not names.ANSWER_WORDS.isdisjoint(names.words(column)[-1:])
 
     def recognises(self, table: Table, options: FileOptions) -> bool:
         return True
@@ -104,7 +110,10 @@ def _worker_of(table: Table, filled: list[Column], options: FileOptions) -> Colu
     is_one_persons = task is not None and 1.2 * len(task.values) >= task.where(tidy).sum()
     if is_one_persons and table.owner:
         return file_as_worker(table)
-    is_wide = len(Vocabulary(candidates, options).sharing(candidates)) > 1
+    vocabulary = Vocabulary(candidates, options)
+    if is_one_persons:
+        refuse_counts(table, candidates, vocabulary)
+    is_wide = len(sort_columns(candidates, vocabulary).answers) > 1
     advice = "; if each worker has a column, pass --wide" if is_wide else ""
     lists = [each for each in filled if each is not task and _may_list_votes(each)]
     if lists and not is_wide:

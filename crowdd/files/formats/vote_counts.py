@@ -23,7 +23,7 @@ class VoteCounts(FileFormat):
         others = [c for c in table.columns if c is not task and c.name not in options.task_column]
         if not options.task_column and not task.is_unique():
             raise InputError(f"{table.source}: no column names the tasks; pass --task-column")
-        columns = [c for c in others if _is_whole(c) and not _is_about_the_task(c.name)]
+        columns = [c for c in others if _is_whole(c) and names.may_be_a_labels_name(c.name)]
         if len(columns) < 2:
             raise InputError(f"{table.source} has no two columns of whole numbers of votes")
         counts = np.array(
@@ -53,8 +53,3 @@ class VoteCounts(FileFormat):
 def _is_whole(column: Column) -> bool:
     keys = [label_key(value) or "0" for value in column.values]
     return not column.is_empty() and all(k.isascii() and k.isdigit() and len(k) < 9 for k in keys)
-
-
-def _is_about_the_task(name: str) -> bool:
-    tests = (names.is_totals_name, names.is_ids_name, names.is_verdicts_name, names.is_golds_name)
-    return any(test(name) for test in tests) and name.casefold() not in ("true", "correct")

@@ -46,9 +46,12 @@ class WideTable(FileFormat):
     def recognises(self, table: Table, options: FileOptions) -> bool:
         if options.wide or len(options.worker_column) > 1:
             return True
-        if options.worker_column or options.label_column or WORKER.find(table):
+        if options.worker_column or options.label_column:
             return False
-        return not LABEL.find(table) or sum(map(names.is_workers_name, table.header)) > 1
+        if worker := WORKER.find(table):  # one worker's column may be called expert or reviewer
+            return not table.find(*LABEL.names) and _holds_labels(worker, table)
+        workers = names.series_in(table.header) | {*filter(names.is_workers_name, table.header)}
+        return len(workers) > 1 or not LABEL.find(table)
 
     def read(self, table: Table, options: FileOptions) -> Fields:
         certain = bool(options.wide or options.worker_column or options.format)
@@ -73,6 +76,8 @@ class WideTable(FileFormat):
         else:
             if options.question and not asked:
                 found = sort_columns(with_word(table, candidates, options.question), vocabulary)
+            counts = evidence.counts_of_the_others(found.answers)
+            found.answers = [column for column in found.answers if column not in counts]
             evidence.refuse_counts(table, found.answers or candidates, vocabulary)
             if not certain and not _looks_wide(task, asked, filled, found.answers):
                 return LongTable().read(original, options)
@@ -101,11 +106,19 @@ class WideTable(FileFormat):
 def _refuse_a_long_table(table: Table) -> None:
     headerless.refuse_long_table_with_no_header(table)
     worker = table.find(*WORKER.tiers[0], *WORKER.tiers[1])
-    if worker and table.find(*LABEL.names) and not worker.is_unique():
+    task = table.find(*TASK.names)
+    is_long = table.find(*LABEL.names) or (task and not task.is_unique())
+    if worker and is_long and not worker.is_unique() and not _holds_labels(worker, table):
         raise InputError(
             f"{table.source} names its workers in {quoted(worker.name)}, so it is a long table; "
             "leave out --wide"
         )
+
+
+def _holds_labels(column: Column, table: Table) -> bool:
+    others = [each for each in table.columns[:50] if each is not column and not each.is_unique()]
+    held = [set(each.values) for each in others]
+    return sum(2 * len(each.intersection(column.values)) > len(column.values) for each in held) > 1
 
 
 def _starts_with_answers(table: Table) -> bool:
@@ -117,14 +130,23 @@ def _starts_with_answers(table: Table) -> bool:
         return True
     few = [column for column in table.columns if len(column.values) <= 2000]
     holders = Counter(key for column in few for key in set(map(label_key, column.values)))
+    for name in table.header:
+        is_word = name.casefold() in names.INPUT_WORDS | names.ID_WORDS
+        if (
+            (is_word or names.is_attributes_name(name))
+            and label_key(name) not in holders
+            and name.isidentifier()
+        ):
+            return False
     holds_ids = first.is_unique() and (
         not first.name
         or 2 * sum(holders[label_key(v)] > 1 for v in first.values) < len(first.values)
     )
     cells = [label_key(cell) for cell in table.header[holds_ids:] if cell]
     # Workers called 1, 2, 3 are a header, even where the labels are 1, 2, 3.
-    counting = len(cells) > 2 and any(
-        cells == [str(start + step) for step in range(len(cells))] for start in (0, 1)
+    numbers = list(filter(str.isdigit, cells))
+    counting = len(numbers) > 2 and any(
+        numbers == [str(start + step) for step in range(len(numbers))] for start in (0, 1)
     )
     labels = sum(cell in holders for cell in cells)
     return (labels > len(cells) / 2 and not counting) or (
@@ -160,7 +182,15 @@ def _task_of(
     free = [column for column in filled if column.name not in options.worker_column]
     sharing = set(vocabulary.sharing(filled))
     first = [c for c in free[:1] if c is filled[0] and (not c.name or c not in sharing)]
+    first = [c for c in first if c.where(tidy).all() or not names.is_attributes_name(c.name)]
     ids = [column for column in free if column.name and names.is_ids_name(column.name)]
+    is_key = len(ids) > 1 and not any(each.is_unique() for each in ids)
+    if (
+        is_key
+        and not (options.question or table.find(*_QUESTION_COLUMNS))
+        and Column.joined(ids).is_unique()
+    ):
+        return Column.joined(ids)
     if named and not is_named(named, TASK.tiers[-1] + TASK.tiers[-2]):
         return named
     is_asked = any(is_named(column, _QUESTION_COLUMNS) for column in filled) or options.question

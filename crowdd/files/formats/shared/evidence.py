@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,9 @@ def _questions_in_names(columns: list[Column]) -> list[str]:
 
 
 def refuse_counts(table: Table, columns: list[Column], vocabulary: Vocabulary) -> None:
-    columns = [c for c in columns if vocabulary.is_numeric(c) and not names.is_totals_name(c.name)]
+    columns = [
+        c for c in columns if vocabulary.is_numeric(c) and names.may_be_a_labels_name(c.name)
+    ]
     if are_counts(columns) and not names.mostly([c.name for c in columns], names.is_workers_name):
         raise InputError(
             f"{table.source}: {listed(columns, 12)} seem to hold vote counts or shares for each "
@@ -104,6 +107,36 @@ def _any_two_agree(columns: list[Column]) -> bool:
     """One contrary worker can cancel the agreement of a small team."""
     found = (agreement(pair) for pair in combinations(columns, 2)) if len(columns) < 8 else ()
     return any(kappa > max(0.5, 3 / np.sqrt(pairs)) for kappa, pairs in found if pairs)
+
+
+def counts_of_the_others(columns: list[Column]) -> list[Column]:
+    """The last columns, if each says how many of those before them gave some label."""
+    if not 2 < len(columns) < 30 or len(columns[0].codes) < 4:
+        return []
+    keyed = [column.mapped(label_key) for column in columns]
+    if not all(
+        value.isascii() and value.isdigit() and len(value) < 3 for value in keyed[-1].values
+    ):
+        return []
+    for first in range(2, len(columns)):
+        labels = {value for column in keyed[:first] for value in column.values if value}
+        tallies = [
+            sum(column.where(label.__eq__).astype(int) for column in keyed[:first])
+            for label in sorted(labels)[:30]
+        ]
+        # A count must reach 2 somewhere, or it could be a worker who says 0 and 1.
+        if all(_is_one_of(each, tallies) for each in keyed[first:]) and any(
+            set(each.values) - {"0", "1"} for each in keyed[first:]
+        ):
+            return columns[first:]
+    return []
+
+
+def _is_one_of(column: Column, tallies: list[Any]) -> bool:
+    numbers = np.array(
+        [int(v) if v.isascii() and v.isdigit() and len(v) < 3 else -1 for v in column.values]
+    )
+    return any(np.array_equal(numbers[column.codes], each) for each in tallies)
 
 
 def repeats_the_majority(column: Column, others: Sequence[Column]) -> bool:

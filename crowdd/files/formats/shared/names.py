@@ -143,11 +143,13 @@ def is_figures_name(name: str) -> bool:
     )
 
 
-def is_totals_name(name: str) -> bool:
-    """Such as total or n_votes, but not n_oak."""
+def may_be_a_labels_name(name: str) -> bool:
+    """For a table of counts: oak and n_oak may, but not total, n_votes, id or class."""
     parts = set(words(name))
     counted = _set("n num count votes answers annotations annotators raters workers")
-    return bool(parts & {"total", "sum"}) or parts <= counted
+    is_total = bool(parts & {"total", "sum"}) or parts <= counted
+    is_outcome = is_verdicts_name(name) or column_key(name) in LABEL.names
+    return not (is_total or is_outcome or is_ids_name(name)) or parts in ({"true"}, {"correct"})
 
 
 def is_verdicts_name(name: str) -> bool:

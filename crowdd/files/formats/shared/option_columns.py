@@ -26,6 +26,10 @@ def with_options_joined(columns: Mapping[str, Column]) -> dict[str, Column]:
             continue
         if np.sum([column.where(label_key) for column in group.values()], axis=0).max() < 2:
             options = group  # whatever the others hold, each stands in place of an option
+        elif {"yes", "no"} <= set().union(*map(_keys, options.values())) and not one_of_many(
+            options
+        ):
+            continue  # a grid of separate questions
         [(first, column), *more] = options.items()
         if question not in columns and (more or label_key(first) in _keys(column) - _ON - _OFF):
             questions = {n: c for n, c in questions.items() if c not in options.values()}

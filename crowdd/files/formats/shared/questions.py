@@ -53,10 +53,13 @@ def unmarked_question(
     if not likely:
         likely = [column for column in candidates if not is_input(column, task)]
         why = "the other columns look like what the tasks showed"
+        # Where tasks have several answers, a column on which all agree may well be an input too.
+        if len(candidates) > 1 and 2 * len(task.values) <= len(task.codes):
+            likely = []
     if not likely:
         raise InputError(
             f"{table.source}: no column holds an answer; {one_of(c.name for c in candidates)} "
-            "seems to be what the tasks showed. If it is the answer, name it with --label-column"
+            "may be what the tasks showed. If the answer is there, name it with --label-column"
             if candidates
             else f"{table.source}: no column holds an answer"
         )
@@ -72,7 +75,7 @@ def is_input(column: Column, task: Column) -> bool:
     """For a column that is the same within each task: by its name, or by differing between them."""
     if names.INPUT_WORDS.intersection(names.words(column.name)[-1:]) or column.name[:6] == "_data_":
         return True
-    if names.ANSWER_WORDS.intersection(names.words(column.name)):
+    if (names.ANSWER_WORDS | {"topic", "type", "genre"}).intersection(names.words(column.name)):
         return False
     tasks = len(np.unique(task.codes[column.where(tidy)]))
     values = [value for value in column.values if tidy(value)]

@@ -97,28 +97,40 @@ def sort_columns(columns: Sequence[Column], vocabulary: Vocabulary) -> Sorted:
     stems = {names.stem(column.name) for column in core or plain} - {None, ()}
     series = names.series_in(column.name for column in plain)
     numeric = {vocabulary.is_numeric(column) for column in core}
+    parts = {part.strip() for label in labels for part in re.split(r"[,;|]", label)}
+    forms = set(map(_form, labels))
     found = Sorted([], golds[0] if golds else None)
     for column in plain:
         uses = vocabulary.uses[column]
         is_one_of_them = column.name in series and names.stem(column.name) in stems
-        is_text = vocabulary.never_repeats(column) or len(uses) > max(
+        is_varied = vocabulary.never_repeats(column) or len(uses) > max(
             uses.total() / 2, 2 * len(labels)
         )
+        # In a few rows a worker may well never repeat a label.
+        is_text = is_varied and not (len(column.codes) < 13 and {*map(_form, uses)} <= forms)
         if column in in_core or is_one_of_them or not uses:
             found.answers.append(column)
         elif is_text or vocabulary.is_numeric(column) not in numeric:
             continue
-        elif not labels.isdisjoint(uses) or names.is_workers_name(column.name):
+        elif not (labels | parts).isdisjoint(uses) or names.is_workers_name(column.name):
             found.answers.append(column)
         else:
             found.doubtful.append(column)
     return found
 
 
+def _form(label: str) -> str:
+    """What stays of a text with each word as "a" and each number as "0"."""
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", label))
+
+
 def _holds_ids(column: Column, vocabulary: Vocabulary) -> bool:
+    is_named_so = names.is_ids_name(column.name) and not names.is_workers_name(column.name)
+    if is_named_so and names.ID_WORDS.intersection(names.words(column.name)):
+        return True
     if not (vocabulary.uses[column] and vocabulary.never_repeats(column)):
         return False
-    if column.name and not names.is_workers_name(column.name) and names.is_ids_name(column.name):
+    if column.name and is_named_so:
         return True
     keys = list(vocabulary.uses[column])
     return len(keys) > 5 and any(keys == [str(n + i) for i in range(len(keys))] for n in (0, 1))

@@ -13,6 +13,7 @@ __all__ = [
     "Inbound",
     "NoWork",
     "Outbound",
+    "Prediction",
     "ProjectFinished",
     "Query",
     "QueryCancel",
@@ -79,6 +80,19 @@ class AnswerRetract(_In, tag="answer.retract", frozen=True):
     task: Name | None = None
     worker: Name | None = None
     answer_id: Name | None = None
+
+
+class Prediction(_In, tag="prediction", frozen=True):
+    """What a model says of a task: probabilities by label, or a label and perhaps a confidence.
+
+    It replaces that model's earlier one. It is no answer, so it counts against no budget.
+    """
+
+    task: Name
+    model: Name
+    probabilities: dict[str, Probability] | None = None
+    label: Name | None = None
+    confidence: Probability | None = None
 
 
 class Skip(_In, tag="skip", frozen=True):
@@ -183,6 +197,7 @@ Inbound = (
     | WorkerExclude
     | WorkerRestore
     | WorkerReady
+    | Prediction
 )
 
 

@@ -14,6 +14,8 @@ TASKS = 5_000_000
 WORKERS = 1_000_000
 ANSWERS = 50_000_000
 CELLS = 100_000_000  # tasks x labels: the size of a belief
+MODELS = 100
+PREDICTED_PROBABILITIES = 50_000_000  # the labels that all predictions name, zeros aside
 
 KEPT_REJECTS = 1_000
 KEPT_REJECT_BYTES = 64 * 2**10

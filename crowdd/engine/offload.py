@@ -61,7 +61,7 @@ def rehearse(copy: Project, feed_waiting_input: Callable[[], object]) -> Fit:
     copy.adopt(deepcopy(fit))
     feed_waiting_input()
     copy.advance(LoadHints())
-    ledger, strategies, belief = copy.ledger, copy.strategies, copy.beliefs.belief
+    ledger, strategies, belief = copy.ledger, copy.strategies, copy.beliefs.crowd
     step = copy.update_belief(refit=False)
     tasks = np.flatnonzero(ledger.tasks.present.values)[:SHORTLIST]
     if strategies.incremental:

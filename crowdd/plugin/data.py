@@ -71,6 +71,29 @@ class Votes:
 
 
 @dataclass(frozen=True, eq=False)
+class Predictions:
+    """What models say, as columns: an entry for each label that a prediction names.
+
+    Entries are ordered by task, and then by model. A label that was given with no confidence has
+    the probability NaN. What is left of 1 belongs to the labels that go unnamed.
+    """
+
+    models: tuple[str, ...]
+    task: IntArray
+    model: IntArray
+    label: IntArray
+    probability: FloatArray
+
+    def __len__(self) -> int:
+        return len(self.task)
+
+
+def _no_predictions(tasks: IntArray | None) -> Predictions:
+    none = np.empty(0, np.int64)
+    return Predictions((), none, none, none, np.empty(0))
+
+
+@dataclass(frozen=True, eq=False)
 class Evidence:
     """The facts of a project. Tasks and workers without votes must not sway the others."""
 
@@ -85,6 +108,10 @@ class Evidence:
     load_votes: Callable[[], Votes] = field(repr=False)
     # (tasks,): those drawn for a random audit, whose truths are a fair sample once they are known.
     audited: BoolArray = field(default_factory=lambda: np.empty(0, np.bool_))
+    # The predictions on some different tasks, at their cost alone, or with None on all.
+    load_predictions: Callable[[IntArray | None], Predictions] = field(
+        default=_no_predictions, repr=False
+    )
 
     def __post_init__(self) -> None:
         if len(self.audited) != self.n_tasks:
@@ -102,6 +129,11 @@ class Evidence:
     def votes(self) -> Votes:
         """All votes. Gathering them takes time in proportion to the project."""
         return self.load_votes()
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        """All that models have sent. crowdd adds them to a backend's belief, so it need not."""
+        return self.load_predictions(None)
 
     @classmethod
     def from_votes(

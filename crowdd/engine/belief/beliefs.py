@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdd.arrays import read_only
 from crowdd.engine.belief.calibration import Calibration, calibration_of
 from crowdd.engine.belief.chance import is_at_chance
 from crowdd.engine.belief.evidence import change_of, evidence_of, votes_since
+from crowdd.engine.belief.growing import GrowingBelief
+from crowdd.engine.belief.models.fusion import Fusion
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.strategy_runner import StrategyRunner
 from crowdd.plugin import Belief, Evidence, FloatArray, IntArray
@@ -36,12 +36,15 @@ class Fit(NamedTuple):
     stamp: Stamp
     belief: Belief
     at_chance: bool
+    fusion: Fusion | None = None
+    fused: Belief | None = None  # The backend's belief with the models added, if there are any.
 
 
 class Beliefs:
     """belief is usable after catch_up; until then it may be missing or behind."""
 
-    belief: Belief
+    _crowd: GrowingBelief
+    _fused: GrowingBelief  # Without models it is the same object.
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -49,8 +52,17 @@ class Beliefs:
         self.fitted = self.seen = Stamp(-1, 0, 0)
         self.calibration: Calibration | None = None
         self.at_chance = False  # This is as of the last fit.
-        self._probabilities: FloatArray = np.empty((0, 0))  # It has room to grow.
-        self._quality: FloatArray = np.empty(0)
+        self.fusion: Fusion | None = None
+
+    @property
+    def belief(self) -> Belief:
+        """Given all evidence, the models' predictions included."""
+        return self._fused.belief
+
+    @property
+    def crowd(self) -> Belief:
+        """The backend's own, from people alone. Only this one may be handed back to it."""
+        return self._crowd.belief
 
     @property
     def stale(self) -> bool:
@@ -74,7 +86,7 @@ class Beliefs:
 
     def outgrown(self, strategies: StrategyRunner, behind: bool = False) -> bool:
         """Whether enough has changed since the last fit for another to be due."""
-        if strategies.incremental:
+        if strategies.incremental and self.fusion is None and not self._ledger.predictions.count:
             return False
         changes = self._ledger.changes.version - self.fitted.version
         round_is_in = not self.knows_all_truths and not self._ledger.verifications.requests
@@ -87,12 +99,17 @@ class Beliefs:
         belief = strategies.fit(evidence, np.random.default_rng(self._ledger.settings.seed))
         n_labels = len(strategies.problem.labels)
         at_chance = self._ledger.kind.delivers_labels and is_at_chance(evidence, n_labels)
-        return Fit(strategies.belief_key, self._stamp(), _completed(belief, evidence), at_chance)
+        fit = Fit(strategies.belief_key, self._stamp(), _completed(belief, evidence), at_chance)
+        if (fusion := Fusion.fit(self._ledger, evidence, fit.belief)) is None:
+            return fit
+        rows = fusion.apply(self._ledger, np.arange(evidence.n_tasks), belief.probabilities)
+        fused = replace(fit.belief, probabilities=_pinned(rows, evidence.verified))
+        return fit._replace(fusion=fusion, fused=fused)
 
     def adopt(self, fit: Fit, strategies: StrategyRunner) -> None:
         """Take a fit, which may be behind the ledger by now."""
         self.key, self.fitted, self.seen = fit.key, fit.stamp, fit.stamp
-        self._hold(fit.belief)
+        self._hold(fit.belief, fit.fusion, fit.fused)
         self.at_chance = fit.at_chance
         self.calibrate(strategies)
 
@@ -110,22 +127,28 @@ class Beliefs:
         ledger = self._ledger
         if strategies.incremental:
             added = votes_since(ledger, self.seen.rows)
-            belief = strategies.update(self.belief, evidence, added, rng())
-            self._hold(_completed(belief, evidence))
+            belief = _completed(strategies.update(self.crowd, evidence, added, rng()), evidence)
+            self._hold(belief, self.fusion, None)
+            if self.fusion is not None:
+                fused = replace(belief, probabilities=np.empty_like(belief.probabilities))
+                self._fused = GrowingBelief(fused)
+                self._fuse(np.arange(evidence.n_tasks), evidence)
         else:
-            self._grow()
+            self._crowd.grow(ledger.tasks.size, ledger.workers.size)
+            self._fused.grow(ledger.tasks.size, ledger.workers.size)
             changed_at = ledger.tasks.changed_at.values
             if touched is None:
                 tasks = np.flatnonzero(changed_at > self.seen.version)
             else:
                 tasks = touched[changed_at[touched] > self.seen.version]
             if len(tasks):
-                rows = strategies.rescore(self.belief, evidence, change_of(ledger, tasks))
-                self._probabilities[tasks] = _pinned(rows, evidence.verified[tasks])
+                rows = strategies.rescore(self.crowd, evidence, change_of(ledger, tasks))
+                self._crowd.probabilities[tasks] = _pinned(rows, evidence.verified[tasks])
+                self._fuse(tasks, evidence)
         self.seen = self._stamp()
 
     def calibrated(self, tasks: IntArray) -> FloatArray:
-        rows = self._probabilities.take(tasks, axis=0)
+        rows = self._fused.probabilities.take(tasks, axis=0)
         if self.calibration is None:
             return rows
         return _pinned(self.calibration.apply(rows), self._ledger.tasks.verified.values[tasks])
@@ -133,8 +156,8 @@ class Beliefs:
     def dump(self) -> dict[str, Any] | None:
         if self.key is None:
             return None
-        belief = self.belief
-        return {
+        belief = self.crowd
+        state = {
             "key": self.key,
             "fitted": list(self.fitted),
             "seen": list(self.seen),
@@ -144,13 +167,23 @@ class Beliefs:
             "newcomer_quality": belief.newcomer_quality,
             "arrays": dict(belief.arrays),
         }
+        if self.fusion is not None:
+            state["fusion"] = self.fusion.dump()
+            state["fused"] = [self.belief.probabilities, self.belief.worker_quality]
+        return state
 
     def restore(self, state: Mapping[str, Any] | None) -> None:
         if state is not None:
             self.key, self.at_chance = state["key"], state["at_chance"]
             self.fitted, self.seen = Stamp(*state["fitted"]), Stamp(*state["seen"])
             probabilities, quality = state["probabilities"].copy(), state["worker_quality"]
-            self._hold(Belief(probabilities, quality, state["newcomer_quality"], state["arrays"]))
+            crowd = Belief(probabilities, quality, state["newcomer_quality"], state["arrays"])
+            if "fusion" in state:
+                rows, quality = state["fused"]
+                fused = replace(crowd, probabilities=rows.copy(), worker_quality=quality)
+                self._hold(crowd, Fusion.restore(state["fusion"]), fused)
+            else:
+                self._hold(crowd, None, None)
 
     def __getstate__(self) -> tuple[Ledger, dict[str, Any] | None, Calibration | None]:
         # Pickled as it is, the belief would become writable and lose its room to grow.
@@ -163,32 +196,17 @@ class Beliefs:
 
     def _stamp(self) -> Stamp:
         ledger = self._ledger
-        size = ledger.votes.count + ledger.tasks.size
+        size = ledger.votes.count + ledger.tasks.size + ledger.predictions.count
         return Stamp(ledger.changes.version, ledger.answers.size, size)
 
-    def _hold(self, belief: Belief) -> None:
-        self._probabilities, self._quality = belief.probabilities, belief.worker_quality
-        self.belief = Belief(
-            read_only(belief.probabilities),
-            read_only(belief.worker_quality),
-            belief.newcomer_quality,
-            {name: read_only(array) for name, array in belief.arrays.items()},
-        )
+    def _hold(self, crowd: Belief, fusion: Fusion | None, fused: Belief | None) -> None:
+        self.fusion, self._crowd = fusion, GrowingBelief(crowd)
+        self._fused = self._crowd if fused is None else GrowingBelief(fused)
 
-    def _grow(self) -> None:
-        n_tasks, n_workers = self._ledger.tasks.size, self._ledger.workers.size
-        belief = self.belief
-        if len(belief.probabilities) == n_tasks and len(belief.worker_quality) == n_workers:
-            return
-        self._probabilities = _padded(
-            self._probabilities, n_tasks, 1 / len(self._ledger.rules.thresholds)
-        )
-        self._quality = _padded(self._quality, n_workers, belief.newcomer_quality)
-        self.belief = replace(
-            belief,
-            probabilities=read_only(self._probabilities[:n_tasks]),
-            worker_quality=read_only(self._quality[:n_workers]),
-        )
+    def _fuse(self, tasks: IntArray, evidence: Evidence) -> None:
+        if self.fusion is not None:
+            rows = self.fusion.apply(self._ledger, tasks, self._crowd.probabilities[tasks])
+            self._fused.probabilities[tasks] = _pinned(rows, evidence.verified[tasks])
 
 
 def agreement(probabilities: FloatArray, evidence: Evidence, prior: float) -> FloatArray:
@@ -199,14 +217,6 @@ def agreement(probabilities: FloatArray, evidence: Evidence, prior: float) -> Fl
     return (right + assumed) / (
         evidence.answers_per_worker + evidence.record_answers + PRIOR_ANSWERS
     )
-
-
-def _padded(array: NDArray[Any], rows: int, fill: float) -> NDArray[Any]:
-    if rows <= len(array):
-        return array
-    padded = np.full((rows + rows // 4, *array.shape[1:]), fill)
-    padded[: len(array)] = array
-    return padded
 
 
 def _pinned(probabilities: FloatArray, verified: IntArray) -> FloatArray:

@@ -30,6 +30,7 @@ def evidence_of(ledger: Ledger, canonical: bool = False) -> Evidence:
         record_accuracy=workers.record_accuracy.view,
         type_priors=_type_priors(ledger) if workers.types else {},
         load_votes=load_votes,
+        load_predictions=ledger.predictions.of_tasks,
         audited=ledger.verifications.drawn.view,
     )
 

@@ -4,18 +4,19 @@ import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cache
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 import msgpack
 import msgspec
+import numpy as np
 
 from crowdd import limits
 from crowdd.errors import InputError, quoted, suggestion
 from crowdd.events import LATER_FIELDS, Inbound, WorkerRecord
 
 EVENT_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Inbound)}
-_NAME_FIELDS = ("id", "task", "worker", "label", "answer_id", "gold")
+_NAME_FIELDS = ("id", "task", "worker", "label", "answer_id", "model", "gold")
 _RECORD_FIELDS = WorkerRecord.__struct_fields__
 
 _Entry = Inbound | list[Inbound]
@@ -157,6 +158,16 @@ def _is_integer(value: Any) -> bool:
     return type(value) is not str and isinstance(value, Integral) and not isinstance(value, bool)
 
 
+def _respelled_probability(item: tuple[Any, Any]) -> tuple[Any, Any]:
+    label, value = item
+    if isinstance(value, Real) and not isinstance(value, bool):
+        if not 0 <= value <= 1:  # type: ignore[operator]
+            what = "NaN" if value != value else "not between 0 and 1"
+            raise InputError(f"the probability of {quoted(str(label))} is {what}")
+        value = float(value)
+    return str(label) if _is_integer(label) else label, value
+
+
 def _respelled(fields: dict[str, Any]) -> dict[str, Any]:
     """Integers as their digits, dates as Unix seconds, and a record without unknown fields."""
     for name in _NAME_FIELDS:
@@ -166,6 +177,10 @@ def _respelled(fields: dict[str, Any]) -> dict[str, Any]:
         fields["workers"] = [str(name) if _is_integer(name) else name for name in workers]
     if isinstance(record := fields.get("record"), Mapping):
         fields["record"] = {key: record[key] for key in _RECORD_FIELDS if key in record}
+    if isinstance(probabilities := fields.get("probabilities"), Mapping):
+        fields["probabilities"] = dict(map(_respelled_probability, probabilities.items()))
+    if isinstance(confidence := fields.get("confidence"), np.floating):
+        fields["confidence"] = float(confidence)
     time = fields.get("time")
     if isinstance(time, str):
         try:

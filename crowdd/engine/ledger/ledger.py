@@ -16,6 +16,7 @@ from crowdd.engine.ledger.event_ids import EventIds
 from crowdd.engine.ledger.ignored_fields import IgnoredFields
 from crowdd.engine.ledger.leases import Leases
 from crowdd.engine.ledger.part import Part
+from crowdd.engine.ledger.predictions import Predictions
 from crowdd.engine.ledger.progress import Progress
 from crowdd.engine.ledger.records import Configure, Input, Record, SettingsChanged
 from crowdd.engine.ledger.rules import Rules
@@ -48,6 +49,7 @@ class Ledger:
         )
         self.decisions = Decisions(rules, tasks, self.votes)
         self.verifications = Verifications(rules, tasks)
+        self.predictions = Predictions(rules, tasks)
         self.ignored_fields = IgnoredFields()
         self.controls = Controls(rules, tasks, self.verifications, self.ignored_fields)
         self.spend = Spend(rules, workers, answers, self.leases, self.votes, self.verifications)

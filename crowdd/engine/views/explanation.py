@@ -111,7 +111,7 @@ def _explained_answers(step: StepContext, task: int) -> list[ExplainedAnswer]:
 
 def _weights(step: StepContext, change: Change) -> dict[int, float]:
     """By worker: the log odds of a vote's label given that vote alone, less those given none."""
-    votes, belief = change.votes, step.beliefs.belief
+    votes, belief = change.votes, step.beliefs.crowd
     rescore = partial(step.strategies.rescore, belief, step.evidence)
 
     def belief_given(chosen: slice) -> FloatArray:

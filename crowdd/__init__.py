@@ -11,6 +11,7 @@ from crowdd.errors import CrowddError, InputError, PluginError, SettingsError, S
 
 if TYPE_CHECKING:
     from crowdd.client import Client, Delivery
+    from crowdd.engine.audit.certificate import FullCertificate
     from crowdd.engine.ingest.answer_columns import AnswerColumns
     from crowdd.engine.views.explanation import Explanation
     from crowdd.engine.views.results import Results
@@ -28,6 +29,7 @@ __all__ = [
     "CrowddError",
     "Delivery",
     "Explanation",
+    "FullCertificate",
     "InputError",
     "LocalProject",
     "PluginError",
@@ -48,6 +50,7 @@ _HOMES = {
     "Client": "client",
     "Delivery": "client",
     "Explanation": "engine.views.explanation",
+    "FullCertificate": "engine.audit.certificate",
     "LocalProject": "local",
     "Results": "engine.views.results",
     "Settings": "settings",

@@ -11,6 +11,7 @@ import msgspec
 import redis
 
 from crowdd import limits
+from crowdd.engine.audit.certificate import FullCertificate
 from crowdd.engine.ingest.decoding import as_event, several
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.project import Project
@@ -173,6 +174,11 @@ class Client:
         """Why a task has its label."""
         with self._follower.reading(project, installed()) as reader:
             return reader.explain(task)
+
+    def certificate(self, project: str) -> FullCertificate | None:
+        """The certificate for the labels that results gives, or None while there is none."""
+        with self._follower.reading(project, installed()) as reader:
+            return reader.certificate()
 
     def _patiently(self, command: Callable[..., Any], *args: Any) -> Any:
         deadline = time.monotonic() + self._retry_seconds

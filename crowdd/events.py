@@ -10,6 +10,10 @@ from crowdd import limits
 __all__ = [
     "Answer",
     "AnswerRetract",
+    "AuditDesign",
+    "AuditEvidence",
+    "AuditStage",
+    "Certificate",
     "Inbound",
     "NoWork",
     "Outbound",
@@ -20,6 +24,7 @@ __all__ = [
     "Recommendation",
     "Rejected",
     "Skip",
+    "TargetReport",
     "TaskAdd",
     "TaskDecided",
     "TaskRemove",
@@ -44,12 +49,14 @@ Price = Annotated[float, Meta(ge=0, le=limits.PRICE)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
 Status = Literal["open", "decided", "verified", "unresolved"]
-StopReason = Literal["confident", "verified", "max_answers", "budget", "no_workers"]
+StopReason = Literal["confident", "verified", "max_answers", "budget", "no_workers", "target"]
 CancelReason = Literal["expired", "closed", "not_needed", "excluded"]
 NoWorkReason = Literal[
     "no_tasks", "all_in_flight", "none_eligible", "budget", "excluded", "paused", "halted"
 ]
-FinishReason = Literal["done", "budget", "no_workers"]
+FinishReason = Literal["done", "budget", "no_workers", "unverifiable"]
+
+ASSUMPTION = "the expert is right"  # Wherever a proof is shown, so is this.
 
 
 class _In(
@@ -270,12 +277,82 @@ class Recommendation(_Out, tag="recommendation", frozen=True):
     probability: float
 
 
-class ProjectFinished(_Out, tag="project.finished", frozen=True):
+class AuditStage(Struct, frozen=True):
+    """The first `size` draws. It accepts the labels before its sampled error number errors + 1."""
+
+    size: int
+    errors: int
+
+
+class AuditDesign(Struct, frozen=True):
+    """An audit of `population` frozen labels, as it was fixed before any was drawn.
+
+    Each stage is to leave fewer than `limit` errors among the labels that it accepts and did not
+    draw. The chance that any fails is at most `risk`. With a floor, which an audit has when money
+    is short, so many labels are accepted whatever the sample shows, and the bound gives way.
+    """
+
+    population: int
+    limit: int
+    risk: float
+    stages: tuple[AuditStage, ...]
+    floor: int | None
+
+
+class AuditEvidence(Struct, frozen=True):
+    """What one stage of the project's audit with this number has shown. Both count from 1."""
+
+    number: int
+    design: AuditDesign
+    stage: int
+    accepted: int  # How many labels, from the most confident on.
+    sampled_errors: int  # Among those. A drawn task without a truth counts.
+    unsampled_errors: int  # The most that they held outside the sample.
+    mended: int  # Those of the latter that a check has found since.
+    vouched: int  # The accepted labels outside the sample that are delivered unchecked.
+
+
+class Certificate(_Out, tag="certificate", frozen=True):
+    """At least `target` of the labels with this digest are right, if the assumption holds.
+
+    The chance that the project ever issues a false certificate is at most `risk`.
+    """
+
+    target: float
+    risk: float
+    assumption: str
+    tasks: int
+    verified: int
+    most_wrong: int
+    proved: float  # 1 - most_wrong / tasks
+    digest: str
+    audit: AuditEvidence | None  # None if the verified tasks alone prove it.
+
+
+class TargetReport(Struct, frozen=True):
+    """How far an order has come. proved is the share of labels that is shown to be right so far.
+
+    What is left to finish is a forecast. It is None before the first plan, and while the tasks
+    that the expert has skipped put the target out of reach.
+    """
+
+    accuracy: float
+    risk: float
+    certified: bool
+    proved: float
+    answers_to_finish: int | None
+    checks_to_finish: int | None
+    cost_to_finish: float | None
+    assumption: str = ASSUMPTION
+
+
+class ProjectFinished(_Out, tag="project.finished", frozen=True, omit_defaults=True):
     """The project has run out of work, budget or workers, with this much spent."""
 
     reason: FinishReason
     answers: int
     verifications: int
+    target: TargetReport | None = None
 
 
 class Rejected(_Out, tag="rejected", frozen=True):
@@ -294,6 +371,7 @@ Outbound = (
     | TaskDecided
     | TaskReopened
     | Recommendation
+    | Certificate
     | ProjectFinished
     | Rejected
 )

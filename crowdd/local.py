@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from crowdd.engine.audit.certificate import FullCertificate
 from crowdd.engine.ingest import history
 from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.engine.ingest.decoding import as_event, event_or_refusal, several
@@ -104,6 +105,10 @@ class LocalProject:
     def summary(self) -> Summary:
         """Counts and spend as last published, and the audit's bound if there is one."""
         return self._read().summary()
+
+    def certificate(self) -> FullCertificate | None:
+        """The certificate for the labels that results gives, or None while there is none."""
+        return self._read().certificate()
 
     def _read(self) -> Reader:
         if self._reader.project is not self.engine:

@@ -32,11 +32,21 @@ def command(name: str, output: Path | None, as_json: bool, redis_url: str | None
     with client_for(redis_url) as client:
         warn_of_lag(client, name)
         results = client.results(name)
+        has_target = client.settings(name).target_accuracy is not None
     if as_json:
         write_json(results_json(results), output)
     else:
         write_results(output, results)
-    if not results.calibrated and results.recommendation is None and results.tasks:
+    if results.certified:
+        notice(f"These labels are certified; `crowdd certificate {name}` says what that promises.")
+    elif has_target:
+        notice(f"Warning: these labels are not certified; see `crowdd status {name}`.")
+    if (
+        not results.calibrated
+        and not has_target
+        and results.recommendation is None
+        and results.tasks
+    ):
         notice(UNCHECKED)
     if results.at_chance:
         notice(f"Warning: {CHANCE_WARNING}.")

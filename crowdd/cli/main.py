@@ -26,6 +26,7 @@ COMMANDS = {
         "import": "import_file:command",
         "status": "status:command",
         "export": "export:command",
+        "certificate": "certificate:command",
         "explain": "explain:command",
         "workers": "workers:command",
         "follow": "follow:command",

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crowdd.cli import file_options, options
+from crowdd.cli.certificate import describe_target
 from crowdd.cli.file_options import SettingsFlags
-from crowdd.cli.terminal import notice, progress_bar, table, write_json, write_text
+from crowdd.cli.terminal import amount, notice, progress_bar, table, write_json, write_text
 from crowdd.errors import InputError, quoted
 from crowdd.files.options import FileOptions
 
@@ -27,6 +28,17 @@ if TYPE_CHECKING:
 )
 @click.option("--verify", metavar="N|SHARE", help="Truths to reveal, such as 100 or 10%.")
 @click.option(
+    "--target",
+    type=float,
+    metavar="SHARE",
+    help="Buy the cheapest answers and truths that prove this accuracy, such as 0.95. "
+    "With --answer-budget 100%, all the answers are in hand.",
+)
+@click.option("--answer-price", type=float, metavar="P", help="What an answer costs (default 1).")
+@click.option(
+    "--verification-price", type=float, metavar="P", help="What a truth costs (default 10)."
+)
+@click.option(
     "--compare",
     metavar="CHANGES",
     multiple=True,
@@ -42,6 +54,9 @@ def command(
     truth: Path | None,
     answer_budget: str | None,
     verify: str | None,
+    target: float | None,
+    answer_price: float | None,
+    verification_price: float | None,
     compare: tuple[str, ...],
     output: Path | None,
     as_json: bool,
@@ -64,7 +79,13 @@ def command(
     job = read_job(
         files, reading, flags, truth=truth, outputs=[output], defaults={"audit_share": 0}
     )
-    variants = {name: job.settings.changed(each) for name, each in changes.items()}
+    order = {
+        "target_accuracy": target,
+        "answer_price": answer_price,
+        "verification_price": verification_price,
+    }
+    ordered = job.settings.changed({key: v for key, v in order.items() if v is not None})
+    variants = {name: ordered.changed(each) for name, each in changes.items()}
     for settings in variants.values():
         LocalProject(settings)  # a wrong name is refused before the first replay, not after it
     if not job.truth and job.inputs.gold:
@@ -126,4 +147,13 @@ def _side_by_side(runs: dict[str, Replay]) -> str:
         else "Agreement is with the labels that the same strategies give from all the answers.\n"
         "It is not accuracy, which takes --truth."
     )
-    return f"{table(header, rows)}\n\n{footnote}"
+    orders = [
+        table([], [("replay", name), ("cost", _cost(run)), *describe_target(run.target)])
+        for name, run in runs.items()
+        if run.target
+    ]
+    return "\n\n".join([table(header, rows), footnote, *orders])
+
+
+def _cost(run: Replay) -> str:
+    return f"{amount(run.cost)} for {run.answers_used:,} answers and {run.verified:,} checks"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from crowdd.cli.certificate import describe_target
 from crowdd.cli.options import client_for, json_flag, redis_option
 from crowdd.cli.terminal import amount, notice, table, write_json, write_text
 
@@ -43,6 +44,7 @@ def state_of(status: Status) -> str:
 def _lines(s: Status) -> list[tuple[str, str]]:
     budget = "" if s.answer_budget is None else f" of {s.answer_budget:,}"
     limit = "" if s.spend_limit is None else f" of {amount(s.spend_limit)}"
+    cap = "" if s.target and not s.verification_budget else f" of {s.verification_budget:,}"
     controls = ""
     if s.control_tasks:
         controls = f", {s.control_answers:,} of them on {s.control_tasks:,} control tasks"
@@ -59,8 +61,7 @@ def _lines(s: Status) -> list[tuple[str, str]]:
         ("spend", f"{s.spent:,}{budget} answers, {s.in_flight:,} more asked for"),
         (
             "verifications",
-            f"{s.verifications:,} of {s.verification_budget:,}, "
-            f"{s.verifications_requested:,} more asked for",
+            f"{s.verifications:,}{cap}, {s.verifications_requested:,} more asked for",
         ),
         (
             "cost",
@@ -73,7 +74,9 @@ def _lines(s: Status) -> list[tuple[str, str]]:
         lines.append(
             ("recommendation", f"{chosen or 'nothing set'} (probability {s.probability:.3f})")
         )
-    if s.kind == "labeling":
+    if s.target is not None:
+        lines += describe_target(s.target)
+    elif s.kind == "labeling":
         lines.append(("accuracy", _accuracy(s)))
     return [
         *lines,

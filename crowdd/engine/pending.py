@@ -19,8 +19,8 @@ class PendingWork:
     belief_follows: bool = False  # The belief has seen every change but those of touched tasks.
     more_to_offer: bool = False  # The last step stopped short of what it could offer.
     round_due: bool = False  # It had no time to choose a verification round.
-    # The ledger's version when the goal last found nothing to verify, and whether it was settled.
-    nothing_to_verify_at: tuple[int, bool] | None = None
+    # The ledger's version and tasks when the goal last found nothing to verify, and if settled.
+    nothing_to_verify_at: tuple[int, int, bool] | None = None
     _judge_all: bool = False
     _backlog: IntArray = field(default_factory=lambda: np.empty(0, np.int64))
     _conditions: tuple[bool, bool, int] | None = None

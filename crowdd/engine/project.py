@@ -59,7 +59,7 @@ class Project:
             dispatcher.serve(step, self.waiting[0])
             self.waiting.popleft()
         pending.more_to_offer = not hints.behind and dispatcher.offer(step)
-        if settled and not pending.round_due:
+        if settled and not pending.round_due and not pending.busy:
             goal.finish(step)
 
     def begin(self, now: float) -> None:
@@ -212,7 +212,7 @@ class Project:
         """Have the goal choose a round, once the last one is in and the belief knows it."""
         ledger, pending = self.ledger, self.pending
         requests.renew_expired(step, hints)
-        occasion = (ledger.changes.version, settled)
+        occasion = (ledger.changes.version, ledger.tasks.count, settled)
         if (
             hints.behind
             or ledger.settings.paused
@@ -226,7 +226,9 @@ class Project:
             pending.round_due = True
             return
         self.goal.request_verifications(step, settled)
-        if not ledger.verifications.requests:
+        if self.goal.plan_changed:
+            self.start_over()
+        elif not ledger.verifications.requests:
             pending.nothing_to_verify_at = occasion
 
     def _out_of_work(self) -> bool:

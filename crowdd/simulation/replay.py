@@ -12,6 +12,7 @@ from crowdd.engine.audit.report import AuditReport
 from crowdd.engine.belief.evidence import evidence_of
 from crowdd.engine.goals.stopping import TIE_WIDTH
 from crowdd.engine.ingest.answer_columns import AnswerColumns
+from crowdd.engine.ledger.order_records import LeftOut
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.local import LocalProject
 from crowdd.plugin import FloatArray, IntArray
@@ -42,6 +43,7 @@ class Replay(Struct, frozen=True):
     decided counts the scored tasks that closed as confident. decided_confidence is the mean that
     was then claimed, and decided_accuracy the share that was then right.
     majority_vote is the curve of asking 1, 2, 3... workers at random about each task.
+    cost is that of the answers used and the verifications, at the settings' prices.
     """
 
     answers_used: int
@@ -57,6 +59,9 @@ class Replay(Struct, frozen=True):
     audit: AuditReport | None
     curve: list[CurvePoint]
     majority_vote: list[CurvePoint]
+    cost: float = 0.0
+    certified: bool = False
+    target: events.TargetReport | None = None
 
 
 def replay(
@@ -77,11 +82,17 @@ def replay(
     verify: a count, or a share of the tasks that have a truth. With verifications and no
         answer budget, all answers are used. With neither, the stopping rule alone decides.
     progress: called with the answers and verifications spent, and the most there can be.
+
+    With a target_accuracy, the order is for the tasks that have a truth, since no others could be
+    checked. The plan buys answers and checks, and the budgets are caps. An answer budget of all
+    the answers puts them in hand at the start, those on the other tasks too.
     """
     seed = settings.seed if seed is None else seed
     history = _History(answers, truth or {}, settings, registry)
+    is_capped = verify is not None or bool(settings.verification_budget)
     verify = settings.verification_budget if verify is None else verify
-    if verify and not truth:
+    has_target = settings.target_accuracy is not None
+    if (verify or has_target) and not truth:
         raise InputError("verifications can only be replayed with a truth to reveal")
     verifications = _count("the verification budget", verify, history.scored)
     answer_budget = settings.answer_budget if answer_budget is None else answer_budget
@@ -91,16 +102,21 @@ def replay(
 
     changes: dict[str, Any] = {"seed": seed, "verification_budget": verifications, "paused": False}
     opening: list[events.Inbound] = []
-    if budget is None and verifications:
+    if has_target:
+        if is_capped and not verifications:
+            raise InputError("a target cannot be proved with no verifications")
+        project, opening = _ordered(answers, history, settings.changed(changes), budget, registry)
+    elif budget is None and verifications:
         project = LocalProject(settings.changed(changes | {"answer_budget": 0}), registry)
         project.load(answers)
     else:
         changes |= _asking(settings, len(history.task_names), budget)
         project = LocalProject(settings.changed(changes), registry)
         opening += history.offers()
-    if verifications:
+    if verifications and not has_target:
         opening += history.unverifiable()
     most = (len(history.votes) if budget is None else budget) + verifications
+    most += history.scored if has_target and not verifications else 0
     curve, decisions = _play(project, history, opening, most, progress)
 
     results, summary = project.results(), project.summary()
@@ -121,6 +137,9 @@ def replay(
         audit=summary.audit,
         curve=[*curve, CurvePoint(summary.spent, summary.verifications, accuracy)],
         majority_vote=history.majority_vote(np.random.default_rng(seed)),
+        cost=summary.cost,
+        certified=results.certified,
+        target=summary.target,
     )
 
 
@@ -155,7 +174,7 @@ class _History:
         self._truths = np.array([ledger.kind.label_index[label] for label in self.truth.values()])
         self._said: dict[str, dict[str, str]] = {}
 
-    def offers(self) -> list[events.Inbound]:
+    def offers(self) -> list[events.TaskAdd]:
         """Each task, with the workers whose answer to it can be had."""
         self._said = {name: {} for name in self.task_names}
         columns = (self.votes.task, self.votes.worker, self.votes.label)
@@ -178,8 +197,9 @@ class _History:
         return [self.truth[task] == label for task, label in labels if task in self.truth]
 
     def accuracy(self, scores: FloatArray | IntArray) -> float:
-        """Of the top label in each row of a (tasks, labels) array."""
-        scores = scores[self._scored_tasks]
+        """Of the top label in each row of a (tasks, labels) or a (scored, labels) array."""
+        if len(scores) > self.scored:
+            scores = scores[self._scored_tasks]
         on_top = scores >= scores.max(axis=1, keepdims=True) - TIE_WIDTH
         return float((on_top[np.arange(self.scored), self._truths] / on_top.sum(axis=1)).mean())
 
@@ -222,6 +242,25 @@ def _asking(settings: Settings, n_tasks: int, budget: int | None) -> dict[str, A
             key: value for key, value in open_ended.items() if getattr(settings, key) is None
         }
     return changes
+
+
+def _ordered(
+    answers: AnswerColumns,
+    history: _History,
+    settings: Settings,
+    budget: int | None,
+    registry: Registry | None,
+) -> tuple[LocalProject, list[events.Inbound]]:
+    """A project with an order for the tasks that have a truth, and the events that open it."""
+    if budget is not None and budget >= len(history.votes):
+        project = LocalProject(settings.changed({"answer_budget": 0}), registry)
+        project.load(answers)
+        others = [task for task, name in enumerate(history.task_names) if name not in history.truth]
+        project.engine.record(LeftOut(others))
+        return project, []
+    changes = _asking(settings, history.scored, None) | {"answer_budget": budget}
+    offers = [offer for offer in history.offers() if offer.task in history.truth]
+    return LocalProject(settings.changed(changes), registry), list(offers)
 
 
 def _play(

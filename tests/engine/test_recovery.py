@@ -53,6 +53,7 @@ changes = st.fixed_dictionaries(
         "spend_limit": st.none() | st.integers(0, 25),
         "answer_price": st.sampled_from([0, 0.3, 2]),
         "verification_budget": st.integers(0, 3),
+        "target_accuracy": st.sampled_from([None, 0.5, 0.9]),
         "verification_start": st.just("now"),
         "audit_share": st.sampled_from([0, 0.5]),
         "labels": st.just(["cat", "dog", "fox"]),

@@ -29,6 +29,7 @@ class Goal(ABC):
     def __init__(self, ledger: Ledger, dispatcher: Dispatcher) -> None:
         self.ledger, self.dispatcher = ledger, dispatcher
         self.configuration: Choice | None = None  # One choice for all tasks, if the goal has one.
+        self.plan_changed = False  # Its last round may have changed the verdict on any task.
 
     @abstractmethod
     def judge(self, step: StepContext, tasks: IntArray) -> Verdicts:

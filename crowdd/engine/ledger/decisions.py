@@ -5,6 +5,7 @@ from typing import get_args
 import numpy as np
 
 from crowdd import events
+from crowdd.engine.ledger.order import Order
 from crowdd.engine.ledger.part import Part, checks, handles
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.tasks import OPEN, STATUSES, UNRESOLVED, Tasks
@@ -14,15 +15,15 @@ from crowdd.plugin import BoolArray, IntArray
 
 # A reason is stored as its place in this list, so new ones go at the end.
 REASONS: tuple[events.StopReason, ...] = get_args(events.StopReason)
-BY_CONFIDENCE, BY_VERIFICATION, BY_MAXIMUM, BY_BUDGET, BY_NO_WORKERS = range(5)
+BY_CONFIDENCE, BY_VERIFICATION, BY_MAXIMUM, BY_BUDGET, BY_NO_WORKERS, BY_TARGET = range(6)
 
 
 class Decisions(Part):
     name = "decisions"
 
-    def __init__(self, rules: Rules, tasks: Tasks, votes: Votes) -> None:
+    def __init__(self, rules: Rules, tasks: Tasks, votes: Votes, order: Order) -> None:
         super().__init__()
-        self._rules, self._tasks, self._votes = rules, tasks, votes
+        self._rules, self._tasks, self._votes, self._order = rules, tasks, votes, order
         self.label = self.column("label", tasks, np.int32, -1)
         self.reason = self.column("reason", tasks, np.int8)
         self.confidence = self.column("confidence", tasks, np.float64)
@@ -37,6 +38,9 @@ class Decisions(Part):
     def answer_bounds(self, tasks: IntArray) -> tuple[IntArray, IntArray]:
         """The fewest and the most answers that each task should get."""
         requested, rule = self.requested.values[tasks], self._rules.stopping
+        if self._order.active:
+            planned = self._order.answer_bounds(tasks)
+            return np.maximum(requested, planned[0]), np.maximum(requested, planned[1])
         most = rule.max_answers or np.iinfo(np.int32).max
         return np.maximum(requested, rule.min_answers), np.maximum(requested, most)
 
@@ -64,6 +68,10 @@ class Decisions(Part):
     @handles(events.TaskReopened)
     def _reopened(self, event: events.TaskReopened, now: float) -> None:
         self._tasks.set_status(self._tasks.index[event.task], OPEN)
+
+    @handles(events.Certificate)
+    def _certified(self, certificate: events.Certificate, now: float) -> None:
+        self._order.note_certificate(certificate, self.label.values)
 
     @handles(events.TaskDecided)
     def _decided(self, decision: events.TaskDecided, now: float) -> None:

@@ -15,6 +15,7 @@ from crowdd.engine.ledger.eligibility import Eligibility
 from crowdd.engine.ledger.event_ids import EventIds
 from crowdd.engine.ledger.ignored_fields import IgnoredFields
 from crowdd.engine.ledger.leases import Leases
+from crowdd.engine.ledger.order import Order
 from crowdd.engine.ledger.part import Part
 from crowdd.engine.ledger.predictions import Predictions
 from crowdd.engine.ledger.progress import Progress
@@ -47,7 +48,8 @@ class Ledger:
         self.votes = Votes(
             rules, changes, tasks, workers, answers, self.event_ids, self.eligibility, self.leases
         )
-        self.decisions = Decisions(rules, tasks, self.votes)
+        self.order = Order(rules, tasks)
+        self.decisions = Decisions(rules, tasks, self.votes, self.order)
         self.verifications = Verifications(rules, tasks)
         self.predictions = Predictions(rules, tasks)
         self.ignored_fields = IgnoredFields()

@@ -28,7 +28,7 @@ class Progress(Part):
         """There is new work, so a finish that was announced no longer holds."""
         self.finished = None
 
-    @handles(events.Query, events.TaskReopened, events.VerificationRequest)
+    @handles(events.Query, events.TaskReopened, events.VerificationRequest, events.Certificate)
     def _asked_for_more(self, event: object, now: float) -> None:
         self.resume()
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from crowdd.engine.ledger.order_records import OrderNote
 from crowdd.events import Inbound, Outbound
 from crowdd.plugin import FloatArray
 from crowdd.settings import Settings
@@ -51,7 +52,8 @@ class ChanceFinding(Struct, frozen=True, tag="chance"):
 
 
 Input = Inbound | Configure
-Note = Checkpoint | ChanceFinding  # The journal keeps these, but the platform is not sent them.
+# The journal keeps these, but the platform is not sent them.
+Note = Checkpoint | ChanceFinding | OrderNote
 Record = Outbound | Note
 
 

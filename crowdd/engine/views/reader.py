@@ -1,6 +1,7 @@
 """All that can be asked of a project, without changing what it decides."""
 
 from crowdd.engine.audit import rounds
+from crowdd.engine.audit.certificate import FullCertificate, full_certificate
 from crowdd.engine.audit.report import audit_report
 from crowdd.engine.goals.goal import Goal
 from crowdd.engine.project import Project
@@ -25,6 +26,11 @@ class Reader:
 
     def summary(self) -> Summary:
         return summarise(self.project.ledger, audit_report(self.project.ledger))
+
+    def certificate(self) -> FullCertificate | None:
+        ledger = self.project.ledger
+        # Truths that wait to be scored are about to change the labels.
+        return None if ledger.verifications.unscored_audits else full_certificate(ledger)
 
     def results(self) -> Results:
         return results_of(*self.current())

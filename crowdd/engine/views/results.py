@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdd import events
+from crowdd.engine.audit.standing import standing_of
 from crowdd.engine.goals.goal import Goal
 from crowdd.engine.ledger.tasks import STATUSES
 from crowdd.engine.step import StepContext
@@ -17,7 +18,8 @@ class Results:
 
     calibrated says whether a random audit has checked the confidence. If not, it is the model's
     own. recommendation and its probability are for concept projects. at_chance says that the
-    answers agree no more than guesses would.
+    answers agree no more than guesses would. certified says that these labels are exactly those
+    of the project's last certificate.
     """
 
     labels: tuple[str, ...]
@@ -32,6 +34,7 @@ class Results:
     recommendation: dict[str, bool] | None
     probability: float | None
     at_chance: bool = False
+    certified: bool = False
 
 
 def results_of(step: StepContext, goal: Goal) -> Results:
@@ -54,4 +57,5 @@ def results_of(step: StepContext, goal: Goal) -> Results:
         else None,
         probability=choice.probability if choice else None,
         at_chance=step.beliefs.at_chance,
+        certified=step.ledger.order.active and standing_of(step.ledger).certified,
     )

@@ -3,7 +3,9 @@
 from msgspec import Struct
 
 from crowdd.engine.audit.report import AuditReport
+from crowdd.engine.audit.standing import target_report
 from crowdd.engine.ledger.ledger import Ledger
+from crowdd.events import TargetReport
 
 
 class _SummaryByName(Struct, frozen=True, kw_only=True):
@@ -20,6 +22,7 @@ class _SummaryByName(Struct, frozen=True, kw_only=True):
     control_answers: int = 0
     # How often a field was ignored for its value, under keys such as "task.add gold".
     ignored_fields: dict[str, int] = {}
+    target: TargetReport | None = None
 
 
 class Summary(_SummaryByName, frozen=True):
@@ -66,7 +69,7 @@ def summarise(ledger: Ledger, audit: AuditReport | None) -> Summary:
         answer_budget=settings.answer_budget,
         in_flight=ledger.leases.count,
         verifications=ledger.verifications.spent,
-        verification_budget=ledger.verifications.budget,
+        verification_budget=ledger.verifications.budget if settings.verification_budget else 0,
         verifications_requested=len(ledger.verifications.requests),
         rejected=progress.rejected,
         paused=settings.paused,
@@ -81,5 +84,6 @@ def summarise(ledger: Ledger, audit: AuditReport | None) -> Summary:
         spend_limit=settings.spend_limit,
         control_tasks=len(controls),
         control_answers=int(ledger.votes.per_task.values[controls].sum()) if len(controls) else 0,
+        target=target_report(ledger),
         ignored_fields=dict(ledger.ignored_fields.counts),
     )

@@ -1,0 +1,110 @@
+"""How many answers to buy, judged on a few random tasks that were given many: the scouts."""
+
+import math
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdd.engine.audit.forecast import ErrorCurves, Forecast
+from crowdd.plugin import FloatArray, IntArray
+
+_DOUBTS = (0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.06, 0.03)  # The thresholds that are tried.
+_SCOUTS, _SCOUTS_PER_ROOT_TASK = 30, 1.0
+_SCOUT_COST = 0.4  # The most that a scout's answers may cost, in checks.
+_PRICE_PAST_A_CAP = 5  # A check that the budget does not allow counts as so many.
+
+
+class AnswerRule(NamedTuple):
+    """A task gets from least to most answers, and no more once its doubt is this low."""
+
+    least: int
+    most: int
+    doubt: float
+
+    def exceeds(self, other: "AnswerRule") -> bool:
+        """Whether it is another rule that never gives a task fewer answers."""
+        stops_later = (
+            self.doubt <= other.doubt or self.least >= other.most or other.least == other.most
+        )
+        return (
+            self != other and self.least >= other.least and self.most >= other.most and stops_later
+        )
+
+    def answers(self, doubts: FloatArray) -> IntArray:
+        """How many each task gets. doubts: (tasks, 1 + answers), after no answer, one, two..."""
+        enough = doubts <= self.doubt
+        enough[:, : self.least] = False
+        enough[:, min(self.most, doubts.shape[1] - 1)] = True
+        counts: IntArray = enough.argmax(axis=1)
+        return counts
+
+
+class Scouting(NamedTuple):
+    doubts: FloatArray  # (scouts, 1 + answers); a scout's last doubt repeats if it has fewer.
+    answers: IntArray  # (scouts,)
+    paid: IntArray  # (scouts,): as many answers as other tasks have already.
+
+
+class Quote(NamedTuple):
+    rule: AnswerRule
+    answers: float
+    checks: float
+
+
+class Terms(NamedTuple):
+    """What is ordered, and at what prices."""
+
+    tasks: int
+    limit: int  # So many unnoticed errors would break the promise.
+    risk: float
+    answer_price: float
+    check_price: float
+    checks_left: float
+    money_left: float
+
+    def cost(self, quote: Quote) -> float:
+        past_cap = max(quote.checks - self.checks_left, 0)
+        checks = quote.checks + (_PRICE_PAST_A_CAP - 1) * past_cap
+        return quote.answers * self.answer_price + checks * self.check_price
+
+    def starves_checks(self, quote: Quote) -> bool:
+        """If the money will not last, half is kept for checks: nothing else proves anything."""
+        for_answers = quote.answers * self.answer_price
+        total = for_answers + quote.checks * self.check_price
+        return total > self.money_left and for_answers > self.money_left / 2
+
+
+def scout_count(tasks: int) -> int:
+    return min(tasks, _SCOUTS + int(_SCOUTS_PER_ROOT_TASK * math.sqrt(tasks)))
+
+
+def scout_answers(answer_price: float, check_price: float, most: int) -> int:
+    """How many answers a scout gets. None if one costs as much as the truth."""
+    if answer_price >= check_price:
+        return 0
+    if answer_price * most <= _SCOUT_COST * check_price:
+        return most
+    return min(max(int(_SCOUT_COST * check_price / answer_price), 2), most)
+
+
+def rules_between(least: int, most: int) -> list[AnswerRule]:
+    fixed = [AnswerRule(count, count, 0.0) for count in range(least, most + 1)]
+    bounds = product(sorted({max(least, 1), max(least, 2)}), range(2, most + 1), _DOUBTS)
+    return fixed + [AnswerRule(*each) for each in bounds if each[0] < each[1]]
+
+
+def cheapest(
+    rules: list[AnswerRule], scouting: Scouting, curves: ErrorCurves, terms: Terms
+) -> Quote:
+    """The rule under which answers and checks together are expected to cost least."""
+    quotes: dict[bytes, Quote] = {}
+    for rule in rules:
+        counts = np.minimum(rule.answers(scouting.doubts), scouting.answers)
+        bought = np.maximum(counts - scouting.paid, 0)
+        if bought.tobytes() not in quotes:
+            held = np.minimum(scouting.paid + bought, scouting.doubts.shape[1] - 1)
+            doubt = np.sort(scouting.doubts[np.arange(len(held)), held])
+            checks = Forecast(curves, doubt, terms.tasks).audit(terms.limit, terms.risk).checks
+            quotes[bought.tobytes()] = Quote(rule, float(bought.mean()) * terms.tasks, checks)
+    return min(quotes.values(), key=lambda quote: (terms.starves_checks(quote), terms.cost(quote)))

@@ -1,0 +1,135 @@
+"""The plan for a target accuracy, the labels that it has frozen, and the last certificate."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from crowdd import events
+from crowdd.engine.ledger.order_records import (
+    AnswerPlan,
+    CheckRound,
+    FrozenLabels,
+    LeftOut,
+    Outlook,
+)
+from crowdd.engine.ledger.part import Part, handles
+from crowdd.engine.ledger.records import Checkpoint, SettingsChanged
+from crowdd.engine.ledger.rules import Rules
+from crowdd.engine.ledger.tasks import Tasks
+from crowdd.plugin import BoolArray, IntArray
+
+
+class OrderState(Struct):
+    plan: AnswerPlan | None = None
+    rounds: list[CheckRound] = []
+    audit: FrozenLabels | None = None  # A new audit takes the place of the last.
+    audits: int = 0
+    corrections: int = 0  # Unverified labels that have changed since the last targeted round.
+    outlook: Outlook | None = None
+    certificate: events.Certificate | None = None
+
+
+class Order(Part):
+    name = "order"
+
+    def __init__(self, rules: Rules, tasks: Tasks) -> None:
+        super().__init__()
+        self._rules, self._tasks = rules, tasks
+        self.state = OrderState()
+        self.left_out = self.column("left_out", tasks, np.bool_)
+        self.scout = self.column("scout", tasks, np.bool_)
+        self.frozen = self.column("frozen", tasks, np.int32, -1)  # The label that is audited.
+        self.certified = self.column("certified", tasks, np.int32, -1)
+        # What audit.proof last worked out, with the number of tasks then. It is not stored.
+        self.cached_standing: tuple[int, Any] | None = None
+
+    @property
+    def active(self) -> bool:
+        return self._rules.settings.target_accuracy is not None
+
+    def covered(self) -> BoolArray:
+        """The tasks of which the promise speaks."""
+        mask: BoolArray = self._tasks.present.values & ~self.left_out.values
+        return mask
+
+    def fixed_labels(self, tasks: IntArray) -> IntArray:
+        """The label that no refit may change, or -1."""
+        truth, frozen = self._tasks.verified.values[tasks], self.frozen.values[tasks]
+        held = np.where(frozen >= 0, frozen, self.certified.values[tasks])
+        return np.where(truth >= 0, truth, held)
+
+    def answer_bounds(self, tasks: IntArray) -> tuple[IntArray, IntArray]:
+        """The fewest and the most answers that the plan gives each task."""
+        plan = self.state.plan
+        least, most = (0, 0) if plan is None else (plan.least, plan.most)
+        depth = 0 if plan is None or plan.has_rule else plan.depth
+        for_scouts, wanted = self.scout.values[tasks] * depth, ~self.left_out.values[tasks]
+        return np.maximum(for_scouts, least) * wanted, np.maximum(for_scouts, most) * wanted
+
+    @handles(AnswerPlan)
+    def _planned(self, plan: AnswerPlan, now: float) -> None:
+        self.state.plan = plan
+        self.scout.values[:] = False
+        self.scout.values[plan.scouts] = True
+
+    @handles(CheckRound)
+    def _round_requested(self, checks: CheckRound, now: float) -> None:
+        self.state.rounds.append(checks)
+        if not checks.at_random:
+            self.state.corrections = 0
+
+    @handles(FrozenLabels)
+    def _froze(self, audit: FrozenLabels, now: float) -> None:
+        self.state.audit = audit
+        self.state.audits += 1
+        self.frozen.values[:] = self.certified.values[:] = -1
+        self.frozen.values[audit.tasks] = audit.labels
+
+    @handles(Outlook)
+    def _forecast(self, outlook: Outlook, now: float) -> None:
+        self.state.outlook = outlook
+
+    @handles(LeftOut)
+    def _left_out(self, note: LeftOut, now: float) -> None:
+        self.left_out.values[note.tasks] = True
+
+    @handles(events.TaskDecided)
+    def _decided(self, decision: events.TaskDecided, now: float) -> None:
+        if decision.previous is not None and decision.status != "verified":
+            self.state.corrections += not self.left_out.cells[self._tasks.index[decision.task]]
+
+    @handles(events.VerificationRetract)
+    def _truth_retracted(self, event: events.VerificationRetract, now: float) -> None:
+        if (task := self._tasks.index.get(event.task)) is not None:
+            self.certified.cells[task] = -1
+
+    def note_certificate(self, certificate: events.Certificate, labels: IntArray) -> None:
+        """labels: the last published label of every task."""
+        self.state.certificate = certificate
+        self.certified.values[:] = np.where(self.covered(), labels, -1)
+
+    @handles(
+        events.AnswerRetract,
+        events.Certificate,
+        events.TaskAdd,
+        events.TaskRemove,
+        events.Verification,
+        events.VerificationRetract,
+        events.VerificationSkip,
+        Checkpoint,
+        FrozenLabels,
+        LeftOut,
+        SettingsChanged,
+    )
+    def _standing_may_change(self, event: object, now: float) -> None:
+        self.cached_standing = None
+
+    def dump(self) -> dict[str, Any]:
+        return {**super().dump(), "state": msgspec.to_builtins(self.state, builtin_types=[bytes])}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        self.state = msgspec.convert(state["state"], OrderState)

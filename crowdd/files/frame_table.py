@@ -44,7 +44,9 @@ class FrameTable:
     def labels(self, texts: Sequence[str | None], column: str | None, more: Iterable[Any]) -> Any:
         """A series of labels, from a column or else from any cell, or from among more."""
         distinct = [text for text in dict.fromkeys(texts) if text is not None]
-        if column is not None and column in self._series:
+        if column == "":  # the labels are the names of columns
+            sources, nested = [], self._names
+        elif column is not None and column in self._series:
             sources, nested = [self._series[column]], []
         else:
             few = [each for each in self._series.values() if len(each[1]) <= 2 * limits.LABELS]

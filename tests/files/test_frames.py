@@ -144,9 +144,16 @@ def test_a_wide_frame_with_no_ids_has_its_index_for_tasks():
     assert labels_of(result) == {7: "b", 5: "a", 3: "b"}
 
 
+def test_counts_give_the_labels_that_name_their_columns():
+    long = pd.DataFrame(answers()).astype({"label": str})
+    with pytest.warns(UserWarning):
+        result = crowdd.aggregate(pd.crosstab(long.task, long.label), format="vote-counts")
+    assert labels_of(result) == long.groupby("task").label.agg(lambda s: s.mode()[0]).to_dict()
+
+
 def test_a_column_of_lists_is_read_as_votes(library):
     frame = library.DataFrame({"id": [7, 8], "votes": [[1, 1, 2], [2, 2, 2]]})
-    with pytest.warns(UserWarning, match="place in"):
+    with pytest.warns(UserWarning, match="name no workers|unknown"):
         assert labels_of(crowdd.aggregate(frame)) == {7: 1, 8: 2}
 
 

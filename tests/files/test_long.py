@@ -249,6 +249,11 @@ def test_votes_that_name_no_worker_are_read_with_a_notice(read, shape):
     assert "name no workers" in found.said
 
 
+def test_the_order_of_a_list_of_votes_changes_nothing(read):
+    ordered = json.dumps({task: sorted(votes) for task, votes in VOTES.items()})
+    assert read(ordered).stdout == read(json.dumps(VOTES)).stdout
+
+
 def test_json_keyed_by_worker_is_not_read_transposed(read):
     content = json.dumps({w: own(w) for w in WORKERS})
     assert "--row-per-worker" in read(content).said

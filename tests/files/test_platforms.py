@@ -184,7 +184,7 @@ def test_pairwise_gives_the_side_that_was_chosen(read):
 
 
 @pytest.mark.parametrize("more", [{"worker": None}, {"worker": 1, "ground_truth": True}])
-def test_annotations_that_name_no_one_are_counted_by_place(read, more):
+def test_annotations_that_name_no_one_are_each_a_strangers(read, more):
     found = read(studio(lambda w, v: annotation(value={"choices": [v]}, **more), "completions"))
     assert found.votes() == ALL_VOTES
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from crowdd.errors import InputError
 from crowdd.files.formats.shared.questions import marked_question, prefixed
+from crowdd.files.formats.shared.anonymous import make_anonymous
 from crowdd.formats import (
     LEVEL_SEPARATOR,
     Column,
@@ -155,9 +156,4 @@ def _name_workers_otherwise(fields: Fields) -> None:
         fields.worker = Column.constant("", table.owner, len(table))
         fields.found_in["worker"] = "by file name"
     else:
-        fields.worker = table.named("place")
-        fields.found_in["worker"] = "by place in the list"
-        fields.notices.append(
-            "completed_by does not tell the annotators apart, so each place in a task's list "
-            "counts as one worker."
-        )
+        make_anonymous(fields, np.array(list(map(int, table.named("place").cells()))))

@@ -6,6 +6,7 @@ from crowdd import limits
 from crowdd.errors import InputError
 from crowdd.files.formats.shared import names
 from crowdd.files.formats.shared.spread import listed, without_totals
+from crowdd.files.formats.shared.anonymous import make_anonymous
 from crowdd.formats import TASK, Column, Fields, FileFormat, FileOptions, Table, label_key
 
 
@@ -33,20 +34,19 @@ class VoteCounts(FileFormat):
             raise InputError(f"{table.source} counts more than {limits.ANSWERS:,} votes")
         cell = np.repeat(np.arange(counts.size), counts.T.ravel())
         row, index = np.divmod(cell, len(columns))
-        place = np.arange(len(row)) - np.searchsorted(row, row)
         fields = Fields(
             "vote counts",
             table,
             task.take(row),
-            Column("", [str(n + 1) for n in range(place.max(initial=0) + 1)], place),
-            Column.of_values("label", [column.name for column in columns], index),
+            Column.constant("", "", len(row)),
+            Column.of_values("", [column.name for column in columns], index),
             rows=row,
             notices=notices,
-            found_in={"worker": "unknown", "label": f"in the names of {listed(columns)}"},
+            found_in={"label": f"in the names of {listed(columns)}"},
         )
         if unused := [column for column in others if column not in columns]:
             fields.notices.append(f"Left out {listed(unused)}, as no counts of a label.")
-        fields.notices.append("Counts name no workers, so the workers' figures describe no person.")
+        make_anonymous(fields, np.arange(len(row)) - np.searchsorted(row, row))
         return fields
 
 

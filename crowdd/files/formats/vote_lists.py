@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from crowdd.errors import InputError, quoted
 from crowdd.files.formats.long_table import LongTable
 from crowdd.files.formats.shared import names
+from crowdd.files.formats.shared.anonymous import make_anonymous
 from crowdd.formats import (
     LABEL,
     NUMBER,
@@ -254,8 +257,4 @@ def _say_where(
     elif task is not None and task is table.key:
         fields.found_in["task"] = "in the outer keys"
     if fields.worker.name == _PLACE:
-        fields.found_in["worker"] = f"by {_PLACE}"
-        fields.notices.append(
-            "The lists name no workers, so each place in them counts as one, and the workers' "
-            "figures describe no person."
-        )
+        make_anonymous(fields, np.array(list(map(int, fields.worker.values)))[fields.worker.codes])

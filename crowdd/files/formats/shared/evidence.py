@@ -89,7 +89,8 @@ def refuse_counts(table: Table, columns: list[Column], vocabulary: Vocabulary) -
 def refuse_unless_agreeing(table: Table, columns: list[Column]) -> None:
     """Columns that are not named like workers must at least agree like them."""
     header = [column.name for column in columns]
-    if names.mostly(header, names.is_workers_name) or names.series_in(header) == set(header):
+    is_series = names.series_in(header) == set(header) and all(map(names.stem, header))
+    if is_series or names.mostly(header, names.is_workers_name):
         return
     kappa, pairs = agreement(columns)
     if (
@@ -99,7 +100,8 @@ def refuse_unless_agreeing(table: Table, columns: list[Column]) -> None:
     ):
         raise InputError(
             f"{table.source}: {listed(columns, 12)} agree no more than chance, so they may be "
-            "attributes or separate questions, not workers. If they are workers, pass --wide"
+            "attributes or separate questions, not workers. If they are workers, pass --wide; "
+            "if they count the votes for each label, pass --format vote-counts"
         )
 
 

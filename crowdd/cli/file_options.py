@@ -77,6 +77,7 @@ reading_options = _gathered(
     ),
     click.option("--wide", is_flag=True, help="The table has a column for each worker."),
     click.option("--row-per-worker", is_flag=True, help="The table has a column for each task."),
+    click.option("--worker-per-file", is_flag=True, help="Each file is one worker's."),
     click.option(
         "--header", metavar="A,B,C", help="Names for the columns of a file that has no header."
     ),

@@ -26,7 +26,7 @@ class _Subject(NamedTuple):
 
 
 @click.command("report")
-@click.argument("source", metavar="FILE|NAME", required=False)
+@click.argument("sources", metavar="FILE...|NAME", nargs=-1)
 @click.option("--example", is_flag=True, help="Report on simulated data, with no file.")
 @file_options.truth_option
 @file_options.gold_option
@@ -36,7 +36,7 @@ class _Subject(NamedTuple):
 @file_options.reading_options
 @file_options.settings_options
 def command(
-    source: str | None,
+    sources: tuple[str, ...],
     example: bool,
     truth: Path | None,
     gold: tuple[Path, ...],
@@ -53,20 +53,22 @@ def command(
     """
     from crowdd.reports.page import Price, render_report
 
+    source = sources[0] if sources else None
     if example == (source is not None):
         raise click.UsageError("give a file of answers, the name of a project, or --example")
     if output is None and sys.stdout.isatty():
         raise click.UsageError("name the page to write, such as -o report.html")
     cost = Price.parse(price or "$0.05") if price or example else None
-    if source and (source == "-" or (Path(source).exists() and not Path(source).is_dir())):
+    if source and (sources[1:] or _is_a_path(source)):
         from crowdd.cli.file_input import read_job
 
-        path = Path(source)
-        job = read_job(path, reading, flags, gold=gold, truth=truth, outputs=[output])
+        paths = list(map(Path, sources))
+        job = read_job(paths, reading, flags, gold=gold, truth=truth, outputs=[output])
         told = job.inputs.told
-        for each in filter(None, (path, truth, *gold)):  # a page that is forwarded shows no folders
-            told = [line.replace(str(each), each.name) for line in told]
-        subject = _Subject(job.project().engine, path.name, job.truth, told)
+        for each in filter(None, (*paths, truth, *gold)):  # a forwarded page shows no folders
+            told = [line.replace(str(each), each.name) if each.name else line for line in told]
+        title = ", ".join(path.resolve().name for path in paths[:3]) + ", ..." * (len(paths) > 3)
+        subject = _Subject(job.project().engine, title, job.truth, told)
     elif source and not _could_be_a_project(source):
         raise InputError(f"there is no file {source}")
     else:
@@ -89,6 +91,13 @@ def command(
     write_text(page, output)
     if output:
         notice(f"Wrote {output}")
+
+
+def _is_a_path(source: str) -> bool:
+    """A folder that could be a project's name is taken for the project; birds/ is the folder."""
+    if Path(source).is_dir():
+        return not _could_be_a_project(source)
+    return source == "-" or Path(source).exists()
 
 
 def _could_be_a_project(name: str) -> bool:

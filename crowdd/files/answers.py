@@ -88,7 +88,7 @@ def answers_in(
     features: Sequence[str] = (),
 ) -> AnswerFile:
     """Labels that are not given are inferred. Features, if given, are the only tasks allowed."""
-    combined = _found_in(tables, Formats(options))
+    combined = _found_in(tables, options)
     fields, notices = combined.fields, combined.fields.notices
     source = tables[0].source
     source += f" and {counted(len(tables) - 1, 'more file')}" if tables[1:] else ""
@@ -134,7 +134,7 @@ def answers_in(
     return AnswerFile(answers, gold, rows.left_out, summary, notices, source, columns)
 
 
-def _found_in(tables: Sequence[Table], formats: Formats) -> Combined:
+def _found_in(tables: Sequence[Table], options: FileOptions) -> Combined:
     blanks = {table: table.blank() for table in tables}
     empty = [table for table, blank in blanks.items() if blank.all()]
     filled = [t.take(~b) if b.any() else t for t, b in blanks.items() if t not in empty]
@@ -143,7 +143,9 @@ def _found_in(tables: Sequence[Table], formats: Formats) -> Combined:
     for table in filled:
         if table.header[: len(_OWN_RESULTS)] == _OWN_RESULTS:
             raise InputError(f"{table.source} holds crowdd's results, not workers' answers")
-    combined = combine(list(map(formats.read, filled)))
+    if options.worker_per_file and (len(tables) < 2 or options.worker_column):
+        raise InputError("--worker-per-file takes several files, and no --worker-column")
+    combined = combine(list(map(Formats(options).read, filled)), options.worker_per_file)
     combined.fields.notices += [f"{t.source} has no rows." for t in empty]
     return combined
 

@@ -38,7 +38,7 @@ class Combined:
         return place
 
 
-def combine(parts: Sequence[Fields]) -> Combined:
+def combine(parts: Sequence[Fields], worker_per_file: bool) -> Combined:
     parts = [replace(p, task=p.task.mapped(tidy), worker=p.worker.mapped(tidy)) for p in parts]
     sizes = [len(part.task.codes) for part in parts]
     starts = np.cumsum([0, *sizes])
@@ -46,7 +46,8 @@ def combine(parts: Sequence[Fields]) -> Combined:
         return Combined(replace(parts[0]), parts, starts)
     _refuse_unlike(parts)
     notices = list(dict.fromkeys(notice for part in parts for notice in part.notices))
-    parts = _workers_told_apart(_tasks_matched(parts, notices), notices)
+    parts = _tasks_matched(parts, notices)
+    parts = [*map(_by_its_owner, parts)] if worker_per_file else _workers_told_apart(parts, notices)
 
     def stacked(role: str) -> Column | None:
         columns: list[Column | None] = [getattr(part, role) for part in parts]
@@ -134,17 +135,24 @@ def _workers_told_apart(parts: list[Fields], notices: list[str]) -> list[Fields]
     names = [set(part.worker.values) - {""} for part in parts]
     if any(len(each) > 1 for each in names):
         return parts
-    tasks_of: dict[str, set[str]] = {}
-    for part, name in zip(parts, names, strict=True):
-        tasks, earlier = set(part.task.values), tasks_of.setdefault("".join(name), set())
-        is_account = "".join(name).isdigit() or "".join(name).casefold() == "admin"
-        if is_account and 2 * len(tasks & earlier) > min(len(tasks), len(earlier)):
-            notices.append(
-                f"Several files have only the worker {quoted(''.join(name))}, on the same tasks, "
-                "so each file was taken for a worker of its own."
-            )
-            return list(map(_by_its_owner, parts))
-        earlier |= tasks
+    seen: dict[str, dict[str, tuple[str, str]]] = {}
+    for part, name in zip(parts, map("".join, names), strict=True):
+        times = part.time.cells() if part.time else [part.table.source] * len(part.task.codes)
+        said = dict(
+            zip(part.task.cells(), zip(part.label.cells(), times, strict=True), strict=True)
+        )
+        earlier = seen.setdefault(name, {})
+        shared = said.keys() & earlier.keys()
+        # The same label at the same moment is one person's answer, exported twice.
+        are_copies = all(said[task] == earlier[task] for task in shared)
+        if name and 2 * len(shared) > min(len(said), len(earlier)) and not are_copies:
+            found = f"Several files have only the worker {quoted(name)}, on the same tasks"
+            if name.isdigit() or name.casefold() == "admin":
+                notices.append(f"{found}, so each file was taken for a worker of its own.")
+                return list(map(_by_its_owner, parts))
+            notices.append(f"{found}. If each file is another person's, pass --worker-per-file.")
+            return parts
+        earlier |= said
     return parts
 
 

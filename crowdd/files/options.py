@@ -29,6 +29,7 @@ class FileOptions:
     no_answer: tuple[str, ...] = ()
     wide: bool = False
     row_per_worker: bool = False
+    worker_per_file: bool = False
     header: str | None = None
     allow_repeats: bool = False
     keep_test_runs: bool = False

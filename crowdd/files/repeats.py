@@ -42,8 +42,13 @@ def check_repeats(combined: Combined, used: BoolArray, allowed: bool, notices: l
             raise InputError(
                 f"{repeats:,} of {counted(len(task), 'answer')} would be dropped, as another file "
                 "has the same worker on the same task. If the files hold different tasks, name a "
-                "column that tells them apart with --task-column; if each is one worker's, name "
-                f"its answers with --label-column. {_WAY_OUT}"
+                "column that tells them apart with --task-column; if each is another person's, "
+                + (
+                    "pass --worker-per-file"
+                    if fields.rows is None
+                    else "name its answers with --label-column"
+                )
+                + f". {_WAY_OUT}"
             )
     notices.append(
         f"Found {counted(repeats, 'repeat')} of a worker on a task. A worker has one vote a "

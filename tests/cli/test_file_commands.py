@@ -57,6 +57,17 @@ def test_neither_row_order_nor_a_pipe_changes_the_result(folder):
     assert sorted(piped.stdout.split()) == sorted(run("aggregate answers.csv").stdout.split())
 
 
+@pytest.mark.parametrize("command", ["aggregate", "review", "replay", "report"])
+def test_every_command_takes_several_files_or_a_folder(folder, command):
+    (folder / "team").mkdir()
+    rows = rows_of((folder / "answers.csv").read_text())
+    for worker in SKILL:
+        own = [f"{row['task']},{row['label']}" for row in rows if row["worker"] == worker]
+        (folder / "team" / f"{worker}.csv").write_text("\n".join(["task,label", *own]))
+    assert "300 of 300 rows, with 60 tasks, 5 workers" in run(f"{command} team/").stderr
+    assert "60 tasks, 2 workers" in run(f"{command} team/ann.csv team/bo.csv").stderr
+
+
 def test_json_says_what_the_csv_says():
     tasks = json.loads(run("aggregate answers.csv --json").stdout)["tasks"]
     for row in rows_of(run("aggregate answers.csv").stdout):

@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 
+from crowdd.files.formats.shared import anonymous
 from tests.files.crowd import (
     ALL_VOTES,
     ANSWERS,
@@ -252,6 +253,24 @@ def test_votes_that_name_no_worker_are_read_with_a_notice(read, shape):
 def test_the_order_of_a_list_of_votes_changes_nothing(read):
     ordered = json.dumps({task: sorted(votes) for task, votes in VOTES.items()})
     assert read(ordered).stdout == read(json.dumps(VOTES)).stdout
+
+
+def test_very_many_votes_that_name_no_worker_share_a_pool_of_names(read, monkeypatch):
+    monkeypatch.setattr(anonymous, "_MOST_VOTES", 10)
+    monkeypatch.setattr(anonymous, "_POOL", 5)
+    found = read(json.dumps(VOTES))
+    assert found.votes() == ALL_VOTES
+    assert len({worker for _, worker, _ in found.answers}) <= 5
+    assert "repeat" not in found.said
+
+
+def test_lists_for_two_questions_are_not_pooled(read):
+    asked = [("tree", VOTES), ("sharp", dict.fromkeys(VOTES, ("yes", "yes")))]
+    content = lines(
+        {"id": t, "question": q, "votes": v} for q, each in asked for t, v in each.items()
+    )
+    assert "--question, from: sharp, tree" in read(content).said
+    assert read(content, "--question tree").votes() == ALL_VOTES
 
 
 def test_json_keyed_by_worker_is_not_read_transposed(read):

@@ -108,6 +108,14 @@ def test_an_older_and_a_newer_export_count_once(read):
     assert read(files).stdout == read(files, "", ["new.csv"]).stdout
 
 
+def test_one_name_in_every_file_takes_a_flag_unless_it_is_a_tools_account(read):
+    files = each_worker(lambda n, own: table("task,label,worker", [(*row, "me") for row in own]))
+    assert read(files, "--worker-per-file").answers == ANSWERS
+    assert "pass --worker-per-file" in read(files).said
+    twice = table("task,worker,label,time", [(t, 1, v, 5) for t, v in TRUTH.items()])
+    assert "1 worker" in read({"old": twice, "new": twice}).said
+
+
 def test_a_member_who_labelled_nothing_does_no_harm(read):
     files = each_worker(plain) | {
         "admin.csv": table("id,label", [(t, "") for t in TRUTH]),

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from crowdd.errors import InputError
-from crowdd.files.formats.shared.questions import marked_question, prefixed
 from crowdd.files.formats.shared.anonymous import make_anonymous
+from crowdd.files.formats.shared.questions import marked_question, prefixed
 from crowdd.formats import (
     LEVEL_SEPARATOR,
     Column,

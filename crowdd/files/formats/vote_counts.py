@@ -5,8 +5,8 @@ import numpy as np
 from crowdd import limits
 from crowdd.errors import InputError
 from crowdd.files.formats.shared import names
-from crowdd.files.formats.shared.spread import listed, without_totals
 from crowdd.files.formats.shared.anonymous import make_anonymous
+from crowdd.files.formats.shared.spread import listed, without_totals
 from crowdd.formats import TASK, Column, Fields, FileFormat, FileOptions, Table, label_key
 
 

@@ -14,6 +14,7 @@ from crowdd.files.formats.shared.anonymous import make_anonymous
 from crowdd.formats import (
     LABEL,
     NUMBER,
+    QUESTIONS,
     TASK,
     WORKER,
     Column,
@@ -64,6 +65,7 @@ class VoteLists(FileFormat):
         golds = [c for c in table.columns if c is not votes and names.is_golds_name(c.name)]
         # Whatever else the row holds, such as the label that won, is no part of a vote.
         kept = [*golds[:1], *filter(None, [task, *map(table.find, options.task_column)])]
+        kept += [c for c in table.columns if is_named(c, QUESTIONS) and c not in kept]
         first = _first_object(votes)
         by_worker = any(column_key(key) in TASK.tiers[0] + TASK.tiers[1] for key in first)
         if by_worker and not _has(first, WORKER.names):
@@ -202,7 +204,7 @@ def _task_of(table: Table, votes: Column, options: FileOptions) -> Column | None
     plain = [column for column in table.columns if column is not votes]
     ids = [column for column in plain if column.name and names.is_ids_name(column.name)]
     named = [column for name in TASK.names for column in plain if is_named(column, (name,))]
-    first = [column for column in named if not is_named(column, TASK.tiers[-1])]
+    first = [column for column in named if not is_named(column, TASK.tiers[-1] + QUESTIONS)]
     ordered = [*filter(None, [table.key]), *first, *ids, *named]
     return next((c for c in ordered if c.is_unique() and not c.is_empty()), next(iter(first), None))
 

@@ -16,6 +16,7 @@ from crowdd.engine.ingest.decoding import as_event, several
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.project import Project
 from crowdd.engine.strategy_runner import StrategyRunner
+from crowdd.engine.views.content import StoredContent
 from crowdd.engine.views.explanation import Explanation
 from crowdd.engine.views.results import Results
 from crowdd.engine.views.workers import WorkerReport
@@ -179,6 +180,11 @@ class Client:
         """The certificate for the labels that results gives, or None while there is none."""
         with self._follower.reading(project, installed()) as reader:
             return reader.certificate()
+
+    def content(self, project: str, tasks: Iterable[str]) -> dict[str, StoredContent]:
+        """The text and features of each task. A task that the project does not know is left out."""
+        with self._follower.reading(project, installed()) as reader:
+            return reader.content(tasks)
 
     def _patiently(self, command: Callable[..., Any], *args: Any) -> Any:
         deadline = time.monotonic() + self._retry_seconds

@@ -14,6 +14,7 @@ __all__ = [
     "AuditEvidence",
     "AuditStage",
     "Certificate",
+    "ContentRefused",
     "Inbound",
     "NoWork",
     "Outbound",
@@ -133,11 +134,15 @@ class TaskAdd(_Extended, tag="task.add", frozen=True):
     """Add a task, or bring back a removed one. With workers, only they are asked about it.
 
     With gold, its true label, it is a control task: it tests workers, and is no deliverable.
+    text and features are content to learn from. Each replaces the task's earlier one.
     """
 
     task: Name
     workers: tuple[Name, ...] | None = None
     gold: Name | None = None
+    text: str | None = None
+    # JSON has no NaN, and encoders write null for it. It is let in so that it can be named.
+    features: tuple[float | None, ...] | None = None
 
 
 class TaskRemove(_In, tag="task.remove", frozen=True):
@@ -210,7 +215,10 @@ Inbound = (
 
 # These were added to released events. A platform may already send them with another meaning,
 # so a value that cannot be used is ignored, and the event is accepted.
-LATER_FIELDS: dict[type, tuple[str, ...]] = {TaskAdd: ("gold",), WorkerAdd: ("price",)}
+LATER_FIELDS: dict[type, tuple[str, ...]] = {
+    TaskAdd: ("gold", "text", "features"),
+    WorkerAdd: ("price",),
+}
 
 
 class _Out(Struct, frozen=True, gc=False):
@@ -363,6 +371,14 @@ class Rejected(_Out, tag="rejected", frozen=True):
     reason: str
 
 
+class ContentRefused(_Out, tag="content.refused", frozen=True):
+    """The task was added, but this field of its task.add could not be taken."""
+
+    task: str
+    field: str
+    reason: str
+
+
 Outbound = (
     Query
     | QueryCancel
@@ -374,6 +390,7 @@ Outbound = (
     | Certificate
     | ProjectFinished
     | Rejected
+    | ContentRefused
 )
 
 

@@ -17,6 +17,10 @@ CELLS = 100_000_000  # tasks x labels: the size of a belief
 MODELS = 100
 PREDICTED_PROBABILITIES = 50_000_000  # the labels that all predictions name, zeros aside
 
+TEXT_LENGTH = 100_000  # characters in a task's text
+VECTOR_LENGTH = 8_192  # numbers in a task's features
+CONTENT_BYTES = 2 * 2**30  # all the text and features that a project has taken
+
 KEPT_REJECTS = 1_000
 KEPT_REJECT_BYTES = 64 * 2**10
 REMEMBERED_REQUESTS = 10_000  # ids of worker.ready; the ids of facts are kept for good

@@ -13,6 +13,7 @@ from crowdd.engine.ledger.records import Configure
 from crowdd.engine.project import Project
 from crowdd.engine.step import LoadHints
 from crowdd.engine.strategy_runner import StrategyRunner
+from crowdd.engine.views.content import StoredContent
 from crowdd.engine.views.explanation import Explanation
 from crowdd.engine.views.reader import Reader
 from crowdd.engine.views.results import Results
@@ -97,6 +98,10 @@ class LocalProject:
     def explain(self, task: str) -> Explanation:
         """Why a task has its label."""
         return self._read().explain(task)
+
+    def content(self, tasks: Iterable[str]) -> dict[str, StoredContent]:
+        """The text and features of each task. A task that the project does not know is left out."""
+        return self._read().content(tasks)
 
     def review(self, count: int, audit: bool = False) -> list[str]:
         """The unverified tasks most worth verifying or, for an audit, some drawn at random."""

@@ -46,7 +46,7 @@ DEFAULT_STRATEGIES: dict[Kind, dict[str, str]] = {
     },
 }
 # A stored project keeps the behaviour that it had, so a new default is for new projects only.
-_FIRST_DEFAULTS = {"screening": False}
+_FIRST_DEFAULTS = {"screening": False, "learn_from_content": False}
 # How a knowledgeable expert answers by default. Rows: the truth; columns: the answer.
 _INFORMED_OF_THREE = ((0.7, 0.1, 0.2), (0.1, 0.7, 0.2), (0.15, 0.15, 0.7))
 _INFORMED_OF_TWO = ((0.85, 0.15), (0.15, 0.85))
@@ -139,6 +139,8 @@ class Settings(_Table, frozen=True):
     spend_limit: Annotated[float, Meta(ge=0, le=1e15)] | None = None
     target_accuracy: Annotated[float, Meta(gt=0, le=1)] | None = None
     target_risk: Annotated[float, Meta(gt=0, le=0.5)] = 0.05
+    learn_from_content: bool = True
+    embedding_model: Text | None = None
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
@@ -184,6 +186,7 @@ class Settings(_Table, frozen=True):
             "confidence_by_label",
             "audit_share",
             "target_risk",
+            "learn_from_content",
         )
         if self.kind == "labeling":
             other_kind = ("features", "dont_care", "constraints", "expert_types")

@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 def _no_outside_redis(monkeypatch, tmp_path_factory):
     monkeypatch.delenv("CROWDD_REDIS_URL", raising=False)
     monkeypatch.setenv("CROWDD_DATA_DIR", str(tmp_path_factory.getbasetemp() / "embedded"))
+    monkeypatch.setenv("CROWDD_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
 @pytest.fixture

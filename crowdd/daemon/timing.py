@@ -3,6 +3,7 @@
 import time
 
 from crowdd.daemon.health import NAME_BYTES, SharedHealth
+from crowdd.engine.belief.models.content_model import learns_from_content
 from crowdd.engine.project import Project
 from crowdd.engine.strategy_runner import Observer, Work
 from crowdd.errors import PluginError, quoted
@@ -93,6 +94,8 @@ class Costs:
 
     def fit_is_cheap(self) -> bool:
         if self._unsafe or self._project.strategies.backend.slow:
+            return False
+        if learns_from_content(self._project.ledger):
             return False
         if "fit" not in self._last:
             return self.size <= UNTRIED_INLINE_SIZE

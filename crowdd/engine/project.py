@@ -15,6 +15,7 @@ from crowdd.engine.goals import goal_for
 from crowdd.engine.goals.goal import Goal
 from crowdd.engine.ingest import intake
 from crowdd.engine.ingest.decoding import Refusal
+from crowdd.engine.ledger.content_log import ContentLog
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.records import ChanceFinding, Input, Record, Step
 from crowdd.engine.ledger.tasks import OPEN
@@ -50,6 +51,7 @@ class Project:
         """Do what the ledger now calls for. Raises PluginError or SettingsError if it cannot."""
         pending, dispatcher, goal = self.pending, self.working.dispatcher, self.goal
         pending.more_to_offer = pending.round_due = False
+        self._publish_refused_content()
         for refit in self._belief_updates(hints):
             step = self.update_belief(refit)
             self._decide(step, hints)
@@ -171,18 +173,29 @@ class Project:
         return {"ledger": self.ledger.dump(), "beliefs": self.beliefs.dump()}
 
     @classmethod
-    def restore(cls, state: Mapping[str, Any], registry: Registry, id_prefix: str) -> Self:
-        project = cls(Ledger.restore(state["ledger"]), registry, id_prefix)
+    def restore(
+        cls,
+        state: Mapping[str, Any],
+        registry: Registry,
+        id_prefix: str,
+        content: ContentLog | None = None,
+    ) -> Self:
+        project = cls(Ledger.restore(state["ledger"], content), registry, id_prefix)
         project.beliefs.restore(state["beliefs"])
         return project
 
     def copy(self) -> Self:
-        return self.restore(deepcopy(self.dump()), self.registry, self.id_prefix)
+        content = self.ledger.content.log.copy()
+        return self.restore(deepcopy(self.dump()), self.registry, self.id_prefix, content)
 
     def _follow_settings(self, beliefs: Beliefs, pending: PendingWork) -> None:
         dispatcher = dispatcher_for(self.ledger)
         self.working = WorkingState(beliefs, pending, dispatcher, goal_for(self.ledger, dispatcher))
         self._strategies = None
+
+    def _publish_refused_content(self) -> None:
+        for refusal in list(self.ledger.content.unpublished):
+            self.record(events.ContentRefused(output_id(self.id_prefix, self.ledger), *refusal))
 
     def _belief_updates(self, hints: LoadHints) -> Iterator[bool]:
         """Whether to refit, for each update that this step needs. Most steps need one."""

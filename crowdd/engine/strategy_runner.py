@@ -58,6 +58,8 @@ class StrategyRunner:
                 [feature.prior for feature in settings.features.values()],
                 settings.all_expert_types,
                 settings.dont_care,
+                # It is left out when it is off, so that the beliefs of older projects stay good.
+                *([["content", settings.embedding_model]] if settings.learn_from_content else []),
             ]
         )
 

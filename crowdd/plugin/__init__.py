@@ -25,6 +25,7 @@ from crowdd.plugin.data import (
     Pick,
     Predictions,
     Problem,
+    TaskContent,
     View,
     Votes,
 )
@@ -51,6 +52,7 @@ __all__ = [
     "SettingsError",
     "Strategy",
     "StrategyOptions",
+    "TaskContent",
     "VerificationSelector",
     "View",
     "Votes",

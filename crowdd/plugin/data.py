@@ -94,6 +94,20 @@ def _no_predictions(tasks: IntArray | None) -> Predictions:
 
 
 @dataclass(frozen=True, eq=False)
+class TaskContent:
+    """The text and the features that came with the tasks. Ask for many tasks a part at a time.
+
+    texts(tasks): a string for each, which is empty if the task has none.
+    features(tasks): (tasks, width), with NaN in the row of a task that has none.
+    """
+
+    has_text: BoolArray  # (tasks,)
+    has_features: BoolArray  # (tasks,)
+    texts: Callable[[IntArray], list[str]]
+    features: Callable[[IntArray], NDArray[np.float32]]
+
+
+@dataclass(frozen=True, eq=False)
 class Evidence:
     """The facts of a project. Tasks and workers without votes must not sway the others."""
 
@@ -112,6 +126,7 @@ class Evidence:
     load_predictions: Callable[[IntArray | None], Predictions] = field(
         default=_no_predictions, repr=False
     )
+    load_content: Callable[[], TaskContent] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if len(self.audited) != self.n_tasks:
@@ -134,6 +149,20 @@ class Evidence:
     def predictions(self) -> Predictions:
         """All that models have sent. crowdd adds them to a backend's belief, so it need not."""
         return self.load_predictions(None)
+
+    @cached_property
+    def content(self) -> TaskContent:
+        """What the tasks are about. Getting it takes time in proportion to the tasks."""
+        if self.load_content:
+            return self.load_content()
+        nothing = np.zeros(self.n_tasks, np.bool_)
+        nothing.flags.writeable = False
+        return TaskContent(
+            nothing,
+            nothing,
+            lambda tasks: [""] * len(tasks),
+            lambda tasks: np.empty((len(tasks), 0), np.float32),
+        )
 
     @classmethod
     def from_votes(

@@ -1,4 +1,4 @@
-"""A whole project as one blob: its ledger and belief, and what waits in its streams."""
+"""A whole project as one blob: its ledger, content and belief, and what waits in its streams."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from crowdd.engine.ledger.content_log import ContentLog
 from crowdd.engine.project import Project
 from crowdd.errors import StoreError
 from crowdd.registry import Registry
@@ -25,13 +26,15 @@ def back_up(server: Server, name: str, registry: Registry) -> bytes:
     reply = server.run(scripts.STREAMS, log.keys.fixed)
     meta = decode_meta(name, reply and reply[0])
     _, unread, outputs, rejects, groups = reply
+    project = log.load_at(meta, registry)
     return snapshots.encode(
         {
             "name": name,
             "settings": meta.settings,
             "epoch": meta.epoch,
             "last_input": unread[-1][0].decode() if unread else meta.cursor,
-            "project": log.load_at(meta, registry).dump(),
+            "project": project.dump(),
+            "content": list(project.ledger.content.log.blocks()),
             "input": unread,
             "output": outputs,
             "rejects": rejects,
@@ -47,7 +50,8 @@ def restore(
     version, state = snapshots.decode(blob)
     with snapshots.as_damage():
         name = name or state["name"]
-        project = Project.restore(migrated_project(state["project"], version), registry, "")
+        stored = migrated_project(state["project"], version)
+        project = Project.restore(stored, registry, "", ContentLog.of(state.pop("content", ())))
         settings = Settings.from_stored(msgspec.json.decode(state["settings"]))
         streams = [state["input"], state["output"], state["rejects"]]
     if not replace and catalog.exists(server, name):

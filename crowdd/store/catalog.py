@@ -9,13 +9,14 @@ from crowdd import limits
 from crowdd.engine.audit.report import audit_report
 from crowdd.engine.belief.chance import CHANCE_WARNING
 from crowdd.engine.project import Project
+from crowdd.engine.views.content import content_warnings
 from crowdd.engine.views.summary import Summary, summarise
 from crowdd.errors import StoreError
 from crowdd.settings import Settings
-from crowdd.store import keys, members, scripts, snapshots
+from crowdd.store import content, keys, members, scripts, snapshots
 from crowdd.store.connection import Server
 from crowdd.store.keys import Keys
-from crowdd.store.log import ProjectLog, new_token
+from crowdd.store.log import STAGED_SECONDS, ProjectLog, new_token
 from crowdd.store.meta import Meta, NoProjectError, damaged, decode_meta
 from crowdd.store.migrations import FORMAT
 
@@ -59,6 +60,8 @@ def create(
     # There are two copies, so that there is one to fall back on from the start.
     uploads = [log.upload_blob(blob).name for _ in range(2)]
     blob_keys = [log.keys.snapshot(upload) for upload in uploads]
+    staged_content = f"{log.keys.prefix}staged:{new_token()}"
+    content.stage(server, staged_content, project.ledger.content.log, STAGED_SECONDS)
     meta = Meta(
         format=FORMAT,
         epoch=new_token()[:8],
@@ -76,7 +79,7 @@ def create(
     _, replaced = _snapshots_of(server, log.keys)
     # The name is listed first, since a project that is not listed would never be served.
     server.client.sadd(keys.PROJECTS, name)
-    all_keys = [*log.keys.fixed, *blob_keys, *staged]
+    all_keys = [*log.keys.fixed, *blob_keys, log.keys.content, staged_content, *staged]
     outcome = server.run(
         scripts.CREATE, all_keys, "replace" if replace else "", input_after, *fields
     )
@@ -84,7 +87,7 @@ def create(
         server.client.sadd(keys.PROJECTS, name)  # A delete may have run in between.
         server.client.unlink(*replaced)
         return
-    server.client.unlink(*blob_keys, *staged)
+    server.client.unlink(*blob_keys, staged_content, *staged)
     if outcome == b"exists":
         raise StoreError(f"project {name} exists already")
     server.client.srem(keys.PROJECTS, name)
@@ -110,7 +113,7 @@ def delete(server: Server, name: str) -> None:
     require(server, name)
     while True:
         newest, blob_keys = _snapshots_of(server, own)
-        if server.run(scripts.DELETE, [*own.fixed, *blob_keys], newest) is not None:
+        if server.run(scripts.DELETE, [*own.fixed, own.content, *blob_keys], newest) is not None:
             server.client.srem(keys.PROJECTS, name)
             return
 
@@ -141,6 +144,7 @@ def status(server: Server, name: str, alive: Sequence[str], crash_loop: str = ""
             f"the field `{field}` of {count:,} {event} events was ignored, because its value is "
             "not one that docs/protocol.md allows; the events themselves were accepted"
         )
+    warnings += content_warnings(summary.content)
     if full:
         warnings.append(
             "Redis is out of memory and refuses new events; the daemon works off those that wait, "

@@ -22,6 +22,7 @@ class Keys:
         self.meta = self.prefix + "meta"
         self.journal = self.prefix + "journal"
         self.rejects = self.prefix + "rejects"
+        self.content = self.prefix + "content"
 
     @property
     def fixed(self) -> list[str]:

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from crowdd import limits
+from crowdd.engine.ledger.content_log import ContentLog
 from crowdd.engine.ledger.records import Step
 from crowdd.engine.project import Project
 from crowdd.engine.views.summary import Summary
 from crowdd.errors import StoreError
 from crowdd.registry import Registry
-from crowdd.store import journal, scripts, snapshots
+from crowdd.store import content, journal, scripts, snapshots
 from crowdd.store.connection import Server
 from crowdd.store.keys import Keys
 from crowdd.store.meta import Meta, damaged, decode_meta
@@ -27,6 +28,7 @@ from crowdd.store.snapshots import DamagedError
 CHUNK_BYTES = 4 * 2**20  # a snapshot is a list of these, so that no one command stalls Redis
 STAGED_SECONDS = 3_600  # what a crash leaves half written expires after this
 _JOURNAL_PAGE = 200
+_BYTES_PER_EVENT = 1_000
 _LOAD_ATTEMPTS = 5
 
 _ENCODERS = {"json": msgspec.json.Encoder().encode, "msgpack": msgspec.msgpack.Encoder().encode}
@@ -89,6 +91,8 @@ class ProjectLog:
         self._snapshots: list[str] = []
         self._epoch = ""
         self._last_checksum: bytes | None = None  # That of the step at which the load ended.
+        self._content = ContentLog()  # It is that of the project that was loaded.
+        self._stored_content = self._content.mark
 
     def load(self, registry: Registry) -> Project:
         """The project as of its last commit. A daemon may be committing meanwhile."""
@@ -137,13 +141,13 @@ class ProjectLog:
         return True
 
     def commit(self, commit: Commit) -> None:
-        """Write outputs, journal entry and cursor together, or raise StaleError."""
+        """Write outputs, journal entry, new content and cursor together, or raise StaleError."""
         step = journal.encode_step(commit.step)
         outputs = list(map(_ENCODERS[commit.output_format], commit.step.outputs))
         rejects = commit.rejects[-limits.KEPT_REJECTS :]
         full, *losses = self._checked(
             scripts.COMMIT,
-            (),
+            [self.keys.content],
             commit.head,
             self.commit_number + 1,
             commit.cursor,
@@ -156,10 +160,12 @@ class ProjectLog:
             limits.KEPT_REJECTS,
             *scripts.packed(outputs),
             *scripts.packed([value for reject in rejects for value in reject.as_bytes()]),
+            content.encode(self._content.since(self._stored_content)),
         )
         self.head, self.cursor, self.halted = commit.head, commit.cursor, commit.halted
         self.commit_number += 1
-        self.journalled += _weight(commit.step)
+        self._stored_content = self._content.mark
+        self.journalled += _weight(commit.step, step)
         self.redis_is_full = bool(full)
         if losses:
             self.lost_input = (losses[0], losses[1].decode())
@@ -221,16 +227,20 @@ class ProjectLog:
         state = snapshots.decode_project(blob)
         del blob
         with snapshots.as_damage():
-            project = Project.restore(state, registry, id_prefix)
+            blocks = content.read(self.server, self.keys, _commit_of(snapshot))
+            project = Project.restore(state, registry, id_prefix, ContentLog.of(blocks))
             self.journalled = 0
             self._replay(project, steps)
         self._good_snapshot = snapshot
+        self._content = project.ledger.content.log
+        self._stored_content = self._content.mark
         return project
 
     def _replay(self, project: Project, steps: list[bytes]) -> None:
-        for step in map(journal.decode_step, steps):
+        for stored in steps:
+            step = journal.decode_step(stored)
             project.replay_step(step)
-            self.journalled += _weight(step)
+            self.journalled += _weight(step, stored)
 
     def _checksum_of(self, number: int) -> bytes | None:
         """None if the journal no longer holds the step."""
@@ -259,5 +269,6 @@ def _commit_of(snapshot: str) -> int:
     return int(snapshot.partition("-")[0])
 
 
-def _weight(step: Step) -> int:
-    return 5 + len(step.inputs) + len(step.records)
+def _weight(step: Step, stored: bytes) -> int:
+    """Large events count by their size, so that the journal does not keep content for long."""
+    return 5 + max(len(step.inputs) + len(step.records), len(stored) // _BYTES_PER_EVENT)

@@ -87,8 +87,10 @@ local function watch_input(old_cursor, had_marker, cursor)
 end
 """
 
+# KEYS then: the content.
 # ARGV: head, new head, commit, cursor, entries read, step, checksum, summary, halted, the outputs'
-# field, rejects to keep; then the outputs, packed; then five values for each reject, packed.
+# field, rejects to keep; then the outputs, packed; then five values for each reject, packed;
+# then a block of content, or nothing.
 # Returns whether Redis is full and, if input was read, the losses.
 COMMIT = (
     _PRELUDE
@@ -101,6 +103,7 @@ if redis.call('HGET', meta, 'head') == ARGV[2] then return {is_full()} end  -- t
     + """
 local wrong = not_a_stream()
 if wrong then return wrong end
+local content, block = KEYS[6], ARGV[16]
 local old_cursor = redis.call('HGET', meta, 'cursor')
 local had_marker = has_marker(old_cursor)
 
@@ -117,6 +120,10 @@ end
 
 local full = is_full()
 write_even_if_full()
+if block ~= '' then
+  -- It is the first write, so that nothing is written if the key is of another type.
+  redis.call('XADD', content, ARGV[3] .. '-0', 'block', block)
+end
 redis.call('XADD', journal, ARGV[3] .. '-0', 'step', ARGV[6], 'crc32', ARGV[7])
 for payload in each_value(ARGV[12], ARGV[13]) do
   redis.call('XADD', output, '*', ARGV[10], payload)
@@ -213,8 +220,9 @@ return 1
 """
 )
 
-# KEYS then: two snapshots, and for a restore the three staged streams. ARGV: "replace" or "", the
-# id after which input that waits here follows the staged input, then fields and values.
+# KEYS then: two snapshots, the content and its staged form, and for a restore the three staged
+# streams. ARGV: "replace" or "", the id after which input that waits here follows the staged
+# input, then fields and values.
 CREATE = (
     _PRELUDE
     + """
@@ -222,23 +230,24 @@ local replacing = redis.call('EXISTS', meta) == 1
 if replacing and ARGV[1] ~= 'replace' then return 'exists' end
 local wrong = not_a_stream()
 if wrong then return wrong end
-if KEYS[8] then
+if KEYS[10] then
   if not replacing and redis.call('XLEN', output) > 0 then return 'in use' end
   for _, entry in ipairs(redis.call('XRANGE', input, '(' .. ARGV[2], '+')) do
-    redis.call('XADD', KEYS[8], '*', unpack(entry[2]))
+    redis.call('XADD', KEYS[10], '*', unpack(entry[2]))
   end
-  redis.call('EXPIRE', KEYS[8], 60)
+  redis.call('EXPIRE', KEYS[10], 60)
   redis.call('DEL', input, meta)
   -- The platform keeps its place in the outputs that it is reading.
-  if replacing then redis.call('DEL', KEYS[9]) end
+  if replacing then redis.call('DEL', KEYS[11]) end
 end
 redis.call('HSET', meta, unpack(ARGV, 3))
 redis.call('DEL', journal, rejects)
 redis.call('PERSIST', KEYS[6])
 redis.call('PERSIST', KEYS[7])
-for i, key in ipairs({input, output, rejects}) do
-  if KEYS[7 + i] and redis.call('PERSIST', KEYS[7 + i]) == 1 then
-    redis.call('RENAME', KEYS[7 + i], key)
+redis.call('UNLINK', KEYS[8])
+for i, key in ipairs({KEYS[8], input, output, rejects}) do
+  if KEYS[8 + i] and redis.call('PERSIST', KEYS[8 + i]) == 1 then
+    redis.call('RENAME', KEYS[8 + i], key)
   end
 end
 local added = ever_added() or 0
@@ -260,7 +269,7 @@ return entry
 """
 )
 
-# KEYS then: its snapshots. ARGV: the name of the newest.
+# KEYS then: its content and its snapshots. ARGV: the name of the newest.
 DELETE = (
     _PRELUDE
     + """

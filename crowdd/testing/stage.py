@@ -115,7 +115,8 @@ class Stage:
     def restart(self) -> None:
         """Go on from a snapshot, with new strategy objects."""
         state = snapshots.decode_project(snapshots.encode(self.project.dump()))
-        self.project = Project.restore(state, self.case.registry, "check")
+        content = self.project.ledger.content.log
+        self.project = Project.restore(state, self.case.registry, "check", content)
 
 
 def _portions(candidates: IntArray) -> Iterator[tuple[IntArray, int]]:

@@ -31,6 +31,7 @@ def evidence_of(ledger: Ledger, canonical: bool = False) -> Evidence:
         type_priors=_type_priors(ledger) if workers.types else {},
         load_votes=load_votes,
         load_predictions=ledger.predictions.of_tasks,
+        load_content=ledger.content.view,
         audited=ledger.verifications.drawn.view,
     )
 

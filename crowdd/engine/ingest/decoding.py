@@ -114,6 +114,8 @@ def _field_type(kind: type, name: str) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
     if hasattr(value, "item"):  # a numpy scalar
         return value.item()
     raise InputError(f"an event cannot hold a {type(value).__name__}")
@@ -181,6 +183,11 @@ def _respelled(fields: dict[str, Any]) -> dict[str, Any]:
         fields["probabilities"] = dict(map(_respelled_probability, probabilities.items()))
     if isinstance(confidence := fields.get("confidence"), np.floating):
         fields["confidence"] = float(confidence)
+    features = fields.get("features")
+    if isinstance(features, np.ndarray):
+        fields["features"] = features.tolist()
+    elif isinstance(features, list | tuple) and features and isinstance(features[0], np.generic):
+        fields["features"] = [x.item() if isinstance(x, np.generic) else x for x in features]
     time = fields.get("time")
     if isinstance(time, str):
         try:

@@ -9,6 +9,8 @@ import numpy as np
 from crowdd import limits
 from crowdd.engine.ledger.answers import Answers
 from crowdd.engine.ledger.changes import Changes
+from crowdd.engine.ledger.content import Content
+from crowdd.engine.ledger.content_log import ContentLog
 from crowdd.engine.ledger.controls import Controls
 from crowdd.engine.ledger.decisions import Decisions
 from crowdd.engine.ledger.eligibility import Eligibility
@@ -52,6 +54,7 @@ class Ledger:
         self.decisions = Decisions(rules, tasks, self.votes, self.order)
         self.verifications = Verifications(rules, tasks)
         self.predictions = Predictions(rules, tasks)
+        self.content = Content(tasks)
         self.ignored_fields = IgnoredFields()
         self.controls = Controls(rules, tasks, self.verifications, self.ignored_fields)
         self.spend = Spend(rules, workers, answers, self.leases, self.votes, self.verifications)
@@ -99,13 +102,15 @@ class Ledger:
         self._apply(record, now)
 
     def dump(self) -> dict[str, Any]:
-        """Plain values and arrays, which share memory with the ledger."""
+        """Plain values and arrays, which share memory with the ledger. content.log is left out."""
         parts = {part.name: part.dump() for part in self.parts}
         return {"settings": self.settings.to_stored(), "parts": parts}
 
     @classmethod
-    def restore(cls, state: Mapping[str, Any]) -> Self:
-        return cls(Settings.from_stored(state["settings"]), state["parts"])
+    def restore(cls, state: Mapping[str, Any], content: ContentLog | None = None) -> Self:
+        ledger = cls(Settings.from_stored(state["settings"]), state["parts"])
+        ledger.content.attach(content or ContentLog())
+        return ledger
 
     def _restore_parts(self, stored: Mapping[str, Any]) -> None:
         for part in self.parts:

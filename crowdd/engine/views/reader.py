@@ -1,11 +1,14 @@
 """All that can be asked of a project, without changing what it decides."""
 
+from collections.abc import Iterable
+
 from crowdd.engine.audit import rounds
 from crowdd.engine.audit.certificate import FullCertificate, full_certificate
 from crowdd.engine.audit.report import audit_report
 from crowdd.engine.goals.goal import Goal
 from crowdd.engine.project import Project
 from crowdd.engine.step import StepContext
+from crowdd.engine.views.content import StoredContent, content_of
 from crowdd.engine.views.explanation import Explanation, explain
 from crowdd.engine.views.results import Results, results_of
 from crowdd.engine.views.summary import Summary, summarise
@@ -45,6 +48,9 @@ class Reader:
         if task is None or not (tasks.present.cells[task] or tasks.verified.cells[task] >= 0):
             raise InputError(f"the project has no task {quoted(name)}")
         return explain(*self.current(), task)
+
+    def content(self, names: Iterable[str]) -> dict[str, StoredContent]:
+        return content_of(self.project.ledger, names)
 
     def review(self, count: int, audit: bool) -> list[str]:
         """The unverified tasks most worth verifying or, for an audit, some drawn at random."""

@@ -5,6 +5,7 @@ from msgspec import Struct
 from crowdd.engine.audit.report import AuditReport
 from crowdd.engine.audit.standing import target_report
 from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.views.content import ContentSummary, summarise_content
 from crowdd.events import TargetReport
 
 
@@ -23,6 +24,7 @@ class _SummaryByName(Struct, frozen=True, kw_only=True):
     # How often a field was ignored for its value, under keys such as "task.add gold".
     ignored_fields: dict[str, int] = {}
     target: TargetReport | None = None
+    content: ContentSummary | None = None  # It is None if no task came with text or features.
 
 
 class Summary(_SummaryByName, frozen=True):
@@ -86,4 +88,5 @@ def summarise(ledger: Ledger, audit: AuditReport | None) -> Summary:
         control_answers=int(ledger.votes.per_task.values[controls].sum()) if len(controls) else 0,
         target=target_report(ledger),
         ignored_fields=dict(ledger.ignored_fields.counts),
+        content=summarise_content(ledger),
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdd.engine.belief.models import content_model
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.plugin import Evidence, FloatArray, Predictions
 
@@ -15,7 +16,7 @@ Learned = Mapping[str, NDArray[np.floating[Any]]]
 # changes nothing, may run in another process, and must not let a task teach its own prediction.
 Learner = Callable[[Ledger, Evidence, FloatArray], Learned]
 
-LEARNERS: list[Learner] = []
+LEARNERS: list[Learner] = [content_model.learn]
 
 
 def learn(ledger: Ledger, evidence: Evidence, from_people: FloatArray) -> dict[str, NDArray[Any]]:

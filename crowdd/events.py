@@ -36,10 +36,12 @@ __all__ = [
     "VerificationRetract",
     "VerificationSkip",
     "WorkerAdd",
+    "WorkerBenched",
     "WorkerExclude",
     "WorkerReady",
     "WorkerRecord",
     "WorkerRestore",
+    "WorkerReturned",
     "json_schemas",
 ]
 
@@ -55,6 +57,8 @@ CancelReason = Literal["expired", "closed", "not_needed", "excluded"]
 NoWorkReason = Literal[
     "no_tasks", "all_in_flight", "none_eligible", "budget", "excluded", "paused", "halted"
 ]
+BenchReason = Literal["guessing", "price", "selector"]
+ReturnReason = Literal["evidence", "probation", "restored", "needed", "settings"]
 FinishReason = Literal["done", "budget", "no_workers", "unverifiable"]
 
 ASSUMPTION = "the expert is right"  # Wherever a proof is shown, so is this.
@@ -183,7 +187,7 @@ class WorkerExclude(_In, tag="worker.exclude", frozen=True):
 
 
 class WorkerRestore(_In, tag="worker.restore", frozen=True):
-    """Undo an exclusion."""
+    """Undo an exclusion, or overrule a benching."""
 
     worker: Name
 
@@ -242,11 +246,40 @@ class QueryCancel(_Out, tag="query.cancel", frozen=True):
     reason: CancelReason
 
 
-class NoWork(_Out, tag="no_work", frozen=True):
-    """The reply to a worker.ready that gets no query."""
+class NoWork(_Out, tag="no_work", frozen=True, omit_defaults=True):
+    """The reply to a worker.ready that gets no query.
+
+    passed_over: the work is kept for better workers for now, and this one may ask again.
+    """
 
     worker: str
     reason: NoWorkReason
+    benched: bool = False
+    passed_over: bool = False
+
+
+class WorkerBenched(_Out, tag="worker.benched", frozen=True):
+    """The worker gets no more queries until worker.returned. evidence can be shown to them.
+
+    Of their recent answers, so many were compared and so many agreed, where guesses would agree
+    by_chance times. doubt is the probability that their answers tell next to nothing.
+    """
+
+    worker: str
+    reason: BenchReason
+    evidence: str
+    compared: int
+    agreed: int
+    by_chance: float
+    doubt: float
+
+
+class WorkerReturned(_Out, tag="worker.returned", frozen=True):
+    """A benched worker may be asked again."""
+
+    worker: str
+    reason: ReturnReason
+    evidence: str
 
 
 class VerificationRequest(_Out, tag="verification.request", frozen=True):
@@ -383,6 +416,8 @@ Outbound = (
     Query
     | QueryCancel
     | NoWork
+    | WorkerBenched
+    | WorkerReturned
     | VerificationRequest
     | TaskDecided
     | TaskReopened

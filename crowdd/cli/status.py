@@ -56,7 +56,7 @@ def _lines(s: Status) -> list[tuple[str, str]]:
             f"{s.tasks:,}: {s.open:,} open, {s.decided:,} decided, {s.verified:,} verified, "
             f"{s.unresolved:,} unresolved",
         ),
-        ("workers", f"{s.workers:,}" + (f", {s.excluded:,} excluded" if s.excluded else "")),
+        ("workers", _workers(s)),
         ("answers", f"{s.answers:,} count{controls}"),
         ("spend", f"{s.spent:,}{budget} answers, {s.in_flight:,} more asked for"),
         (
@@ -85,6 +85,11 @@ def _lines(s: Status) -> list[tuple[str, str]]:
         ("unread outputs", f"{s.unread:,}"),
         ("served by", s.owner or "no one"),
     ]
+
+
+def _workers(status: Status) -> str:
+    counts = {"excluded": status.excluded, "benched": status.benched}
+    return ", ".join([f"{status.workers:,}", *(f"{n:,} {what}" for what, n in counts.items() if n)])
 
 
 def _accuracy(status: Status) -> str:

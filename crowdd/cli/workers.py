@@ -66,6 +66,8 @@ def command(
 
 def _row(report: WorkerReport) -> list[Any]:
     notes = ["excluded"] if report.excluded else []
+    if report.benching:
+        notes.append(f"benched ({report.benching.reason}): {report.benching.evidence}")
     if report.types:
         likeliest = max(report.types, key=report.types.__getitem__)
         notes.append(f"{likeliest} ({report.types[likeliest]:.0%})")

@@ -71,7 +71,7 @@ def rehearse(copy: Project, feed_waiting_input: Callable[[], object]) -> Fit:
         strategies.rescore(belief, step.evidence, change_of(ledger, tasks))
     if len(tasks):
         copy.goal.judge(step, tasks)
-    copy.working.dispatcher.rehearse(step)
+    copy.working.screening.rehearse(step)
     if ledger.verifications.budget:
         rounds.most_worth_verifying(step, 1)
     return fit

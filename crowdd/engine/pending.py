@@ -41,7 +41,7 @@ class PendingWork:
     ) -> IntArray:
         """The touched tasks, and the next portion of those whose verdict may be out of date."""
         ledger, tasks = step.ledger, step.ledger.tasks
-        conditions = (ledger.budget_left <= 0, gave_up_waiting, ledger.workers.n_excluded)
+        conditions = (ledger.budget_left <= 0, gave_up_waiting, ledger.standings.most_unavailable)
         # A recovered belief may be older than the decisions, which then wait for a refit.
         recovered_whole = self._conditions is None and not step.beliefs.stale
         if judge_all or self._judge_all or recovered_whole:

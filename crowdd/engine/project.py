@@ -11,6 +11,7 @@ from crowdd.engine.audit import requests
 from crowdd.engine.belief.beliefs import Beliefs, Fit
 from crowdd.engine.dispatch import dispatcher_for, withdrawal
 from crowdd.engine.dispatch.dispatcher import Dispatcher
+from crowdd.engine.dispatch.screening.screening import Screening
 from crowdd.engine.goals import goal_for
 from crowdd.engine.goals.goal import Goal
 from crowdd.engine.ingest import intake
@@ -33,6 +34,7 @@ class WorkingState:
     beliefs: Beliefs
     pending: PendingWork
     dispatcher: Dispatcher
+    screening: Screening
     goal: Goal
 
 
@@ -49,18 +51,19 @@ class Project:
 
     def advance(self, hints: LoadHints) -> None:
         """Do what the ledger now calls for. Raises PluginError or SettingsError if it cannot."""
-        pending, dispatcher, goal = self.pending, self.working.dispatcher, self.goal
+        pending, screening, goal = self.pending, self.working.screening, self.goal
         pending.more_to_offer = pending.round_due = False
         self._publish_refused_content()
         for refit in self._belief_updates(hints):
             step = self.update_belief(refit)
+            screening.screen(step, hints, self.waiting)
+            self._decide(step, hints)
+        if screening.recall_needed(step):
             self._decide(step, hints)
         settled = hints.quiet and not self.beliefs.stale and self._out_of_work()
         self._request_verifications(step, hints, settled)
-        while self.waiting:
-            dispatcher.serve(step, self.waiting[0])
-            self.waiting.popleft()
-        pending.more_to_offer = not hints.behind and dispatcher.offer(step)
+        screening.serve(step, self.waiting)
+        pending.more_to_offer = not hints.behind and screening.offer(step)
         if settled and not pending.round_due and not pending.busy:
             goal.finish(step)
 
@@ -190,7 +193,8 @@ class Project:
 
     def _follow_settings(self, beliefs: Beliefs, pending: PendingWork) -> None:
         dispatcher = dispatcher_for(self.ledger)
-        self.working = WorkingState(beliefs, pending, dispatcher, goal_for(self.ledger, dispatcher))
+        goal = goal_for(self.ledger, dispatcher)
+        self.working = WorkingState(beliefs, pending, dispatcher, Screening(dispatcher), goal)
         self._strategies = None
 
     def _publish_refused_content(self) -> None:

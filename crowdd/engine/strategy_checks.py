@@ -1,12 +1,12 @@
 """Check what strategies return. Each function raises ValueError, naming what is wrong."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 
 from crowdd.kinds import Kind
-from crowdd.plugin import Belief, Choice, Evidence, FloatArray, IntArray, Pick
+from crowdd.plugin import Admission, Belief, Choice, Evidence, FloatArray, IntArray, Pick
 
 
 def probabilities(result: Any, rows: int, labels: int) -> FloatArray:
@@ -56,6 +56,13 @@ def member(value: Any, candidates: IntArray, what: str) -> int:
         if place < len(candidates) and candidates[place] == value:
             return int(value)
     raise ValueError(f"{what} {value!r} was not among those offered")
+
+
+def admission(result: Any) -> Admission:
+    for known in get_args(Admission):
+        if isinstance(result, str) and result == known:
+            return cast("Admission", known)
+    raise ValueError(f'screen returned {result!r}, not "ask", "wait" or "bench"')
 
 
 def picks(result: Any, tasks: IntArray, least: int, most: int) -> list[Pick]:

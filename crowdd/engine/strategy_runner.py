@@ -92,6 +92,11 @@ class StrategyRunner:
             lambda result: checks.member(result, workers, "worker"),
         )
 
+    def screen(self, view: View, standing: plugin.Standing) -> plugin.Admission:
+        return self._call(
+            "expert_selector", lambda selector: selector.screen(view, standing), checks.admission
+        )
+
     def recommend(self, view: View, tasks: IntArray, rng: Rng) -> Choice:
         return self._call(
             "recommender",

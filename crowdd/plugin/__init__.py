@@ -14,6 +14,7 @@ from crowdd.plugin.bases import (
     VerificationSelector,
 )
 from crowdd.plugin.data import (
+    Admission,
     Belief,
     BoolArray,
     Change,
@@ -25,7 +26,11 @@ from crowdd.plugin.data import (
     Pick,
     Predictions,
     Problem,
+<<<<<<< HEAD
     TaskContent,
+=======
+    Standing,
+>>>>>>> d002132 (Bench workers who guess, and serve control tasks)
     View,
     Votes,
 )
@@ -33,6 +38,7 @@ from crowdd.plugin.ranking import best_first
 
 __all__ = [
     "API_VERSION",
+    "Admission",
     "Belief",
     "BoolArray",
     "Change",
@@ -50,6 +56,7 @@ __all__ = [
     "Problem",
     "Recommender",
     "SettingsError",
+    "Standing",
     "Strategy",
     "StrategyOptions",
     "TaskContent",

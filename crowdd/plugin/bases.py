@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from crowdd.plugin.data import (
+    Admission,
     Belief,
     Change,
     Choice,
@@ -17,6 +18,7 @@ from crowdd.plugin.data import (
     IntArray,
     Pick,
     Problem,
+    Standing,
     View,
     Votes,
 )
@@ -116,11 +118,22 @@ class FeatureSelector(Strategy, ABC):
 
 
 class ExpertSelector(Strategy, ABC):
-    """Chooses whom to ask, in push mode."""
+    """Chooses whom to ask in push mode, and in every mode who is worth asking at all."""
 
     @abstractmethod
     def select(self, view: View, pick: Pick, workers: IntArray, rng: np.random.Generator) -> int:
         """One of workers, which is never empty."""
+
+    def screen(self, view: View, standing: Standing) -> Admission:
+        """Whether to "ask" a worker, let them "wait" this once, or "bench" them.
+
+        With screening on, it is called whenever a worker asks for work, and after each review of
+        their answers. A benched worker returns as soon as the result is not "bench".
+        """
+        # The gap between the two levels keeps a worker from going back and forth.
+        if max(standing.doubt, standing.overpriced) >= (0.8 if standing.benched else 0.98):
+            return "bench"
+        return "wait" if standing.value is not None and standing.value < 0.4 else "ask"
 
 
 class Recommender(Strategy, ABC):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.signedinteger[Any]]
 BoolArray = NDArray[np.bool_]
+Admission = Literal["ask", "wait", "bench"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,6 +227,27 @@ class View:
     unseen_tasks: Callable[[int], BoolArray]
     asking: int | None = None  # the worker who asked for work, if the choice is for one
     free_workers: BoolArray | None = None  # (workers,): in push mode, who has room for a query
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a worker's latest answers show, when compared with truths and with the others' votes.
+
+    skill: the expected share of tasks on which they know the label and do not guess.
+    doubt: the probability that their answers tell next to nothing.
+    overpriced: the probability that cheaper workers give far more for the money.
+    value: their information for the money, as a share of that of the best who now ask for work.
+        It is None unless the budget is too short for the open tasks and the worker is known.
+    """
+
+    worker: int
+    benched: bool
+    compared: int  # The number of answers that this rests on.
+    skill: float
+    doubt: float
+    price: float
+    overpriced: float
+    value: float | None
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ class Preset:
             "dispatch": "push",
             "max_in_flight": self.in_flight,
             "confidence": 1,
+            "screening": False,  # The paper has none.
             "seed": int(rng.integers(10**9)),
         }
         return settings, ExpertCrowd(concept, self.experts, self.share, rng)

@@ -101,6 +101,8 @@ def replay(
         budget = _count("the answer budget", answer_budget, len(history.votes))
 
     changes: dict[str, Any] = {"seed": seed, "verification_budget": verifications, "paused": False}
+    if budget == len(history.votes):
+        changes["screening"] = False  # Every answer was asked for, so no worker is turned away.
     opening: list[events.Inbound] = []
     if has_target:
         if is_capped and not verifications:

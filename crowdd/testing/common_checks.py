@@ -18,7 +18,7 @@ from crowdd.testing.samples import CONSTRAINTS, VARIANTS, Crowd
 from crowdd.testing.stage import Case, Stage
 
 TOLERANCE = 1e-6
-_METHODS = ("fit", "rescore", "update", "select", "recommend")
+_METHODS = ("fit", "rescore", "update", "select", "screen", "recommend")
 
 
 def same(first: FloatArray, second: FloatArray) -> bool:

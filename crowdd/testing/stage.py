@@ -1,9 +1,9 @@
 """A strategy in the real engine, called as the engine calls it, one step at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from crowdd.engine.project import Project
 from crowdd.engine.step import StepContext
 from crowdd.engine.strategy_runner import StrategyRunner
 from crowdd.errors import SettingsError
-from crowdd.plugin import FloatArray, IntArray, Pick, Strategy
+from crowdd.plugin import Admission, FloatArray, IntArray, Pick, Standing, Strategy
 from crowdd.registry import Offer, Registry
 from crowdd.settings import DEFAULT_STRATEGIES, Kind, Settings
 from crowdd.store import snapshots
@@ -157,6 +157,19 @@ def _select_workers(step: StepContext) -> Iterator[Any]:
             not_offered = np.setdiff1d(np.arange(view.evidence.n_workers), workers)
             for advice in (None, int(workers[0]), *not_offered[:1].tolist()):
                 yield step.strategies.select_worker(view, Pick(task, advice), workers, step.rng)
+    for worker in range(view.evidence.n_workers):
+        for standing in _standings(worker):
+            for seen_as in (view, step.view(worker)):
+                yield get_args(Admission).index(step.strategies.screen(seen_as, standing))
+
+
+def _standings(worker: int) -> Iterator[Standing]:
+    """A newcomer, a good worker who costs nothing, one too dear, and a guesser on the bench."""
+    newcomer = Standing(worker, False, 0, 0.45, 0.25, 1.0, 0.0, None)
+    yield newcomer
+    yield replace(newcomer, compared=90, skill=0.9, doubt=0.0, price=0.0, value=1e12)
+    yield replace(newcomer, compared=20, doubt=0.01, price=50.0, overpriced=1.0, value=0.0)
+    yield replace(newcomer, benched=True, compared=30, skill=0.0, doubt=1.0)
 
 
 def _recommend(step: StepContext) -> Iterator[Any]:

@@ -2,11 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
 from crowdd import events
-from crowdd.engine.dispatch.placing import SHORTLIST, ask, shortlist
+from crowdd.engine.dispatch.placing import SHORTLIST, Substitutes, ask, shortlist
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.tasks import OPEN
 from crowdd.engine.step import LoadHints, StepContext
@@ -20,6 +21,9 @@ NEWCOMER_WAIT_SECONDS = 5.0
 class Dispatcher(ABC):
     """It is made anew when the settings change. What it must not forget belongs in the ledger."""
 
+    offers_unasked: ClassVar[bool] = True  # Whether queries go out that no worker asked for.
+    lists_tasks: ClassVar[bool] = False  # Whether those name no worker.
+
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
 
@@ -28,7 +32,7 @@ class Dispatcher(ABC):
         """How many queries may be out if max_in_flight is not set."""
 
     @abstractmethod
-    def fill(self, step: StepContext, most: int) -> int:
+    def fill(self, step: StepContext, most: int, substitutes: Substitutes) -> int:
         """Put out up to so many queries that no worker asked for. Returns how many."""
 
     def make_room(self, step: StepContext) -> None:  # noqa: B027 - Most modes need none.
@@ -40,7 +44,9 @@ class Dispatcher(ABC):
         most = ledger.settings.max_in_flight or self.default_in_flight()
         return int(min(most, ledger.budget_left)) - ledger.leases.count
 
-    def serve(self, step: StepContext, request: events.WorkerReady) -> None:
+    def serve(
+        self, step: StepContext, request: events.WorkerReady, substitutes: Substitutes
+    ) -> None:
         """Reply to a worker who asks for work."""
         ledger = self.ledger
         worker = ledger.workers.index[request.worker]
@@ -59,20 +65,18 @@ class Dispatcher(ABC):
         elif count <= 0 or not len(tasks := shortlist(step, allowed, count)):
             reason = "all_in_flight"
         else:
-            count = min(count, len(tasks))
-            for pick in step.strategies.select_tasks(step.view(worker), tasks, count, step.rng):
-                ask(step, pick.task, worker)
+            self._give(step, worker, tasks, min(count, len(tasks)), substitutes)
             return
         step.publish(events.NoWork, request.worker, reason)
 
-    def offer(self, step: StepContext) -> bool:
+    def offer(self, step: StepContext, substitutes: Substitutes) -> bool:
         """Fill the free slots, as far as one step may. Returns whether more would fit."""
         if self.ledger.settings.paused or not self.ledger.tasks.by_status[OPEN]:
             return False
         self.make_room(step)
         capacity = self.capacity()
         most = min(capacity, QUERIES_PER_STEP)
-        return most > 0 and self.fill(step, most) == most < capacity
+        return most > 0 and self.fill(step, most, substitutes) == most < capacity
 
     def holds_leases(self, hints: LoadHints) -> bool:
         """Whether queries past their time stay out for now."""
@@ -105,6 +109,16 @@ class Dispatcher(ABC):
         """Call the selectors that this mode uses, and publish nothing."""
         if len(tasks := self._askable()):
             step.strategies.select_tasks(step.view(), tasks, 1, step.rng)
+
+    def _give(
+        self, step: StepContext, worker: int, tasks: IntArray, count: int, substitutes: Substitutes
+    ) -> None:
+        for task in (given := substitutes(worker, count)):
+            ask(step, task, worker)
+        if count := count - len(given):
+            tasks = tasks[~np.isin(tasks, given)] if given else tasks
+            for pick in step.strategies.select_tasks(step.view(worker), tasks, count, step.rng):
+                ask(step, pick.task, worker)
 
     def _open_to(self, worker: int) -> BoolArray:
         return self.ledger.tasks.open_mask() & self.ledger.eligibility.unseen_tasks(worker)

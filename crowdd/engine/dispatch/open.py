@@ -6,6 +6,7 @@ from crowdd.engine.dispatch.dispatcher import Dispatcher
 from crowdd.engine.dispatch.placing import (
     FEW_WORKERS,
     SHORTLIST,
+    Substitutes,
     free_workers,
     place_queries,
     with_room,
@@ -19,10 +20,12 @@ _RECENT_ANSWERS = 500
 
 
 class OpenDispatcher(Dispatcher):
+    lists_tasks = True
+
     def default_in_flight(self) -> int:
         return self.ledger.kind.queries_per_project or 100
 
-    def fill(self, step: StepContext, most: int) -> int:
+    def fill(self, step: StepContext, most: int, substitutes: Substitutes) -> int:
         """First a task for each worker who has none to take, last those that await a newcomer."""
         ledger, left = self.ledger, most
         is_open, for_anyone = ledger.tasks.open_mask(), ledger.eligibility.listed.values < 0
@@ -71,7 +74,7 @@ class OpenDispatcher(Dispatcher):
         if len(workers) > FEW_WORKERS:
             latest_first = ledger.answers.worker.values[: -_RECENT_ANSWERS - 1 : -1].tolist()
             workers = np.array(list(dict.fromkeys(latest_first))[:FEW_WORKERS], np.int64)
-        active: IntArray = workers[~ledger.workers.excluded.values[workers]]
+        active: IntArray = workers[~ledger.standings.unavailable()[workers]]
         return active
 
     def _may_take(self, worker: int, lease: Lease) -> bool:

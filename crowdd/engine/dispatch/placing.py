@@ -1,5 +1,7 @@
 """Have the selectors choose tasks and workers, and publish the queries."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from crowdd import events
@@ -12,7 +14,21 @@ SHORTLIST = 4_096  # A feature selector weighs this many tasks at once, which bo
 FEW_WORKERS = 16  # Up to this many workers are cheap to consider one by one.
 
 
-def place_queries(step: StepContext, allowed: BoolArray, most: int, to_anyone: bool) -> int:
+# Given a worker and a count, it names the tasks that replace some of their next so many.
+Substitutes = Callable[[int, int], list[int]]
+
+
+def no_substitutes(worker: int, count: int) -> list[int]:
+    return []
+
+
+def place_queries(
+    step: StepContext,
+    allowed: BoolArray,
+    most: int,
+    to_anyone: bool,
+    substitutes: Substitutes = no_substitutes,
+) -> int:
     """Put out queries on allowed tasks until there are so many or no more can be placed.
 
     With to_anyone, only the queries on tasks that have a list of workers name one.
@@ -26,12 +42,18 @@ def place_queries(step: StepContext, allowed: BoolArray, most: int, to_anyone: b
             _keep_those_for(ledger, free, allowed)
         if count == 0 or not len(tasks := shortlist(step, allowed, count)):
             break
-        before = left
+        before, asked = left, set[int]()
         view = step.view(free_workers=free)
         for pick in step.strategies.select_tasks(view, tasks, min(count, len(tasks)), step.rng):
+            if pick.task in asked:  # It stood in for an earlier pick, and may have no more room.
+                continue
             if to_anyone and ledger.eligibility.is_listed(pick.task, None):
                 ask(step, pick.task, None)
-            elif not _ask_a_free_worker(step, pick):
+            elif (worker := _free_worker_for(step, pick)) is not None:
+                [task] = substitutes(worker, 1) or [pick.task]
+                ask(step, task, worker)
+                asked.add(task)
+            else:
                 allowed[pick.task] = False
                 continue
             left -= 1
@@ -52,7 +74,7 @@ def names_of(ledger: Ledger, task: int, worker: int | None) -> tuple[str, str | 
 def free_workers(ledger: Ledger) -> BoolArray:
     """Who has room for a query."""
     has_room = ledger.leases.per_worker.values < ledger.settings.max_per_worker
-    return read_only(has_room & ~ledger.workers.excluded.values)
+    return read_only(has_room & ~ledger.standings.unavailable())
 
 
 def shortlist(step: StepContext, allowed: BoolArray, count: int) -> IntArray:
@@ -84,10 +106,10 @@ def _keep_those_for(ledger: Ledger, workers: BoolArray, allowed: BoolArray) -> N
         allowed &= np.logical_or.reduce(unseen)
 
 
-def _ask_a_free_worker(step: StepContext, pick: Pick) -> bool:
+def _free_worker_for(step: StepContext, pick: Pick) -> int | None:
     ledger = step.ledger
     workers = ledger.eligibility.eligible_workers(pick.task)
     workers = workers[ledger.leases.per_worker.values[workers] < ledger.settings.max_per_worker]
-    if len(workers):
-        ask(step, pick.task, step.strategies.select_worker(step.view(), pick, workers, step.rng))
-    return len(workers) > 0
+    if not len(workers):
+        return None
+    return step.strategies.select_worker(step.view(), pick, workers, step.rng)

@@ -3,14 +3,17 @@
 import sys
 
 from crowdd.engine.dispatch.dispatcher import Dispatcher
+from crowdd.engine.dispatch.placing import Substitutes
 from crowdd.engine.step import LoadHints, StepContext
 
 
 class PullDispatcher(Dispatcher):
+    offers_unasked = False
+
     def default_in_flight(self) -> int:
         return sys.maxsize
 
-    def fill(self, step: StepContext, most: int) -> int:
+    def fill(self, step: StepContext, most: int, substitutes: Substitutes) -> int:
         return 0
 
     def holds_leases(self, hints: LoadHints) -> bool:

@@ -14,12 +14,13 @@ def cancel_expired(step: StepContext) -> None:
 
 
 def cancel_unaffordable(step: StepContext) -> None:
-    """Withdraw the queries of excluded workers, and the newest of those past the budget."""
+    """Withdraw the queries of excluded and benched workers, and the newest past the budget."""
     ledger = step.ledger
     leases = ledger.leases.by_id
-    if ledger.changes.workers_changed and ledger.workers.n_excluded:
+    if ledger.changes.workers_changed and ledger.standings.most_unavailable:
+        unavailable = ledger.standings.unavailable()
         for lease in list(leases.values()):
-            if lease.worker is not None and ledger.workers.excluded.cells[lease.worker]:
+            if lease.worker is not None and unavailable[lease.worker]:
                 cancel(step, lease, "excluded")
     while len(leases) > max(ledger.budget_left, 0):
         cancel(step, next(reversed(leases.values())), "not_needed")
@@ -30,6 +31,9 @@ def cancel_unwanted(step: StepContext, tasks: IntArray) -> None:
     ledger, leases = step.ledger, step.ledger.leases
     if not leases.count:
         return
+    if leases.tests and not ledger.tasks.by_status[OPEN]:
+        for lease in [lease for lease in leases.by_id.values() if lease.id in leases.tests]:
+            cancel(step, lease, "closed")
     tasks = tasks[leases.per_task.values[tasks] > 0]
     room = ledger.decisions.answer_bounds(tasks)[1] - ledger.votes.per_task.values[tasks]
     for task, wanted in zip(tasks.tolist(), room.tolist(), strict=True):
@@ -40,7 +44,8 @@ def cancel_unwanted(step: StepContext, tasks: IntArray) -> None:
             if not ledger.eligibility.is_listed(task, lease.worker):
                 cancel(step, lease, "not_needed")
         for lease in leases.by_task.get(task, [])[max(wanted, 0) if is_open else 0 :]:
-            cancel(step, lease, "not_needed" if is_open else "closed")
+            if is_open or lease.id not in leases.tests or ledger.tasks.removed.cells[task]:
+                cancel(step, lease, "not_needed" if is_open else "closed")
 
 
 def cancel(step: StepContext, lease: Lease, reason: events.CancelReason) -> None:

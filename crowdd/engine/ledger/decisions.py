@@ -5,9 +5,12 @@ from typing import get_args
 import numpy as np
 
 from crowdd import events
+from crowdd.arrays import distinct
+from crowdd.engine.ledger.answers import Answers
 from crowdd.engine.ledger.order import Order
 from crowdd.engine.ledger.part import Part, checks, handles
 from crowdd.engine.ledger.rules import Rules
+from crowdd.engine.ledger.standings import Standings
 from crowdd.engine.ledger.tasks import OPEN, STATUSES, UNRESOLVED, Tasks
 from crowdd.engine.ledger.votes import Votes
 from crowdd.errors import InputError, quoted
@@ -16,14 +19,24 @@ from crowdd.plugin import BoolArray, IntArray
 # A reason is stored as its place in this list, so new ones go at the end.
 REASONS: tuple[events.StopReason, ...] = get_args(events.StopReason)
 BY_CONFIDENCE, BY_VERIFICATION, BY_MAXIMUM, BY_BUDGET, BY_NO_WORKERS, BY_TARGET = range(6)
+_NO_MAXIMUM = np.iinfo(np.int32).max
 
 
 class Decisions(Part):
     name = "decisions"
 
-    def __init__(self, rules: Rules, tasks: Tasks, votes: Votes, order: Order) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        tasks: Tasks,
+        answers: Answers,
+        votes: Votes,
+        standings: Standings,
+        order: Order,
+    ) -> None:
         super().__init__()
         self._rules, self._tasks, self._votes, self._order = rules, tasks, votes, order
+        self._answers, self._standings = answers, standings
         self.label = self.column("label", tasks, np.int32, -1)
         self.reason = self.column("reason", tasks, np.int8)
         self.confidence = self.column("confidence", tasks, np.float64)
@@ -38,17 +51,37 @@ class Decisions(Part):
     def answer_bounds(self, tasks: IntArray) -> tuple[IntArray, IntArray]:
         """The fewest and the most answers that each task should get."""
         requested, rule = self.requested.values[tasks], self._rules.stopping
+        least: IntArray | int = rule.min_answers
+        most: IntArray | int = rule.max_answers or _NO_MAXIMUM
         if self._order.active:
-            planned = self._order.answer_bounds(tasks)
-            return np.maximum(requested, planned[0]), np.maximum(requested, planned[1])
-        most = rule.max_answers or np.iinfo(np.int32).max
-        return np.maximum(requested, rule.min_answers), np.maximum(requested, most)
+            least, most = self._order.answer_bounds(tasks)
+        return np.maximum(requested, least), np.maximum(
+            requested, most + self._guesses(tasks, most)
+        )
 
     def cut_short(self) -> BoolArray:
         """The tasks that closed for want of budget or workers."""
         mask: BoolArray = self._tasks.status.values == UNRESOLVED
         mask &= self.reason.values != BY_MAXIMUM
         return mask
+
+    def _guesses(self, tasks: IntArray, most: IntArray | int) -> IntArray | int:
+        """The votes on each task that are worth nothing, which its maximum does not count."""
+        if not self._standings.has_guesses or not self._rules.settings.screening:
+            return 0
+        guesses, answers = np.zeros(len(tasks), np.int64), self._answers
+        # They are looked up only where they can matter.
+        votes = self._votes.per_task.values[tasks]
+        full = (votes + self._rules.kind.queries_per_task > most) & (most > 0)
+        if full.any():
+            ascending = distinct(tasks[full], self._tasks.size)
+            rows = answers.of_tasks(ascending.tolist())
+            rows = rows[self._standings.guessed(rows) & self._votes.counting(rows)]
+            counts = np.bincount(
+                ascending.searchsorted(answers.task.values[rows]), None, len(ascending)
+            )
+            guesses[full] = counts[ascending.searchsorted(tasks[full])]
+        return guesses
 
     @checks(events.TaskReopen)
     def _check_request(self, event: events.TaskReopen) -> None:

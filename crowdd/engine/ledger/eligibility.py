@@ -11,6 +11,7 @@ from crowdd.engine.ledger.answers import Answers
 from crowdd.engine.ledger.changes import Changes
 from crowdd.engine.ledger.part import Part, checks, handles
 from crowdd.engine.ledger.roster import admit_pair
+from crowdd.engine.ledger.standings import Standings
 from crowdd.engine.ledger.tasks import Tasks
 from crowdd.engine.ledger.workers import Workers
 from crowdd.plugin import BoolArray, IntArray
@@ -21,9 +22,17 @@ class Eligibility(Part):
 
     name = "eligibility"
 
-    def __init__(self, changes: Changes, tasks: Tasks, workers: Workers, answers: Answers) -> None:
+    def __init__(
+        self,
+        changes: Changes,
+        tasks: Tasks,
+        workers: Workers,
+        answers: Answers,
+        standings: Standings,
+    ) -> None:
         super().__init__()
         self._changes, self._tasks, self._workers, self._answers = changes, tasks, workers, answers
+        self._standings = standings
         # The length of the task's list of workers, or -1 if anyone may be asked.
         self.listed = self.column("listed", tasks, np.int32, -1)
         # How many of those who may be asked have had the task.
@@ -48,9 +57,9 @@ class Eligibility(Part):
         """Who may still be asked about the task, ascending."""
         if task in self._lists:
             left = np.array(sorted(self._lists[task] - self._had(task)), np.int64)
-            eligible: IntArray = left[~self._workers.excluded.values[left]]
+            eligible: IntArray = left[~self._standings.unavailable()[left]]
             return eligible
-        mask = ~self._workers.excluded.values
+        mask = ~self._standings.unavailable()
         mask[self._answers.workers_on(task)] = False
         if task in self.unanswered:
             mask[list(self.unanswered[task])] = False
@@ -84,12 +93,27 @@ class Eligibility(Part):
     def has_had(self, task: int, worker: int) -> bool:
         return worker in self.unanswered.get(task, ()) or self._answers.has_pair(task, worker)
 
+    def first_unseen(self, worker: int, tasks: IntArray, count: int) -> list[int]:
+        """The first so many different ones of these tasks that the worker could still be given."""
+        found: list[int] = []
+        for task in tasks.tolist():
+            if self.is_listed(task, worker) and not self.has_had(task, worker):
+                found += [] if task in found else [task]
+                if len(found) >= count:
+                    break
+        return found
+
+    def tasks_listing(self, worker: int) -> IntArray:
+        """The tasks whose list of workers has this one, ascending."""
+        listing = self._listed_on.get(worker, ())
+        return np.sort(np.fromiter(listing, np.int64, len(listing)))
+
     def nobody_left(self, tasks: IntArray) -> BoolArray:
         listed = self.listed.values[tasks]
         left = np.where(listed < 0, self._workers.size, listed) - self.reached.values[tasks]
         nobody: BoolArray = left == 0
-        if self._workers.n_excluded:
-            for place in np.flatnonzero((left > 0) & (left <= self._workers.n_excluded)):
+        if unavailable := self._standings.most_unavailable:
+            for place in np.flatnonzero((left > 0) & (left <= unavailable)):
                 nobody[place] = len(self.eligible_workers(int(tasks[place]))) == 0
         return nobody
 
@@ -145,7 +169,7 @@ class Eligibility(Part):
 
     @handles(events.NoWork)
     def _turned_away(self, event: events.NoWork, now: float) -> None:
-        if event.reason == "none_eligible":
+        if event.reason == "none_eligible" or event.benched:
             self._note_unserved(now)
 
     def dump(self) -> dict[str, Any]:

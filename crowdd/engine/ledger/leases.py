@@ -11,7 +11,7 @@ from crowdd.engine.ledger.changes import Changes
 from crowdd.engine.ledger.eligibility import Eligibility
 from crowdd.engine.ledger.part import Part, handles
 from crowdd.engine.ledger.tables import Column
-from crowdd.engine.ledger.tasks import Tasks
+from crowdd.engine.ledger.tasks import OPEN, Tasks
 from crowdd.engine.ledger.workers import Workers
 from crowdd.plugin import IntArray
 
@@ -34,6 +34,8 @@ class Leases(Part):
         self._eligibility = eligibility
         self.by_id: dict[str, Lease] = {}  # The oldest comes first.
         self.by_task: dict[int, list[Lease]] = {}
+        # The ids of the queries that test a worker, on a task that needed no answer.
+        self.tests: set[str] = set()
         self.per_task = Column(tasks, np.int32)
         self.per_worker = Column(workers, np.int32)
         self._expiries: list[tuple[float, str]] = []  # This heap may hold leases that have ended.
@@ -65,7 +67,10 @@ class Leases(Part):
     @handles(events.Query)
     def _asked(self, query: events.Query, now: float) -> None:
         worker = None if query.worker is None else self._workers.index[query.worker]
-        self._open(Lease(query.id, self._tasks.index[query.task], worker, query.expires))
+        task = self._tasks.index[query.task]
+        self._open(Lease(query.id, task, worker, query.expires))
+        if self._tasks.status.cells[task] != OPEN or self._tasks.control.cells[task]:
+            self.tests.add(query.id)
 
     @handles(events.QueryCancel)
     def _cancelled(self, event: events.QueryCancel, now: float) -> None:
@@ -85,11 +90,15 @@ class Leases(Part):
 
     def dump(self) -> dict[str, Any]:
         leases = self.by_id.values()
-        return {"leases": [[each.id, each.task, each.worker, each.expires] for each in leases]}
+        return {
+            "leases": [[each.id, each.task, each.worker, each.expires] for each in leases],
+            "tests": sorted(self.tests),
+        }
 
     def restore(self, state: Mapping[str, Any]) -> None:
         for query, task, worker, expires in state["leases"]:
             self._open(Lease(query, task, worker, expires))
+        self.tests = set(state.get("tests", ()))
 
     def _open(self, lease: Lease) -> None:
         self.by_id[lease.id] = lease
@@ -99,6 +108,7 @@ class Leases(Part):
 
     def _close(self, lease: Lease) -> None:
         del self.by_id[lease.id]
+        self.tests.discard(lease.id)
         others = self.by_task[lease.task]
         others.remove(lease)
         if not others:

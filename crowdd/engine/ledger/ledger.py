@@ -24,6 +24,7 @@ from crowdd.engine.ledger.progress import Progress
 from crowdd.engine.ledger.records import Configure, Input, Record, SettingsChanged
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.spend import Spend
+from crowdd.engine.ledger.standings import Standings
 from crowdd.engine.ledger.tasks import Tasks
 from crowdd.engine.ledger.verifications import Verifications
 from crowdd.engine.ledger.votes import Votes
@@ -45,13 +46,14 @@ class Ledger:
         self.tasks = tasks = Tasks(rules, changes, self.progress)
         self.workers = workers = Workers(rules, changes)
         self.answers = answers = Answers(tasks, workers)
-        self.eligibility = Eligibility(changes, tasks, workers, answers)
+        self.standings = standings = Standings(changes, workers, answers)
+        self.eligibility = Eligibility(changes, tasks, workers, answers, standings)
         self.leases = Leases(changes, tasks, workers, self.eligibility)
         self.votes = Votes(
             rules, changes, tasks, workers, answers, self.event_ids, self.eligibility, self.leases
         )
         self.order = Order(rules, tasks)
-        self.decisions = Decisions(rules, tasks, self.votes, self.order)
+        self.decisions = Decisions(rules, tasks, answers, self.votes, standings, self.order)
         self.verifications = Verifications(rules, tasks)
         self.predictions = Predictions(rules, tasks)
         self.content = Content(tasks)

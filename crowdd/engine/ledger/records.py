@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from crowdd.engine.ledger.order_records import OrderNote
 from crowdd.events import Inbound, Outbound
@@ -51,9 +52,37 @@ class ChanceFinding(Struct, frozen=True, tag="chance"):
     at_chance: bool
 
 
+# This is a stored format. Another set of fields needs another kind of note.
+REVIEW_ENTRY = [
+    ("worker", "<i4"),
+    ("votes", "<i4"),  # How many the worker had then.
+    ("skill", "<f4"),
+    ("doubt", "<f4"),
+    ("doubt_by_truths", "<f4"),
+    ("overpriced", "<f4"),
+    ("slump", "<f4"),
+    ("first_row", "<i4"),  # The answer from which the present skill holds.
+    ("compared", "<i2"),
+    ("agreed", "<i2"),
+    ("by_chance", "<f4"),
+    ("favourite", "<i2"),
+    ("favourite_share", "<f4"),
+]
+
+
+class WorkerReview(Struct, frozen=True, tag="review"):
+    """What screening concluded from some workers' latest answers."""
+
+    packed: bytes
+
+    @property
+    def entries(self) -> NDArray[np.void]:
+        return np.frombuffer(self.packed, np.dtype(REVIEW_ENTRY))
+
+
 Input = Inbound | Configure
 # The journal keeps these, but the platform is not sent them.
-Note = Checkpoint | ChanceFinding | OrderNote
+Note = Checkpoint | ChanceFinding | OrderNote | WorkerReview
 Record = Outbound | Note
 
 

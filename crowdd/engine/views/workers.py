@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from crowdd.engine.belief.beliefs import PRIOR_ANSWERS, agreement
 from crowdd.engine.step import StepContext
+from crowdd.events import WorkerBenched
 from crowdd.plugin import Evidence, FloatArray
 
 
@@ -19,7 +20,10 @@ class Confusion(NamedTuple):
 
 
 class WorkerReport(Struct, frozen=True):
-    """low and high bound the accuracy, aiming at 95%. types is for concept projects."""
+    """low and high bound the accuracy, aiming at 95%. types is for concept projects.
+
+    benching is the output that benched the worker, with its reason and evidence.
+    """
 
     worker: str
     answers: int
@@ -29,6 +33,8 @@ class WorkerReport(Struct, frozen=True):
     confusions: list[Confusion]
     excluded: bool
     types: dict[str, float] | None
+    benched: bool = False
+    benching: WorkerBenched | None = None
 
 
 def accuracy_with_interval(
@@ -70,6 +76,8 @@ def worker_reports(step: StepContext) -> list[WorkerReport]:
             confusions=confusions.get(worker, []),
             excluded=ledger.workers.excluded.cells[worker],
             types=ledger.kind.worker_types(step.beliefs.belief, worker),
+            benched=ledger.standings.benched.cells[worker],
+            benching=ledger.standings.benchings.get(worker),
         )
         for worker, name in enumerate(ledger.workers.names)
     ]

@@ -101,17 +101,17 @@ def test_how_the_experts_answers_are_batched_changes_nothing():
 def test_skipped_tasks_count_as_wrong():
     world = World(600)
     world.skips = set(list(world.truth)[::25])
-    run = Run(world).play()
+    run = Run(world, screening=False).play()
     certificate = run.certified()
     skipped = [row for row in certificate.audited if row.stage == 1 and row.task in world.skips]
     assert skipped and all(row.truth is None for row in skipped)
-    assert certificate.verified > Run(World(600)).play().certified().verified
+    assert certificate.verified > Run(World(600), screening=False).play().certified().verified
 
 
 def test_too_many_skips_end_the_order_until_those_tasks_are_removed():
     world = World()
     world.skips = set(list(world.truth)[::2])
-    run = Run(world).play()
+    run = Run(world, screening=False).play()
     finished = run.all(e.ProjectFinished)[-1]
     assert (finished.reason, finished.target.cost_to_finish) == ("unverifiable", None)
     assert run.project.certificate() is None and finished.verifications < 120

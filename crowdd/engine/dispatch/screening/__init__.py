@@ -1,0 +1,1 @@
+"""Keep work from those who are not worth their price. docs/screening.md gives the method."""

@@ -1,0 +1,193 @@
+"""Choose whose answers to look at again, and note what they show."""
+
+import numpy as np
+
+from crowdd.arrays import distinct
+from crowdd.engine.dispatch.screening import skill
+from crowdd.engine.dispatch.screening.controls import controls_answered
+from crowdd.engine.dispatch.screening.references import Ballots, Sample, references_of
+from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.ledger.records import REVIEW_ENTRY, WorkerReview
+from crowdd.engine.ledger.standings import NEWCOMER_DOUBT
+from crowdd.engine.step import StepContext
+from crowdd.plugin import BoolArray, FloatArray, IntArray
+
+# A review reads this many of a worker's latest answers, and more if there is cause for doubt.
+LATEST, LATEST_IN_DOUBT = 96, 384
+IN_DOUBT = 0.1
+SLUMP = 2.0  # From this log likelihood ratio on, a run of poor answers is cause for doubt.
+
+# A skill is useless below the first share of the crowd's usual skill, and useful above the second.
+USELESS, USEFUL = 0.25, 0.45
+# The chance that a skill changes at answer n is CHANGE / (CHANGE_DELAY + n). It falls with n, so
+# that false alarms grow only with the logarithm of a worker's answers.
+CHANGE, CHANGE_DELAY = 0.5, 100
+# The least chance that the other votes mislead: without control tasks, and with them at hand.
+REFERENCES_WRONG, REFERENCES_WRONG_WITH_CONTROLS = 0.0005, 0.02
+# A worker who costs 1 + n times the going price must give n / PRICE_SLACK of the usual information.
+PRICE_SLACK = 4
+_FIRST_USUAL_SKILL, _FIRST_USUAL_WORKERS = 0.6, 2.0
+_LEAST_USUAL_SKILL = 0.1
+
+_FIRST_REVIEW = 4  # Answers.
+_CELLS_PER_STEP = 400_000  # Answers times labels and skills. It bounds a step's time and memory.
+_PASSES_OVER_HISTORY = 4
+
+
+def due_for_review(ledger: Ledger, working: BoolArray) -> IntArray:
+    """The workers to review now, most overdue first. working: those who may be given a query."""
+    standings, changes = ledger.standings, ledger.changes
+    votes, seen = ledger.votes.per_worker.values, standings.reviewed["votes"].values
+    reviewed_at, benched = standings.reviewed_at.values, standings.benched.values
+    # Answers that no query is about to follow can wait, which keeps a stream of them cheap.
+    interval = np.where(working, np.where(_in_doubt(ledger), 2, 5), seen.clip(8, 2 * LATEST))
+    overdue = np.abs(votes - seen) / interval
+    # The references change too, as others vote and truths come.
+    outdated = changes.version - reviewed_at > np.maximum(300, reviewed_at // 4)
+    outdated |= (reviewed_at < changes.truths_at) | (reviewed_at == 0)
+    outdated |= benched & (reviewed_at < changes.revised_at)
+    overdue += outdated & (working | benched)
+    enough = np.maximum(votes, seen) >= _FIRST_REVIEW
+    due = np.flatnonzero((overdue >= 1) & enough & ~ledger.workers.excluded.values)
+    due = due[np.lexsort((-overdue[due], ~working[due]))]
+    cells = np.minimum(votes[due], _depth(ledger)[due]) * (_n_labels(ledger) + len(skill.SKILLS))
+    return due[: 1 + int((cells.cumsum()[1:] <= _CELLS_PER_STEP).sum())]
+
+
+def review(step: StepContext, workers: IntArray) -> None:
+    """Record what these workers' latest answers show."""
+    ledger = step.ledger
+    # When a history arrives at once, each worker's references are only as good as the last pass.
+    unseen = ledger.standings.reviewed["votes"].values[workers] == 0
+    is_history = (unseen & (ledger.votes.per_worker.values[workers] > 16)).any()
+    for _ in range(_PASSES_OVER_HISTORY if is_history else 1):
+        step.record(WorkerReview(_entries(ledger, workers).tobytes()))
+
+
+def usual_skill(ledger: Ledger) -> float:
+    """The skill of the workers who have some: a mean in which each counts by their skill."""
+    compared, skills = ledger.standings.reviewed["compared"].values, ledger.standings.skill.values
+    weights = compared / (compared + 10) * skills * ~ledger.workers.excluded.values
+    total = weights @ skills + _FIRST_USUAL_WORKERS * _FIRST_USUAL_SKILL
+    return max(float(total / (weights.sum() + _FIRST_USUAL_WORKERS)), _LEAST_USUAL_SKILL)
+
+
+def _entries(ledger: Ledger, workers: IntArray) -> np.ndarray:
+    standings = ledger.standings
+    entries = np.zeros(len(workers), REVIEW_ENTRY)
+    entries["worker"], entries["votes"] = workers, ledger.votes.per_worker.values[workers]
+    usual = usual_skill(ledger)
+    entries["doubt"] = standings.first_doubt.values[workers]
+    entries["skill"] = usual * (1 - entries["doubt"])
+    entries["first_row"] = standings.judged_from.values[workers]
+    latest = [
+        _latest_votes(ledger, *each) for each in zip(workers, _depth(ledger)[workers], strict=True)
+    ]
+    lengths = np.array([len(rows) for rows in latest])
+    if not (answered := lengths > 0).any():
+        return entries
+
+    workers, lengths, rows = workers[answered], lengths[answered], np.concatenate(latest)
+    owner = np.repeat(np.arange(len(workers)), lengths)
+    earlier = (entries["votes"][answered] - lengths.cumsum())[owner] + np.arange(len(rows))
+    sample = _sample(ledger, owner, rows)
+    priors = skill.Priors(
+        usual_skill=usual,
+        guesser_share=NEWCOMER_DOUBT,
+        guessing=standings.first_doubt.values[workers].astype(np.float64),
+        references_wrong=_references_wrong(ledger, workers),
+        change=CHANGE / (CHANGE_DELAY + earlier),
+    )
+    found = skill.assess(sample, references_of(sample, _n_labels(ledger), usual), priors)
+    # A skill between useless and useful speaks neither for nor against the worker.
+    useless = skill.mass_below(found.posterior, USELESS * usual)
+    useful = 1 - skill.mass_below(found.posterior, USEFUL * usual)
+    columns = {
+        **found._asdict(),
+        "skill": found.posterior @ skill.SKILLS,
+        "doubt": useless / np.maximum(useless + useful, 1e-12),
+        "overpriced": _overpriced(ledger, workers, found.posterior, usual),
+        "first_row": rows[found.first],
+    }
+    for field, _ in REVIEW_ENTRY:
+        if field in columns:
+            entries[field][answered] = columns[field]
+    return entries
+
+
+def _in_doubt(ledger: Ledger) -> BoolArray:
+    standings = ledger.standings
+    mask: BoolArray = standings.doubt.values > IN_DOUBT
+    return mask | (standings.reviewed["slump"].values > SLUMP)
+
+
+def _depth(ledger: Ledger) -> IntArray:
+    return np.where(_in_doubt(ledger), LATEST_IN_DOUBT, LATEST)
+
+
+def _n_labels(ledger: Ledger) -> int:
+    return len(ledger.kind.label_index)
+
+
+def _latest_votes(ledger: Ledger, worker: int, most: int) -> IntArray:
+    """Older answers on control tasks are kept too, since nothing else may speak of collusion."""
+    rows = ledger.answers.of_worker(worker)
+    rows = rows[rows.searchsorted(ledger.standings.judged_from.cells[worker]) :]
+    if not ledger.votes.counting(rows[-most:]).all():
+        rows = rows[ledger.votes.counting(rows)]
+    older, latest = rows[:-most], rows[-most:]
+    if not len(older) or not len(ledger.controls.in_use):
+        return latest
+    controls = older[ledger.tasks.control.values[ledger.answers.task.values[older]]][-LATEST:]
+    return np.concatenate([controls[ledger.votes.counting(controls)], latest])
+
+
+def _sample(ledger: Ledger, owner: IntArray, rows: IntArray) -> Sample:
+    answers, standings = ledger.answers, ledger.standings
+    tasks = distinct(answers.task.values[rows], ledger.tasks.size)
+    is_control = ledger.tasks.control.values[tasks]
+    others = answers.of_tasks(tasks[~is_control].tolist())
+
+    def ballots(rows: IntArray) -> Ballots:
+        workers, labels = answers.worker.values[rows], answers.label.values[rows].astype(np.int64)
+        is_favourite = standings.reviewed["favourite"].values[workers] == labels
+        share = standings.reviewed["favourite_share"].values[workers] * is_favourite
+        # Many answers are compared with the same few workers, so errors about those add up. A
+        # worker in doubt therefore counts for less than their expected skill.
+        trust = standings.skill.values[workers] * (1 - standings.doubt.values[workers])
+        habit = np.maximum(share, 1 / _n_labels(ledger))
+        task = tasks.searchsorted(answers.task.values[rows])
+        return Ballots(task, labels, trust.astype(np.float64), habit.astype(np.float64))
+
+    votes = ballots(others[ledger.votes.counting(others)])
+    return Sample(owner, ballots(rows), votes, ledger.tasks.truth.values[tasks], is_control)
+
+
+def _references_wrong(ledger: Ledger, workers: IntArray) -> FloatArray:
+    """While none of the others has shown any skill, to disagree with them proves nothing."""
+    has_votes = ledger.votes.per_worker.values > 0
+    doubts = np.where(has_votes, ledger.standings.doubt.values, 1).clip(1e-6, 1).astype(np.float64)
+    lowest, second = np.partition(np.append(doubts, 1), 1)[:2]
+    best_other = lowest + (second - lowest) * (doubts[workers] <= lowest)
+    all_others = np.exp((np.log(doubts).sum() - np.log(doubts[workers])) / 2)
+    # While there are control tasks to settle it, the other votes alone bench no one.
+    n_controls = len(ledger.controls.in_use)
+    controls_left = [n_controls and controls_answered(ledger, w) < n_controls for w in workers]
+    least = np.where(controls_left, REFERENCES_WRONG_WITH_CONTROLS, REFERENCES_WRONG)
+    chances: FloatArray = np.maximum(np.minimum(best_other**2, all_others), least)
+    return chances
+
+
+def _overpriced(
+    ledger: Ledger, workers: IntArray, posterior: FloatArray, usual: float
+) -> FloatArray:
+    """(workers,): the chance that cheaper workers give far more information for the money."""
+    prices, n_labels = ledger.spend.worker_prices(), _n_labels(ledger)
+    useful = (ledger.standings.doubt.values < IN_DOUBT) & ~ledger.standings.unavailable()
+    going = np.sort(prices[useful])[np.count_nonzero(useful) // 4] if useful.any() else 0
+    if not going or prices[workers].max() <= going:
+        return np.zeros(len(workers))
+    wanted = skill.information(usual, n_labels) * (prices[workers] / going - 1) / PRICE_SLACK
+    least = np.interp(wanted, skill.information(skill.SKILLS, n_labels), skill.SKILLS, right=2)
+    chances: FloatArray = skill.mass_below(posterior, least) * (prices[workers] > going)
+    return chances

@@ -26,11 +26,8 @@ from crowdd.plugin.data import (
     Pick,
     Predictions,
     Problem,
-<<<<<<< HEAD
-    TaskContent,
-=======
     Standing,
->>>>>>> d002132 (Bench workers who guess, and serve control tasks)
+    TaskContent,
     View,
     Votes,
 )

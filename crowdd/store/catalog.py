@@ -144,15 +144,12 @@ def status(server: Server, name: str, alive: Sequence[str], crash_loop: str = ""
             f"the field `{field}` of {count:,} {event} events was ignored, because its value is "
             "not one that docs/protocol.md allows; the events themselves were accepted"
         )
-<<<<<<< HEAD
     warnings += content_warnings(summary.content)
-=======
     if summary.stalled:
         warnings.append(
             f"work remains, but only benched workers are left to do it ({summary.benched:,}); "
             "`crowdd workers` says why; add others, send worker.restore, or set screening=false"
         )
->>>>>>> d002132 (Bench workers who guess, and serve control tasks)
     if full:
         warnings.append(
             "Redis is out of memory and refuses new events; the daemon works off those that wait, "

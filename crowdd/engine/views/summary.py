@@ -25,12 +25,9 @@ class _SummaryByName(Struct, frozen=True, kw_only=True):
     # How often a field was ignored for its value, under keys such as "task.add gold".
     ignored_fields: dict[str, int] = {}
     target: TargetReport | None = None
-<<<<<<< HEAD
     content: ContentSummary | None = None  # It is None if no task came with text or features.
-=======
     benched: int = 0
     stalled: bool = False  # Work remains, but only benched workers are there to do it.
->>>>>>> d002132 (Bench workers who guess, and serve control tasks)
 
 
 class Summary(_SummaryByName, frozen=True):
@@ -94,10 +91,7 @@ def summarise(ledger: Ledger, audit: AuditReport | None) -> Summary:
         control_answers=int(ledger.votes.per_task.values[controls].sum()) if len(controls) else 0,
         target=target_report(ledger),
         ignored_fields=dict(ledger.ignored_fields.counts),
-<<<<<<< HEAD
         content=summarise_content(ledger),
-=======
         benched=len(ledger.standings.benchings),
         stalled=is_stalled(ledger),
->>>>>>> d002132 (Bench workers who guess, and serve control tasks)
     )

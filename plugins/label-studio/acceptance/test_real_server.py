@@ -11,6 +11,7 @@ from functools import partial
 import pytest
 
 from crowdd import Client
+from crowdd.registry import installed
 from tests.servers import RedisProcess, wait_until
 
 from .crowd import ACCURACIES, FIXED_OVERLAP, QUESTION, TASKS, Crowd
@@ -320,3 +321,44 @@ def test_two_questions_a_reused_id_a_reviewer_and_a_legacy_token(
     assert (site.settings(), list(site.tabs())) == (as_found, ["Default"])
     overlaps = {task["id"]: task["overlap"] for task in site.tasks().values()}
     assert overlaps == {agreed: 1, disputed: 1, lone: 3, last: 1}
+
+
+def test_other_models_count_and_crowdds_own_predictions_do_not(
+    make_site, owner, annotators, crowdd
+):
+    site = make_site({"pet": ("cat", "dog")}, 0)
+
+    def predicted(label, model, score):
+        return {"result": result_of({"pet": label}), "model_version": model, "score": score}
+
+    inline, posted, copied = site.add_tasks(
+        [
+            {"data": {"text": "a"}, "predictions": [predicted("cat", "bert", 0.8)]},
+            {"data": {"text": "b"}},
+            {"data": {"text": "c"}, "predictions": [predicted("dog", "bert", 0.7)]},
+        ]
+    )
+    later = owner.call("POST", "predictions/", {"task": posted, **predicted("dog", "llm", None)})
+    chosen = {"selectedItems": {"all": False, "included": [copied]}, "model_version": ["bert"]}
+    owner.call("POST", "dm/actions", chosen, id="predictions_to_annotations", project=site.id)
+    assert len(site.tasks()[copied]["annotations"]) == 1
+    annotators[0].answer(inline, pet="dog")
+    name = f"label-studio-{site.id}-pet"
+
+    def heard():
+        """The likeliest labels, by task and model."""
+        site.run("sync", "--once", "--write")
+        with crowdd._follower.reading(name, installed()) as reader:
+            ledger = reader.project.ledger
+            given, said = ledger.predictions.of_tasks(), {}
+            for task, model, label in zip(given.task, given.model, given.label, strict=True):
+                key = int(ledger.tasks.names[task]), given.models[model]
+                said.setdefault(key, []).append(ledger.settings.labels[label])
+        return said
+
+    expected = {(inline, "bert"): ["cat"], (posted, "llm"): ["dog"], (copied, "bert"): ["dog"]}
+    assert heard() == expected
+    assert all(len(task["predictions"]) == 2 for task in site.tasks().values())
+    assert crowdd.status(name).answers == 1
+    owner.call("DELETE", f"predictions/{later['id']}/")
+    assert heard() == expected | {(posted, "llm"): ["cat", "dog"]}

@@ -34,6 +34,7 @@ class Options:
     write: bool = False
     reviewers: Sequence[str] = ()
     name: str | None = None
+    with_models: bool | None = None  # None keeps the earlier choice.
 
 
 class Connector:
@@ -120,7 +121,11 @@ class Connector:
         opened = []
         for question, settings in zip(questions, values, strict=True):
             name = project_name(options.name or f"label-studio-{project.id}", question)
-            opened.append(QuestionProject(name, question, settings, self._daemon, self._state))
+            opened.append(
+                QuestionProject(
+                    name, question, settings, self._daemon, self._state, options.with_models
+                )
+            )
             notice(f'Question "{question.name}" is the crowdd project {name}.')
         if others:
             notice(f"Left alone: {', '.join(others)}.")

@@ -1,6 +1,6 @@
 """What a task's annotations say about a question, and the events that tell crowdd of a change."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -8,10 +8,20 @@ from crowdd import events
 from crowdd_label_studio.questions import Question
 from crowdd_label_studio.records import Task
 
+UNNAMED_MODEL = "unnamed"
+_NAME_LENGTH = 1_024
+
 
 class Vote(Struct, frozen=True, array_like=True):
     label: str
     time: float
+
+
+class Guess(Struct, frozen=True, array_like=True):
+    """Another model's prediction."""
+
+    label: str
+    confidence: float | None
 
 
 class Facts(Struct, frozen=True, omit_defaults=True):
@@ -23,24 +33,27 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     blanks: frozenset[str] = frozenset()
     truth: str | None = None
     unverifiable: bool = False
+    guesses: dict[str, Guess] = {}  # The keys are model versions.
 
     @property
     def paid(self) -> int:
         return len(self.votes) + len(self.blanks)
 
 
-def facts_of(task: Task, question: Question, reviewers: Collection[str] = ()) -> Facts:
+def facts_of(
+    task: Task, question: Question, reviewers: Collection[str] = (), with_models: bool = False
+) -> Facts:
     votes, skips, blanks, unverifiable = {}, set(), set(), False
     reviewed = flagged = None
-    own = {prediction.id for prediction in task.own_predictions}
+    copyable = {each.id for each in (task.predictions if with_models else task.own_predictions)}
     # A task has one ground truth at most, but an import flags every annotation unless told not to.
     has_truth = sum(each.ground_truth for each in task.submitted) == 1
     for each in sorted(task.annotations, key=lambda each: (each.updated_at, each.id)):
         label = None if each.was_cancelled else question.answer_in(each.result)
         if has_truth and each.ground_truth and not each.was_cancelled:
             flagged = label
-        elif each.parent_prediction in own and each.lead_time is None:
-            continue  # crowdd's own consensus, turned into an annotation in bulk
+        elif each.parent_prediction in copyable and each.lead_time is None:
+            continue  # It is a prediction that was turned into an annotation in bulk.
         elif each.worker in reviewers:
             reviewed = label or reviewed
             unverifiable |= label is None
@@ -53,29 +66,44 @@ def facts_of(task: Task, question: Question, reviewers: Collection[str] = ()) ->
             if not each.was_cancelled:
                 blanks.add(each.worker)
     no_vote = frozenset(skips - votes.keys())
-    return Facts(task.identity, votes, no_vote, no_vote & blanks, flagged or reviewed, unverifiable)
+    truth, guesses = flagged or reviewed, _guesses(task, question) if with_models else {}
+    return Facts(task.identity, votes, no_vote, no_vote & blanks, truth, unverifiable, guesses)
+
+
+def _guesses(task: Task, question: Question) -> dict[str, Guess]:
+    """Each model's latest. crowdd's own would only tell it again what it had concluded."""
+    guesses = {}
+    for each in sorted(task.predictions, key=lambda each: each.id):
+        if each not in task.own_predictions and (label := question.answer_in(each.result)):
+            scores = (*question.scores_in(each.result), each.score)
+            # A score may be any number. Only one that could be a probability is taken as such.
+            confidence = next((score for score in scores if score and 0 < score <= 1), None)
+            guesses[(each.model_version or UNNAMED_MODEL)[:_NAME_LENGTH]] = Guess(label, confidence)
+    return guesses
 
 
 def news(
-    task: str, old: Facts | None, new: Facts | None, max_answers: int | None
+    task: str, old: Facts | None, new: Facts | None, max_answers: int | None, labels: Sequence[str]
 ) -> Iterator[events.Inbound]:
     """The events that take crowdd from the old facts to the new. None: there is no such task."""
     if old and (new is None or new.identity != old.identity):
         # Emptied first, since a removed task comes back with its answers if its id is reused.
-        yield from _differences(task, old, Facts(old.identity))
+        yield from _differences(task, old, Facts(old.identity), labels)
         yield events.TaskRemove(task)
         old = None
     if new is None:
         return
     if old is None:
         yield events.TaskAdd(task)
-    yield from _differences(task, old or Facts(new.identity), new)
+    yield from _differences(task, old or Facts(new.identity), new, labels)
     if new.blanks and max_answers and new.paid >= max_answers:
         # Blank annotations cost as much as votes. With no one else to ask, the task can close.
         yield events.TaskAdd(task, tuple(sorted([*new.votes, *new.skips])))
 
 
-def _differences(task: str, old: Facts, new: Facts) -> Iterator[events.Inbound]:
+def _differences(
+    task: str, old: Facts, new: Facts, labels: Sequence[str]
+) -> Iterator[events.Inbound]:
     kept = {
         w for w, vote in new.votes.items() if w in old.votes and old.votes[w].label == vote.label
     }
@@ -87,6 +115,12 @@ def _differences(task: str, old: Facts, new: Facts) -> Iterator[events.Inbound]:
             yield events.Answer(task, worker, vote.label, vote.time)
     for worker in sorted(new.skips - old.skips):
         yield events.Skip(task, worker)
+    for model in sorted(old.guesses.keys() - new.guesses.keys()):
+        # A prediction can only be replaced, so a deleted one gives way to one that says nothing.
+        yield events.Prediction(task, model, dict.fromkeys(labels, 1 / len(labels)))
+    for model, guess in new.guesses.items():
+        if guess != old.guesses.get(model):
+            yield events.Prediction(task, model, label=guess.label, confidence=guess.confidence)
     if new.truth != old.truth:
         yield (
             events.Verification(task, new.truth) if new.truth else events.VerificationRetract(task)

@@ -60,6 +60,13 @@ def _which_project(command: Callable[..., None]) -> Callable[..., None]:
     help="Take this user's annotations as the truth. May be repeated.",
 )
 @click.option(
+    "--predictions/--no-predictions",
+    "with_models",
+    default=None,
+    help="Take other models' predictions as evidence. The choice is remembered.  "
+    "[default: yes, in a new project]",
+)
+@click.option(
     "--name",
     metavar="PREFIX",
     help="The crowdd projects are called PREFIX-QUESTION.  [default: label-studio-ID]",

@@ -58,13 +58,22 @@ def project_name(prefix: str, question: Question) -> str:
 
 
 class QuestionProject:
-    """Creates the project, or takes it up again with the given settings on top."""
+    """Creates the project, or takes it up again with the given settings on top.
+
+    with_models says whether other models' predictions count.
+    """
 
     status: Status
     settings: Settings
 
     def __init__(
-        self, name: str, question: Question, values: dict[str, Any], daemon: Daemon, state: State
+        self,
+        name: str,
+        question: Question,
+        values: dict[str, Any],
+        daemon: Daemon,
+        state: State,
+        with_models: bool | None = None,
     ) -> None:
         self.name, self.question = name, question
         self.verdicts: dict[str, Verdict] = {}
@@ -78,6 +87,7 @@ class QuestionProject:
         if name not in self._client.projects():
             self._client.create(name, DEFAULTS | values)
         self._take_up(values)
+        self._with_models = self._choose_models(with_models)
 
     def tell(
         self, tasks: Mapping[int, Task], changed: Iterable[int], reviewers: Collection[str]
@@ -87,10 +97,10 @@ class QuestionProject:
         for task_id in sorted(changed):
             name, task = str(task_id), tasks.get(task_id)
             old = self.told.items.get(name)
-            new = facts_of(task, self.question, reviewers) if task else None
+            new = facts_of(task, self.question, reviewers, self._with_models) if task else None
             if new == old:
                 continue
-            batch += news(name, old, new, self.settings.stopping.max_answers)
+            batch += news(name, old, new, self.settings.stopping.max_answers, self.settings.labels)
             if new is None:
                 self.told.remove(name)
             else:
@@ -146,6 +156,14 @@ class QuestionProject:
         if self.settings.changed(changes) != self.settings:
             self.settings = self._client.configure(self.name, changes)
         self._send()
+
+    def _choose_models(self, wanted: bool | None) -> bool:
+        """The choice is remembered. A project that began without it goes on as it did."""
+        choices: Shelf[bool] = Shelf(self._state, "with models", bool)
+        if wanted is None:
+            wanted = choices.items.get(self.name, not self.told.items)
+        choices.put(self.name, wanted)
+        return wanted
 
     def _send(self) -> None:
         for key, batch in list(self._unsent.items.items()):

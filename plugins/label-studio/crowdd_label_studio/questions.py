@@ -23,6 +23,13 @@ class Question(NamedTuple):
             return str(chosen[0])
         return None
 
+    def scores_in(self, result: Any) -> Iterator[float]:
+        """A prediction may score each question, besides its one score for the task."""
+        for region in result:
+            match region:
+                case {"from_name": self.name, "score": int() | float() as score}:
+                    yield float(score)
+
     def region(self, label: str) -> dict[str, Any]:
         value = {"choices": [label]}
         return {"from_name": self.name, "to_name": self.target, "type": "choices", "value": value}

@@ -46,6 +46,13 @@ def hindsight(projects: Sequence[QuestionProject]) -> Iterator[str]:
         for p in projects
     ]
     replays = [LocalProject(project.settings) for project in projects]
+    for replay, project in zip(replays, projects, strict=True):
+        guesses = (
+            events.Prediction(task, model, label=guess.label, confidence=guess.confidence)
+            for task, facts in project.told.items.items()
+            for model, guess in facts.guesses.items()
+        )
+        replay.send(guesses, now=0.0)
     wanted = {task for history in histories for task in history}
     taken: set[tuple[str, str]] = set()
     given = dict.fromkeys(wanted, 0)

@@ -42,11 +42,12 @@ def verdicts_of(
         # Short of the maximum, every known worker has had the task. A newcomer may still come.
         is_short = status == "unresolved" and facts[task].paid < (rule.max_answers or 0)
         # Past the minimum, one at a time, since that answer may well settle it.
-        wanted = (
-            max(rule.min_answers - votes, 1) if may_ask and (status == "open" or is_short) else 0
-        )
+        # Where a model has spoken, only a minimum that the user set holds.
+        least = (settings.min_answers or 0) if facts[task].guesses else rule.min_answers
+        wanted = max(least - votes, 1) if may_ask and (status == "open" or is_short) else 0
         # Not the prior: each refit moves that, and would rewrite every task that has no answer.
-        shown, score = (label, confidence) if votes or status == "verified" else (None, 0.0)
+        is_known = votes or status in ("decided", "verified")
+        shown, score = (label, confidence) if is_known else (None, 0.0)
         verdicts[task] = Verdict(question, shown, score, wanted, task in requested)
     return verdicts
 

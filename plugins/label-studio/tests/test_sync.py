@@ -15,6 +15,7 @@ from crowdd_label_studio.daemon import Daemon
 from crowdd_label_studio.plugin import label_studio
 
 from crowdd import Client, CrowddError, StoreError
+from crowdd.registry import installed
 from tests import servers
 
 from .fake import OWNER, URL, regions
@@ -439,3 +440,25 @@ def test_daemon_is_run_for_as_long_as_it_is_needed(studio, tmp_path):
     with servers.RedisProcess(tmp_path / "redis") as redis, Client(redis.url) as client:
         assert "1 task, 1 answer" in command("sync", "--once", "--redis", redis.url)
         assert client.status(PET).owner is None
+
+
+def test_a_good_model_labels_tasks_and_crowdds_own_predictions_never_come_back(
+    studio, sync, crowdd
+):
+    truth = ["cat", "dog"] * 30
+    for number, label in enumerate(truth):
+        task = add_task(studio, *[label] * (2 if number < 50 else 0))
+        theirs = {"id": task, "model_version": "bert", "score": 0.9, "result": regions(pet=label)}
+        studio.tasks[task]["predictions"].append(theirs)
+
+    def models_and_labels():
+        with crowdd._follower.reading(PET, installed()) as reader:
+            return reader.project.ledger.predictions.models, reader.results().label
+
+    sync("--no-predictions")
+    sync()
+    assert models_and_labels()[0] == []
+    sync("--write", "--predictions")
+    sync("--write")
+    assert all(len(task["predictions"]) == 2 for task in studio.tasks.values())
+    assert models_and_labels() == (["bert"], truth)

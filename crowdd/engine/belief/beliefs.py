@@ -20,6 +20,8 @@ from crowdd.plugin import Belief, Evidence, FloatArray, IntArray
 REFIT_GROWTH = 0.2
 REFIT_GROWTH_WHEN_BEHIND = 1.0  # A fit made during a backlog is soon out of date.
 REFIT_LEAST_CHANGES = 5
+# Trust in models grows with the answers alone, which may be few beside the tasks.
+TRUST_ANSWERS, TRUST_GROWTH = 20, 0.25
 PRIOR_ANSWERS = 2  # An estimate of a worker's accuracy starts from this many imagined answers.
 
 
@@ -86,8 +88,16 @@ class Beliefs:
 
     def outgrown(self, strategies: StrategyRunner, behind: bool = False) -> bool:
         """Whether enough has changed since the last fit for another to be due."""
-        if strategies.incremental and self.fusion is None and not self._ledger.predictions.count:
+        has_models = self.fusion is not None or self._ledger.predictions.count > 0
+        if strategies.incremental and not has_models:
             return False
+        new_answers = self._ledger.answers.size - self.fitted.rows
+        if (
+            has_models
+            and not behind
+            and new_answers > TRUST_ANSWERS + TRUST_GROWTH * self.fitted.rows
+        ):
+            return True
         changes = self._ledger.changes.version - self.fitted.version
         round_is_in = not self.knows_all_truths and not self._ledger.verifications.requests
         growth = REFIT_GROWTH_WHEN_BEHIND if behind else REFIT_GROWTH
@@ -100,10 +110,16 @@ class Beliefs:
         n_labels = len(strategies.problem.labels)
         at_chance = self._ledger.kind.delivers_labels and is_at_chance(evidence, n_labels)
         fit = Fit(strategies.belief_key, self._stamp(), _completed(belief, evidence), at_chance)
-        if (fusion := Fusion.fit(self._ledger, evidence, fit.belief)) is None:
+        if (fusion := Fusion.fit(self._ledger, strategies, evidence, fit.belief)) is None:
             return fit
-        rows = fusion.apply(self._ledger, np.arange(evidence.n_tasks), belief.probabilities)
+        rows = np.empty_like(belief.probabilities)
+        for tasks in fusion.portions(np.arange(evidence.n_tasks)):
+            rows[tasks] = fusion.apply(self._ledger, tasks, belief.probabilities[tasks])
         fused = replace(fit.belief, probabilities=_pinned(rows, evidence.verified))
+        if fusion.trusted:
+            fused = replace(
+                fused, worker_quality=agreement(rows, evidence, belief.newcomer_quality)
+            )
         return fit._replace(fusion=fusion, fused=fused)
 
     def adopt(self, fit: Fit, strategies: StrategyRunner) -> None:
@@ -205,8 +221,9 @@ class Beliefs:
 
     def _fuse(self, tasks: IntArray, evidence: Evidence) -> None:
         if self.fusion is not None:
-            rows = self.fusion.apply(self._ledger, tasks, self._crowd.probabilities[tasks])
-            self._fused.probabilities[tasks] = _pinned(rows, evidence.verified[tasks])
+            for part in self.fusion.portions(tasks):
+                rows = self.fusion.apply(self._ledger, part, self._crowd.probabilities[part])
+                self._fused.probabilities[part] = _pinned(rows, evidence.verified[part])
 
 
 def agreement(probabilities: FloatArray, evidence: Evidence, prior: float) -> FloatArray:

@@ -94,6 +94,8 @@ def with_room(ledger: Ledger, tasks: IntArray) -> IntArray:
     """Past its minimum a task gets few queries at a time, since one answer may well settle it."""
     votes = ledger.votes.per_task.values[tasks]
     least, most = ledger.decisions.answer_bounds(tasks)
+    if ledger.predictions.count and ledger.decisions.models_may_stand_in:
+        least = np.where(ledger.predictions.cover(tasks), 1, least)
     wanted = np.minimum(np.maximum(least - votes, ledger.kind.queries_per_task), most - votes)
     askable: IntArray = tasks[ledger.leases.per_task.values[tasks] < wanted]
     return askable

@@ -70,4 +70,8 @@ def verdicts(
     reason[votes >= most] = decisions.BY_MAXIMUM
     reason[sure & (votes >= least)] = decisions.BY_CONFIDENCE
     reason[ledger.tasks.verified.values[tasks] >= 0] = decisions.BY_VERIFICATION
+    if step.beliefs.fusion is not None and ledger.decisions.models_may_stand_in:
+        short = sure & (votes < least) & (votes >= ledger.decisions.requested.values[tasks])
+        short[short] = step.beliefs.fusion.stands_in(ledger, tasks[short])
+        reason[short & (reason != decisions.BY_VERIFICATION)] = decisions.BY_CONFIDENCE
     return Verdicts(*estimate, _STATUS_BY_REASON[reason], reason)

@@ -59,6 +59,11 @@ class Decisions(Part):
             requested, most + self._guesses(tasks, most)
         )
 
+    @property
+    def models_may_stand_in(self) -> bool:
+        """Whether predictions may close a task that has fewer answers than the default least."""
+        return self._rules.settings.min_answers is None and not self._order.active
+
     def cut_short(self) -> BoolArray:
         """The tasks that closed for want of budget or workers."""
         mask: BoolArray = self._tasks.status.values == UNRESOLVED

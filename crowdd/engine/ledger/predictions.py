@@ -14,7 +14,7 @@ from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.tables import Column, Table
 from crowdd.engine.ledger.tasks import Tasks
 from crowdd.errors import InputError
-from crowdd.plugin import IntArray
+from crowdd.plugin import BoolArray, IntArray
 
 SUM_TOLERANCE = 0.05  # Probabilities are often rounded, or stated by a language model.
 
@@ -42,7 +42,7 @@ class Predictions(Part):
         self._length = Column(self._rows, np.int16)
         self._label = Column(self._entries, np.int16)
         self._probability = Column(self._entries, np.float32)
-        self._in_use = 0  # The other entries belong to predictions that were replaced.
+        self.entry_count = 0  # It leaves out those that belong to predictions that were replaced.
 
     @property
     def count(self) -> int:
@@ -62,6 +62,11 @@ class Predictions(Part):
         )
         return plugin.Predictions(tuple(self.models), *map(read_only, columns))
 
+    def cover(self, tasks: IntArray) -> BoolArray:
+        """Which of these tasks have a prediction."""
+        covered: BoolArray = self._first.values[tasks] > 0
+        return covered
+
     @handles(events.Prediction)
     def _add(self, event: events.Prediction, now: float) -> None:
         labels, probabilities = self._checked(event)
@@ -69,12 +74,12 @@ class Predictions(Part):
         row = None if task is None or model is None else self._row_of(task, model)
         replaced = 0 if row is None else self._length.cells[row]
         check_limit("models", len(self.models) + (model is None), limits.MODELS)
-        in_use = self._in_use + len(labels) - replaced
+        in_use = self.entry_count + len(labels) - replaced
         check_limit("predicted probabilities", in_use, limits.PREDICTED_PROBABILITIES)
         task = self._tasks.admit(event.task)
         if row is None:
             row = self._add_row(task, event.model)
-        self._in_use, self._length.cells[row] = in_use, len(labels)
+        self.entry_count, self._length.cells[row] = in_use, len(labels)
         if len(labels) > replaced:
             self._start.cells[row] = self._entries.size
             self._entries.grow_to(self._entries.size + len(labels))
@@ -165,7 +170,7 @@ class Predictions(Part):
 
     def _pack(self, labels: Any, probabilities: Any) -> None:
         """Hold these entries and no others. They are in the order of the rows."""
-        self._in_use = len(labels)
+        self.entry_count = len(labels)
         self._entries.grow_to(len(labels))
         self._label.values[:], self._probability.values[:] = labels, probabilities
         self._start.values[:] = self._length.values.cumsum(dtype=np.int64) - self._length.values

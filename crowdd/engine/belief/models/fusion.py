@@ -1,68 +1,183 @@
 """Add the models' predictions to a backend's belief, each as far as people have borne it out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 
+from crowdd.engine.belief.evidence import change_of
+from crowdd.engine.belief.models import checking, features
 from crowdd.engine.belief.models.learners import Learned, learn, with_learned
+from crowdd.engine.belief.models.trust import fit_trust, informative
 from crowdd.engine.ledger.ledger import Ledger
-from crowdd.plugin import Belief, Evidence, FloatArray, IntArray, Predictions
+from crowdd.engine.strategy_runner import StrategyRunner
+from crowdd.plugin import (
+    Belief,
+    BoolArray,
+    Change,
+    Evidence,
+    FloatArray,
+    IntArray,
+    Predictions,
+    Votes,
+)
+
+# Trust is learned from a sample of the tasks that people have seen, which bounds its cost.
+MOST_TEACHING_TASKS, LEAST_TEACHING_TASKS, MOST_TEACHING_ENTRIES = 20_000, 2_000, 300_000
+CELLS_AT_ONCE = 200_000
+# Models and people err on the same hard tasks, and in the end people say what the labels mean. So
+# as the skills of a task's workers add up to these sums, the models' say falls to these shares.
+SUMMED_SKILL, MODELS_SAY = (2.5, 4.0), (1.0, 0.25)
+UNTESTED_LEAN = 0.05  # An untested model orders the labels of a task that no one has seen.
 
 
 @dataclass(frozen=True, eq=False)
 class Fusion:
-    """What a refit has learned of the models."""
+    """What a refit has learned of the models. Those that are not trusted have no weight."""
 
     learned: Learned
-    weights: dict[str, float]
+    trusted: tuple[str, ...]
+    shares: FloatArray  # (labels,): what the backend believes of a task without votes
+    weights: FloatArray
+    skills: FloatArray  # (workers + 1,)
+    label_faults: FloatArray  # (labels,)
+    stretch_faults: FloatArray
+    checked_labels: BoolArray  # (labels,)
 
     @classmethod
-    def fit(cls, ledger: Ledger, evidence: Evidence, crowd: Belief) -> Self | None:
+    def fit(
+        cls, ledger: Ledger, strategies: StrategyRunner, evidence: Evidence, crowd: Belief
+    ) -> Self | None:
         """None if the project has no model."""
-        from scipy.optimize import minimize
-        from scipy.special import log_softmax
-
         learned = learn(ledger, evidence, crowd.probabilities)
         if not learned and not ledger.predictions.count:
             return None
-        tasks = np.flatnonzero((evidence.answers_per_task > 0) | (evidence.verified >= 0))
-        predictions = with_learned(ledger.predictions.of_tasks(tasks), learned, tasks)
-        targets = crowd.probabilities[tasks]
-
-        def loss(weights: FloatArray) -> float:
-            scores = _scores(predictions, weights, tasks, targets.shape[1])
-            return float(weights @ weights - np.vdot(targets, log_softmax(scores, axis=1)))
-
-        weights = minimize(loss, np.zeros(len(predictions.models))).x
-        return cls(learned, dict(zip(predictions.models, weights.tolist(), strict=True)))
+        shares = _belief_without_votes(strategies, evidence, crowd)
+        predictions = _teaching_predictions(ledger, evidence, learned)
+        trusted = informative(predictions, crowd.probabilities)
+        if not trusted:
+            none = np.empty(0)
+            return cls(learned, (), shares, none, none, none, none, none > 0)
+        weights, skills, checks = fit_trust(features.only(predictions, trusted), evidence, shares)
+        return cls(
+            learned,
+            trusted,
+            shares,
+            weights,
+            skills,
+            checking.faults(checks, checks.label, len(shares)),
+            checking.stretch_faults(ledger, checks),
+            checking.checked_labels(ledger, checks),
+        )
 
     def predictions(self, ledger: Ledger, tasks: IntArray) -> Predictions:
         """Those of every model, sent or learned, on some ascending tasks."""
         return with_learned(ledger.predictions.of_tasks(tasks), self.learned, tasks)
 
+    def portions(self, tasks: IntArray) -> list[IntArray]:
+        """Parts that are small enough to be worked on at once."""
+        size = CELLS_AT_ONCE // len(self.shares)
+        return [tasks[start : start + size] for start in range(0, len(tasks), size)]
+
     def apply(self, ledger: Ledger, tasks: IntArray, crowd: FloatArray) -> FloatArray:
         """(tasks, labels): the backend's rows for some ascending tasks, with the models added."""
-        predictions = self.predictions(ledger, tasks)
-        weights = np.array([self.weights.get(name, 0.0) for name in predictions.models])
-        scores = _scores(predictions, weights, tasks, crowd.shape[1])
-        odds: FloatArray = crowd * np.exp(scores - scores.max(axis=1, keepdims=True))
+        predictions, odds = self.predictions(ledger, tasks), crowd.copy()
+        place = tasks.searchsorted(predictions.task)
+        untested = ledger.votes.per_task.values[predictions.task] == 0
+        lean = 1 + UNTESTED_LEAN * features.stated(predictions)[untested]
+        np.multiply.at(odds, (place[untested], predictions.label[untested]), lean)
+        covered, prior = self._prior(predictions)
+        if len(covered):
+            place = tasks.searchsorted(covered)
+            odds[place] = crowd[place] * (prior / self.shares) ** self.say(ledger, covered)[:, None]
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
 
+    def say(self, ledger: Ledger, tasks: IntArray) -> FloatArray:
+        """(tasks,): the share of their weight that the models have on each."""
+        change = change_of(ledger, tasks)
+        skills = self.skills[np.minimum(change.votes.worker, len(self.skills) - 1)]
+        return np.interp(np.bincount(change.position, skills, len(tasks)), SUMMED_SKILL, MODELS_SAY)
+
+    def stands_in(self, ledger: Ledger, tasks: IntArray) -> BoolArray:
+        """For ascending tasks that are short of answers: whether the models make up for that.
+
+        They must agree with every vote there is. With no vote, people must have shown such
+        predictions right, and the task must not be one of those that go to a person at random.
+        """
+        covered, prior = self._prior(self.predictions(ledger, tasks))
+        enough = np.zeros(len(tasks), np.bool_)
+        if len(covered):
+            label, change = prior.argmax(axis=1), change_of(ledger, covered)
+            sound = self._faults(covered, label) <= checking.MOST_FAULT
+            sound &= prior.max(axis=1) > 0.5
+            sound[change.position[change.votes.label != label[change.position]]] = False
+            alone = self.checked_labels[label] & ~checking.spot_checked(ledger, covered)
+            has_vote = ledger.votes.per_task.values[covered] > 0
+            enough[tasks.searchsorted(covered)] = sound & (has_vote | alone)
+        return enough
+
+    def scores(self, predictions: Predictions, tasks: IntArray) -> FloatArray:
+        """(tasks, labels): what predictions of the trusted models add to each label's log odds."""
+        n_labels = len(self.shares)
+        terms = features.terms_of(predictions, tasks, n_labels)
+        added = terms.value * self.weights[terms.parameter]
+        sums = np.bincount(terms.place * n_labels + terms.label, added, len(tasks) * n_labels)
+        return sums.astype(np.float64, copy=False).reshape(-1, n_labels)
+
     def dump(self) -> dict[str, Any]:
-        return {"learned": dict(self.learned), "weights": self.weights}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def restore(cls, state: Mapping[str, Any]) -> Self:
-        return cls(state["learned"], state["weights"])
+        return cls(**{**state, "trusted": tuple(state["trusted"])})
+
+    def _prior(self, predictions: Predictions) -> tuple[IntArray, FloatArray]:
+        """The tasks that a trusted model speaks of, and their (tasks, labels) by models alone."""
+        predictions = features.only(predictions, self.trusted)
+        tasks = predictions.task[np.diff(predictions.task, prepend=-1) > 0]
+        if not len(tasks):
+            return tasks, np.empty((0, len(self.shares)))
+        scores = self.scores(predictions, tasks)
+        prior = self.shares * np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+        prior /= prior.sum(axis=1, keepdims=True)
+        top = np.arange(len(tasks)), prior.argmax(axis=1)
+        before = prior[top]
+        after = before * (1 - self._faults(tasks, top[1]))
+        prior[top] = 0
+        prior *= ((1 - after) / prior.sum(axis=1))[:, None]
+        prior[top] = after
+        return tasks, prior
+
+    def _faults(self, tasks: IntArray, label: IntArray) -> FloatArray:
+        stretch = np.minimum(tasks // checking.STRETCH, len(self.stretch_faults) - 1)
+        return np.maximum(self.label_faults[label], self.stretch_faults[stretch])
 
 
-def _scores(
-    predictions: Predictions, weights: FloatArray, tasks: IntArray, n_labels: int
+def _belief_without_votes(
+    strategies: StrategyRunner, evidence: Evidence, crowd: Belief
 ) -> FloatArray:
-    cells = tasks.searchsorted(predictions.task) * n_labels + predictions.label
-    said = weights[predictions.model] * np.nan_to_num(predictions.probability, nan=1.0)
-    scores = np.bincount(cells, said, len(tasks) * n_labels).astype(np.float64)
-    return scores.reshape(-1, n_labels)
+    unseen = np.flatnonzero((evidence.answers_per_task == 0) & (evidence.verified < 0))
+    if len(unseen):
+        shares = crowd.probabilities[unseen[:100]].mean(axis=0)
+    else:
+        first, none = np.zeros(1, np.int64), np.empty(0, np.int64)
+        no_votes = Change(first, Votes(none, none, none), none)
+        [shares] = strategies.rescore(crowd, evidence, no_votes)
+    shares = np.maximum(shares, 1e-6)
+    normalised: FloatArray = shares / shares.sum()
+    return normalised
+
+
+def _teaching_predictions(ledger: Ledger, evidence: Evidence, learned: Learned) -> Predictions:
+    """Those on the tasks that people have seen: in a large project, on an even sample of them."""
+    tasks = np.flatnonzero((evidence.answers_per_task > 0) | (evidence.verified >= 0))
+    entries = ledger.predictions.entry_count / max(evidence.n_tasks, 1)
+    entries += len(learned) * len(ledger.rules.thresholds)
+    most = np.clip(MOST_TEACHING_ENTRIES / entries, LEAST_TEACHING_TASKS, MOST_TEACHING_TASKS)
+    if len(tasks) > most:
+        draws = np.random.default_rng(0).random(evidence.n_tasks)[ledger.tasks.ranks()[tasks]]
+        draws[evidence.verified[tasks] >= 0] /= 100  # A truth teaches the most.
+        tasks = np.sort(tasks[np.argsort(draws)[: int(most)]])
+    return with_learned(ledger.predictions.of_tasks(tasks), learned, tasks)

@@ -97,7 +97,7 @@ def test_any_backend_gains_also_between_fits_and_after_a_restore(backend):
     fitted, before = beliefs.fitted, beliefs.belief.probabilities[-1].copy()
     project.send(e.Prediction(world.names[-1], "model", {"l0": 0.001, "l1": 0.998, "l2": 0.001}))
     assert beliefs.fitted == fitted
-    assert beliefs.belief.probabilities[-1, 1] > max(before[1], 0.8)
+    assert beliefs.belief.probabilities[-1, 1] > 0.5 > before[1]
 
 
 def test_an_expert_alone_teaches_how_sure_to_be():

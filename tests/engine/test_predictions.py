@@ -95,7 +95,7 @@ def test_the_latest_predictions_hold_also_after_a_restore_and_new_labels():
     project, sent = LocalProject({"labels": LABELS}), []
     for _ in range(4_000):
         task, model = f"t{rng.integers(300)}", f"m{rng.integers(3)}"
-        named = rng.choice(LABELS, rng.integers(1, 4), replace=False).tolist()
+        named = rng.choice(LABELS, rng.integers(1, 3), replace=False).tolist()
         expected[task, model] = {label: round(1 / len(named), 4) for label in named}
         sent.append(prediction(task, model, probabilities=dict.fromkeys(named, 1 / len(named))))
     project.send(sent)
@@ -113,6 +113,13 @@ def test_a_removed_task_stays_removed_and_shows_no_prediction():
     assert (project.summary().tasks, held(project.engine.ledger)) == (0, {})
     project.send({"type": "task.add", "task": "t"})
     assert held(project.engine.ledger) == {("t", "m"): {"dog": None}}
+
+
+def test_equal_probabilities_take_a_prediction_back():
+    project = LocalProject({"labels": LABELS})
+    project.send([prediction(label="cat"), prediction(probabilities=dict.fromkeys(LABELS, 0.33))])
+    assert held(project.engine.ledger) == {}
+    assert project.results().tie.all()
 
 
 def test_a_concept_project_refuses_predictions():

@@ -130,6 +130,8 @@ class Predictions(Part):
             raise InputError(f"the probabilities of a prediction sum to {total:.3g}, not to 1")
         if event.label is not None and by_label.get(kind.label(event.label)) != max(given.values()):
             raise InputError("a prediction's `label` is not the likeliest of its `probabilities`")
+        if names_all and len(set(by_label.values())) == 1:
+            return [], []  # It says nothing, and so only takes back the earlier prediction.
         if names_all or total >= 1:
             # Nothing is left for the labels that go unnamed, so a zero need not be kept.
             by_label = {label: each / total for label, each in by_label.items() if each}

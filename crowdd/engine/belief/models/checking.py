@@ -25,7 +25,8 @@ def faults(checks: Checks, group: IntArray, n_groups: int) -> FloatArray:
     """(groups,): the expected fault of each. A few checks move it more than they do a weight."""
     surprise = (1 - checks.after) / np.maximum(1 - checks.before, 1e-9)
     log_posterior = np.array(
-        [np.bincount(group, np.log1p(fault * (surprise - 1)), n_groups) for fault in _FAULTS]
+        [np.bincount(group, np.log1p(fault * (surprise - 1)), n_groups) for fault in _FAULTS],
+        np.float64,
     )
     log_posterior[1:] += math.log(_CHANCE_OF_A_FAULT / (len(_FAULTS) - 1))
     odds = np.exp(log_posterior - log_posterior.max(axis=0))

@@ -63,9 +63,11 @@ def fit_trust(predictions: Predictions, evidence: Evidence, shares: FloatArray) 
     from scipy.optimize import minimize
 
     loss = _Loss(predictions, evidence, shares)
-    options = {"maxiter": _STEPS, "ftol": 1e-7}
-    best = minimize(loss, np.zeros(loss.size), jac=True, method="L-BFGS-B", options=options).x
-    return loss.trust(best)
+    start = np.zeros(loss.size)
+    found = minimize(
+        loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS, "ftol": 1e-7}
+    )
+    return loss.trust(found.x)
 
 
 class _Loss:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from crowdd.errors import CrowddError, InputError, PluginError, one_of, quoted, suggestion
+from crowdd.files.delimited import Wanted
 from crowdd.files.fields import KNOWN_NAMES, Fields
 from crowdd.files.file_format import FileFormat
 from crowdd.files.options import LAYOUT_OPTIONS, FileOptions
-from crowdd.files.reading import Wanted
 from crowdd.files.table import Column, Table
 from crowdd.files.text import column_key, counted, tidy
 from crowdd.registry import installed

@@ -5,30 +5,24 @@ import io
 import re
 import sys
 import zipfile
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from itertools import chain, filterfalse, islice
-from operator import itemgetter
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-
-from crowdd import limits
 from crowdd.errors import InputError, one_of, quoted, suggestion
+from crowdd.files.delimited import Body, Row, Wanted, split
 from crowdd.files.json_records import json_table
-from crowdd.files.table import ColumnBuilder, Table
+from crowdd.files.table import Table
 from crowdd.files.text import column_key, tidy, unguarded
 
 HEAD_ROWS = 100  # the header is looked for among these
-CHUNK_ROWS = 500  # larger chunks of rows outlive the garbage collector's young generation
-BLOCK_CHARACTERS = 2**18
+BLOCK_CHARACTERS = 2**16
 FIELD_CHARACTERS = 2**26
 
-Row = list[str]
-Wanted = bool | Callable[[str], str]  # whether to keep a column, or what to keep of each cell
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[]{])')
 _UNREADABLE = {
     b"\x1f\x8b": "is compressed; unpack it, or pipe it in and give - as the file",
@@ -88,14 +82,17 @@ class Reader:
             head = [line.removeprefix("\ufeff") for line in islice(text, 10 * HEAD_ROWS)]
             if head and "\0" in head[0][:2]:
                 raise UnicodeError
-            lines = chain(head, chain.from_iterable(self._blocks(text, size)))
+            blocks = self._blocks(text, size)
+            lines = chain(head, chain.from_iterable(blocks))
             named_json = source.lower().endswith((".json", ".jsonl", ".ndjson"))
             if named_json or _JSON_START.match("".join(line[:100] for line in head)):
                 self._refuse_header(source)
                 return json_table(source, lines, self.known_names)
             csv.field_size_limit(FIELD_CHARACTERS)
             separator = max(",\t;|", key=lambda each: self._fit(head, each))
-            return self._from_rows(source, _split(source, lines, separator))
+            if any('"' in line for line in head):
+                return self._from_rows(source, split(source, lines, separator))
+            return self._from_rows(source, split(source, head, separator), blocks, separator)
 
     def _wanted(self, header: Row) -> Sequence[Wanted]:
         return self.wanted(header) if self.wanted else [True] * len(header)
@@ -169,7 +166,13 @@ class Reader:
                     return index
         return max(range(len(head)), key=lambda index: (names[index], len(filled[index])))
 
-    def _from_rows(self, source: str, rows: Iterator[Row]) -> Table:
+    def _from_rows(
+        self,
+        source: str,
+        rows: Iterator[Row],
+        more_lines: Iterable[list[str]] = (),
+        separator: str = ",",
+    ) -> Table:
         head = list(islice(rows, HEAD_ROWS))
         if not any(tidy(cell) for row in head for cell in row):
             where = f" in its first {HEAD_ROWS} rows" if len(head) == HEAD_ROWS else ""
@@ -184,69 +187,16 @@ class Reader:
                     f"{source} has {len(header)} columns, and --header names {len(self.header)}"
                 )
             header, start = list(self.header), start - 1
-        width = len(header)
-        keep = self._wanted(header)
-        builders = {index: ColumnBuilder() for index in range(width) if keep[index]}
-        rows = chain(head[start + 1 :], rows)
-        first = number = start + 2
-        empty_lines = []
-        while chunk := list(islice(rows, CHUNK_ROWS)):
-            if set(map(len, chunk)) != {width}:
-                for offset, row in enumerate(chunk):
-                    # The fence that closes a table copied from Markdown is no row either.
-                    if len(row) < 2 and "".join(row).strip() in ("", "```"):
-                        empty_lines.append(number + offset - first)
-                    _square(row, width, source, number + offset)
-            for index, builder in builders.items():
-                cells, condense = map(itemgetter(index), chunk), keep[index]
-                builder.extend(map(condense, cells) if callable(condense) else cells, len(chunk))
-            number += len(chunk)
-            if number - first > limits.ANSWERS:
-                raise InputError(f"{source} has more than {limits.ANSWERS:,} rows")
-        columns = [each.column(header[i]) for i, each in builders.items()]
-        columns = [c.mapped(unguarded) if "'" in "".join(c.values) else c for c in columns]
-        numbers = np.arange(first, number)
-        if empty_lines:
-            kept = np.delete(np.arange(len(numbers)), empty_lines)
-            columns, numbers = [column.take(kept) for column in columns], numbers[kept]
+        body = Body(source, header, self._wanted(header), start + 2)
+        body.add_rows(chain(head[start + 1 :], rows))
+        body.add_lines(iter(more_lines), separator)
+        columns, numbers = body.columns()
         return Table(source, header, columns, numbers, header_row=0 if self.header else start + 1)
 
 
 def _first_full_row(head: list[Row]) -> int:
     """Where a table with no header starts: a title above it has one cell."""
     return next((i for i, row in enumerate(head) if sum(map(bool, map(tidy, row))) > 1), 0)
-
-
-def _split(source: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
-    last_line: deque[str] = deque(maxlen=1)
-    lines = filterfalse(last_line.append, lines)
-    # Strict, or one stray quote would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    ended = 0
-    while True:
-        try:
-            for row in reader:
-                ended = reader.line_num
-                yield row
-            return
-        except csv.Error as error:
-            if separator != "\t" or reader.line_num > ended + 1:
-                raise InputError(
-                    f"{source}, line {ended + 1}: a quoted field does not end as it should "
-                    f'({error}); a quote inside quotes is written ""'
-                ) from None
-        # Plain TSV has no quoting, so a text in it may well begin with a quote.
-        ended = reader.line_num
-        yield last_line[0].rstrip("\r\n").split("\t")
-
-
-def _square(row: Row, width: int, source: str, number: int) -> None:
-    if any(map(tidy, row[width:])):
-        raise InputError(
-            f"{source}, row {number}: {len(row)} fields, where the header has {width}; "
-            "put a value that holds the separator in quotes"
-        )
-    row.extend([""] * (width - len(row)))
 
 
 def read_table(

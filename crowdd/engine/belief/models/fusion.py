@@ -173,7 +173,7 @@ def _belief_without_votes(
 def _teaching_predictions(ledger: Ledger, evidence: Evidence, learned: Learned) -> Predictions:
     """Those on the tasks that people have seen: in a large project, on an even sample of them."""
     tasks = np.flatnonzero((evidence.answers_per_task > 0) | (evidence.verified >= 0))
-    entries = ledger.predictions.entry_count / max(evidence.n_tasks, 1)
+    entries = max(ledger.predictions.entry_count, 1) / max(evidence.n_tasks, 1)
     entries += len(learned) * len(ledger.rules.thresholds)
     most = np.clip(MOST_TEACHING_ENTRIES / entries, LEAST_TEACHING_TASKS, MOST_TEACHING_TASKS)
     if len(tasks) > most:

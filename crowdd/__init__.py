@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from crowdd.client import Client, Delivery
     from crowdd.engine.audit.certificate import FullCertificate
     from crowdd.engine.ingest.answer_columns import AnswerColumns
+    from crowdd.engine.views.answers import AnswerList, Payout
     from crowdd.engine.views.explanation import Explanation
     from crowdd.engine.views.results import Results
     from crowdd.engine.views.summary import Summary
@@ -21,17 +22,21 @@ if TYPE_CHECKING:
     from crowdd.local import LocalProject
     from crowdd.settings import Settings
     from crowdd.store.catalog import Status
+    from crowdd.store.erasure import Erasure
 
 __all__ = [
     "Aggregation",
     "AnswerColumns",
+    "AnswerList",
     "Client",
     "CrowddError",
     "Delivery",
+    "Erasure",
     "Explanation",
     "FullCertificate",
     "InputError",
     "LocalProject",
+    "Payout",
     "PluginError",
     "Results",
     "Settings",
@@ -47,11 +52,14 @@ __all__ = [
 _HOMES = {
     "Aggregation": "frames",
     "AnswerColumns": "engine.ingest.answer_columns",
+    "AnswerList": "engine.views.answers",
     "Client": "client",
     "Delivery": "client",
+    "Erasure": "store.erasure",
     "Explanation": "engine.views.explanation",
     "FullCertificate": "engine.audit.certificate",
     "LocalProject": "local",
+    "Payout": "engine.views.answers",
     "Results": "engine.views.results",
     "Settings": "settings",
     "Status": "store.catalog",

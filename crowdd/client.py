@@ -16,23 +16,32 @@ from crowdd.engine.ingest.decoding import as_event, several
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.project import Project
 from crowdd.engine.strategy_runner import StrategyRunner
+from crowdd.engine.views.answers import AnswerList, Payout
 from crowdd.engine.views.content import StoredContent
 from crowdd.engine.views.explanation import Explanation
 from crowdd.engine.views.results import Results
 from crowdd.engine.views.workers import WorkerReport
 from crowdd.errors import InputError
-from crowdd.events import Inbound, Outbound
+from crowdd.events import Inbound, Outbound, WorkerErase
 from crowdd.registry import installed
 from crowdd.settings import Settings
-from crowdd.store import catalog, members, reconfigure, scripts
+from crowdd.store import catalog, erasure, members, reconfigure, scripts
 from crowdd.store.catalog import Status
 from crowdd.store.connection import REDIS_ERRORS, VALUES_PER_COMMAND
 from crowdd.store.embedded import reach
+from crowdd.store.erasure import Erasure
 from crowdd.store.follower import Follower
 from crowdd.store.keys import Keys
 
 _EVENTS_PER_ENTRY = 5_000
 _LONGEST_BLOCK_SECONDS = 1.0  # well inside the socket's timeout
+_USABLE = {
+    "priority": "a finite number",
+    "price": f"a number from 0 to {limits.PRICE:,.0f}",
+    "needs": "a list of names",
+    "skills": "a list of names",
+    "data": f"an object of at most {limits.TASK_DATA_BYTES:,} bytes as JSON",
+}
 _DECODERS = {
     b"json": msgspec.json.Decoder(Outbound).decode,
     b"msgpack": msgspec.msgpack.Decoder(Outbound).decode,
@@ -138,6 +147,50 @@ class Client:
         with self._server.plain_errors():
             return reconfigure.configure(self._server, project, changes, installed())
 
+    def set_tasks(
+        self,
+        project: str,
+        tasks: Iterable[str],
+        *,
+        priority: float | None = None,
+        needs: Iterable[str] | None = None,
+        data: dict[str, Any] | None = None,
+    ) -> None:
+        """Send a task.add for each. What is not given stays. Raises InputError for a bad value."""
+        fields = {"type": "task.add", "priority": priority, "needs": _listed(needs), "data": data}
+        self.send(project, [_whole({**fields, "task": task}) for task in _listed(tasks) or ()])
+
+    def set_worker(
+        self,
+        project: str,
+        worker: str,
+        *,
+        skills: Iterable[str] | None = None,
+        price: float | None = None,
+    ) -> None:
+        """Send a worker.add in the same way."""
+        fields = {"type": "worker.add", "worker": worker, "skills": _listed(skills), "price": price}
+        self.send(project, [_whole(fields)])
+
+    def relabel(self, project: str, renames: Mapping[str, str]) -> Settings:
+        """Give each old label its new name, or merge it into the label that has that name.
+
+        Later events may still use the old names. Raises SettingsError if it cannot be done.
+        """
+        with self._server.plain_errors():
+            return reconfigure.relabel(self._server, project, renames, installed())
+
+    def erase(self, project: str, worker: str, *, wait: float = 600.0) -> Erasure:
+        """Remove a worker's id from all that crowdd stores, and return when that is done.
+
+        It needs a daemon. If there is none, or after wait seconds, it raises StoreError, and the
+        erasure stays queued.
+        """
+        event = msgspec.json.encode(as_event(WorkerErase(worker)))
+        self._follower = Follower(self._server)  # Its copies hold the id too.
+        with self._server.plain_errors():
+            return erasure.erase(self._server, project, event, wait)
+
     def delete(self, project: str) -> None:
         """Delete a project with all its answers and both its streams."""
         with self._server.plain_errors():
@@ -186,6 +239,26 @@ class Client:
         with self._follower.reading(project, installed()) as reader:
             return reader.content(tasks)
 
+    def answers(self, project: str) -> AnswerList:
+        """Every answer, with its time, price and standing."""
+        with self._follower.reading(project, installed()) as reader:
+            return reader.answers()
+
+    def payouts(
+        self,
+        project: str,
+        since: float | None = None,
+        until: float | None = None,
+        *,
+        by_arrival: bool = False,
+    ) -> list[Payout]:
+        """What each worker is owed for the answers from since up to, but not at, until.
+
+        Times are Unix seconds. An answer's own time counts if it has one, unless by_arrival.
+        """
+        with self._follower.reading(project, installed()) as reader:
+            return reader.payouts(since, until, by_arrival)
+
     def _patiently(self, command: Callable[..., Any], *args: Any) -> Any:
         deadline = time.monotonic() + self._retry_seconds
         while True:
@@ -228,6 +301,19 @@ def decode_output(fields: Mapping[bytes, bytes]) -> Outbound | None:
             event: Outbound = decode(fields[field])
             return event
     return None
+
+
+def _listed(names: Iterable[str] | None) -> list[str] | None:
+    """A lone name is a list of one, not of its letters."""
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def _whole(values: dict[str, Any]) -> Inbound:
+    """The event, unless a field of it would be ignored."""
+    event = as_event(values)
+    for field in getattr(event, "unusable", ()):
+        raise InputError(f"{field} must be {_USABLE[field]}")
+    return event
 
 
 def _with_id(event: Inbound) -> Inbound:

@@ -37,6 +37,7 @@ __all__ = [
     "VerificationSkip",
     "WorkerAdd",
     "WorkerBenched",
+    "WorkerErase",
     "WorkerExclude",
     "WorkerReady",
     "WorkerRecord",
@@ -139,6 +140,8 @@ class TaskAdd(_Extended, tag="task.add", frozen=True):
 
     With gold, its true label, it is a control task: it tests workers, and is no deliverable.
     text and features are content to learn from. Each replaces the task's earlier one.
+    A higher priority goes first, only workers with all of needs are asked, and data comes back in
+    queries and verification requests. A field that is not given stays as it was.
     """
 
     task: Name
@@ -147,6 +150,9 @@ class TaskAdd(_Extended, tag="task.add", frozen=True):
     text: str | None = None
     # JSON has no NaN, and encoders write null for it. It is let in so that it can be named.
     features: tuple[float | None, ...] | None = None
+    priority: Annotated[float, Meta(ge=-1e19, le=1e19)] | None = None
+    needs: tuple[Name, ...] | None = None
+    data: dict[str, Any] | None = None
 
 
 class TaskRemove(_In, tag="task.remove", frozen=True):
@@ -172,12 +178,14 @@ class WorkerAdd(_Extended, tag="worker.add", frozen=True):
     """Add a worker, with a record from elsewhere or, for a concept, a prior over expert types.
 
     price is what each of their answers costs from now on, in place of the setting answer_price.
+    skills replaces the list of what they can do.
     """
 
     worker: Name
     record: WorkerRecord | None = None
     types: dict[str, Probability] | None = None
     price: Price | None = None
+    skills: tuple[Name, ...] | None = None
 
 
 class WorkerExclude(_In, tag="worker.exclude", frozen=True):
@@ -188,6 +196,12 @@ class WorkerExclude(_In, tag="worker.exclude", frozen=True):
 
 class WorkerRestore(_In, tag="worker.restore", frozen=True):
     """Undo an exclusion, or overrule a benching."""
+
+    worker: Name
+
+
+class WorkerErase(_In, tag="worker.erase", frozen=True):
+    """Remove a worker's id from all that crowdd stores. Their answers count under another name."""
 
     worker: Name
 
@@ -212,6 +226,7 @@ Inbound = (
     | WorkerAdd
     | WorkerExclude
     | WorkerRestore
+    | WorkerErase
     | WorkerReady
     | Prediction
 )
@@ -220,8 +235,8 @@ Inbound = (
 # These were added to released events. A platform may already send them with another meaning,
 # so a value that cannot be used is ignored, and the event is accepted.
 LATER_FIELDS: dict[type, tuple[str, ...]] = {
-    TaskAdd: ("gold", "text", "features"),
-    WorkerAdd: ("price",),
+    TaskAdd: ("gold", "text", "features", "priority", "needs", "data"),
+    WorkerAdd: ("price", "skills"),
 }
 
 
@@ -229,12 +244,13 @@ class _Out(Struct, frozen=True, gc=False):
     id: str
 
 
-class Query(_Out, tag="query", frozen=True):
+class Query(_Out, tag="query", frozen=True, omit_defaults=True):
     """Ask this worker (null: anyone) about this task, before expires (Unix seconds)."""
 
     task: str
     worker: str | None
     expires: float
+    data: dict[str, Any] | None = None
 
 
 class QueryCancel(_Out, tag="query.cancel", frozen=True):
@@ -282,12 +298,13 @@ class WorkerReturned(_Out, tag="worker.returned", frozen=True):
     evidence: str
 
 
-class VerificationRequest(_Out, tag="verification.request", frozen=True):
+class VerificationRequest(_Out, tag="verification.request", frozen=True, omit_defaults=True):
     """Have an expert state this task's truth. It is requested again after expires."""
 
     task: str
     audit: bool
     expires: float
+    data: dict[str, Any] | None = None
 
 
 class TaskDecided(_Out, tag="task.decided", frozen=True):

@@ -12,7 +12,6 @@ from crowdd.errors import InputError, quoted, suggestion
 from crowdd.files.answers import answers_in
 from crowdd.files.cells import cell_text
 from crowdd.files.frame_table import FrameTable, table_of_truths
-from crowdd.files.history import verifications
 from crowdd.files.inputs import Inputs
 from crowdd.files.options import FileOptions
 from crowdd.files.table import Table
@@ -83,7 +82,7 @@ class Aggregation:
         lines = [t for t in inputs.told[1:] if ": used " not in t or "Left out" in t]
         self.notices = list(map(_as_arguments, lines))
         self.project = LocalProject(declared or values | {"labels": inputs.labels})
-        plain, audit = verifications(inputs.gold, inputs.audits)
+        plain, audit = inputs.truths()
         self.project.load(inputs.answers, [*plain, *audit])
         self._results = self.project.results()
         if self._results.at_chance:

@@ -5,7 +5,8 @@ EVENTS_PER_ENTRY = 50_000
 NESTING = 16  # lists and objects inside one another, in one event
 NAME_LENGTH = 1_024  # characters in an id, a task, a worker or a label
 QUERIES_PER_REQUEST = 1_000
-PRICE = 1e9
+PRICE = 1_000_000_000
+TASK_DATA_BYTES = 4_096  # as compact JSON
 
 LABELS = 1_000
 FEATURES = 10_000

@@ -13,6 +13,7 @@ from crowdd.engine.ledger.records import Configure
 from crowdd.engine.project import Project
 from crowdd.engine.step import LoadHints
 from crowdd.engine.strategy_runner import StrategyRunner
+from crowdd.engine.views.answers import AnswerList, Payout
 from crowdd.engine.views.content import StoredContent
 from crowdd.engine.views.explanation import Explanation
 from crowdd.engine.views.reader import Reader
@@ -21,6 +22,7 @@ from crowdd.engine.views.summary import Summary
 from crowdd.engine.views.workers import WorkerReport
 from crowdd.events import Inbound, Outbound
 from crowdd.registry import Registry, installed
+from crowdd.relabeling import relabeled
 from crowdd.settings import Settings
 
 
@@ -64,12 +66,11 @@ class LocalProject:
 
         It happens now by the clock, unless the last send was given a time.
         """
-        settings = self.settings.changed(changes)
-        settings.check_follows(self.settings)
-        StrategyRunner(settings, self._registry)
-        self._begin()
-        self.engine.accept(Configure(settings.to_stored()))
-        return self._advance()
+        return self._use(self.settings.changed(changes))
+
+    def relabel(self, renames: Mapping[str, str]) -> list[Outbound]:
+        """Rename or merge labels, as Client.relabel does, and return all that follows."""
+        return self._use(relabeled(self.settings, renames))
 
     def load(self, answers: AnswerColumns, facts: Iterable[Inbound] = ()) -> None:
         """Fill a new project with a history, and then facts such as gold. Nothing is published.
@@ -107,6 +108,16 @@ class LocalProject:
         """The unverified tasks most worth verifying or, for an audit, some drawn at random."""
         return self._read().review(count, audit)
 
+    def answers(self) -> AnswerList:
+        """Every answer, with its time, price and standing."""
+        return self._read().answers()
+
+    def payouts(
+        self, since: float | None = None, until: float | None = None, *, by_arrival: bool = False
+    ) -> list[Payout]:
+        """What each worker is owed, as in Client.payouts."""
+        return self._read().payouts(since, until, by_arrival)
+
     def summary(self) -> Summary:
         """Counts and spend as last published, and the audit's bound if there is one."""
         return self._read().summary()
@@ -114,6 +125,13 @@ class LocalProject:
     def certificate(self) -> FullCertificate | None:
         """The certificate for the labels that results gives, or None while there is none."""
         return self._read().certificate()
+
+    def _use(self, settings: Settings) -> list[Outbound]:
+        settings.check_follows(self.settings)
+        StrategyRunner(settings, self._registry)
+        self._begin()
+        self.engine.accept(Configure(settings.to_stored()))
+        return self._advance()
 
     def _read(self) -> Reader:
         if self._reader.project is not self.engine:

@@ -141,6 +141,7 @@ class Settings(_Table, frozen=True):
     target_risk: Annotated[float, Meta(gt=0, le=0.5)] = 0.05
     learn_from_content: bool = True
     embedding_model: Text | None = None
+    renamed_labels: dict[Text, Text] = field(default_factory=dict)
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
@@ -187,6 +188,7 @@ class Settings(_Table, frozen=True):
             "audit_share",
             "target_risk",
             "learn_from_content",
+            "renamed_labels",
         )
         if self.kind == "labeling":
             other_kind = ("features", "dont_care", "constraints", "expert_types")
@@ -268,12 +270,16 @@ class Settings(_Table, frozen=True):
             raise SettingsError("the kind of a project cannot change; create another project")
         if earlier.dont_care and not self.dont_care and self.kind == "concept":
             raise SettingsError("dont_care cannot be turned off, since answers may say DC")
+        gone = set(earlier.labels).difference(self.labels)
+        if gone and gone <= self.renamed_labels.keys():
+            return
         for what in ("labels", "features"):
             before = list(getattr(earlier, what))
             if list(getattr(self, what))[: len(before)] != before:
                 raise SettingsError(
                     f"answers refer to the {what}, so keep those that the project has, "
                     "in their order, and add new ones at the end"
+                    + ("; `crowdd project relabel` renames them" if what == "labels" else "")
                 )
 
 
@@ -364,6 +370,12 @@ def _check_labeling(settings: Settings) -> None:
         )
     _check_distinct("labels", list(settings.labels))
     _check_known("confidence_by_label", settings.confidence_by_label, settings.labels)
+    _check_known("renamed_labels", dict.fromkeys(settings.renamed_labels.values()), settings.labels)
+    for label in settings.renamed_labels.keys() & settings.labels:
+        raise SettingsError(
+            f"{quoted(label)} now means {quoted(settings.renamed_labels[label])}; to make it a "
+            "label again, take it out of renamed_labels"
+        )
     if settings.features or settings.expert_types or settings.constraints != Constraints():
         raise SettingsError('features, constraints and expert_types need kind = "concept"')
 
@@ -374,7 +386,7 @@ def _check_concept(settings: Settings) -> None:
             f"a concept project needs 1 to {limits.FEATURES:,} features, "
             f"not {len(settings.features):,}"
         )
-    if settings.labels or settings.confidence_by_label:
+    if settings.labels or settings.confidence_by_label or settings.renamed_labels:
         raise SettingsError("a concept project takes no labels or confidence_by_label")
     if settings.target_accuracy is not None:
         raise SettingsError("a concept project takes no target_accuracy; set its confidence")

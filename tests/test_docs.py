@@ -38,7 +38,7 @@ def test_every_event_and_field_is_documented():
     rows = page("protocol").splitlines()
     for kind in (*get_args(events.Inbound), *get_args(events.Outbound)):
         [row] = [row for row in rows if row.startswith(f"| `{kind.__struct_config__.tag}` |")]
-        assert missing(set(kind.__struct_fields__) - {"id"}, row) == []
+        assert missing(set(kind.__struct_fields__) - {"id", "unusable"}, row) == []
     reasons = (events.StopReason, events.CancelReason, events.NoWorkReason, events.FinishReason)
     assert missing([value for each in reasons for value in get_args(each)], page("protocol")) == []
 

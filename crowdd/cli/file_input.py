@@ -11,7 +11,6 @@ from crowdd.cli.terminal import notice, progress_bar
 from crowdd.errors import InputError, SettingsError
 from crowdd.files.answers import read_answers
 from crowdd.files.folders import files_in
-from crowdd.files.history import verifications
 from crowdd.files.inputs import Inputs
 from crowdd.files.options import FileOptions
 from crowdd.local import LocalProject
@@ -24,7 +23,10 @@ def read_inputs(
     declared: Settings | None,
     other_inputs: Sequence[Path] = (),
 ) -> Inputs:
-    labels, features = (declared.label_names, list(declared.features)) if declared else ((), [])
+    labels, features = [], []
+    if declared:
+        # The engine takes a label's former name for the label.
+        labels, features = [*declared.label_names, *declared.renamed_labels], [*declared.features]
     with progress_bar(f"Reading {paths[0].name}") as advance:
         file = read_answers(paths, reading, labels, features, advance, other_inputs)
     return Inputs(file, reading, declared, notice)
@@ -41,7 +43,7 @@ class Job:
     def project(self) -> LocalProject:
         """A project that holds the answers and the gold."""
         project = LocalProject(self.settings)
-        plain, audit = verifications(self.inputs.gold, self.inputs.audits)
+        plain, audit = self.inputs.truths()
         project.load(self.inputs.answers, [*plain, *audit])
         return project
 

@@ -29,17 +29,20 @@ def command(
     undoes a later edit or retraction, so after an interruption just run it again.
     """
     from crowdd.cli.file_input import read_inputs
-    from crowdd.files.history import BATCH_EVENTS, answer_batches, verifications
+    from crowdd.files.history import BATCH_EVENTS, answer_batches
 
     with options.client_for(redis_url) as client:
         inputs = read_inputs(files, reading, client.settings(name), gold)
         inputs.add_gold(gold, other_tasks=True)
         with progress_bar(f"Sending to {name}") as advance:
+            # Control tasks go first, so that none is ever decided as a deliverable.
+            truths, audit = inputs.truths()
+            client.send(name, truths[: len(inputs.controls)])
             for number, batch in enumerate(answer_batches(inputs.answers), 1):
                 client.send(name, batch)
                 advance(number * BATCH_EVENTS, len(inputs.answers))
-            for truths in verifications(inputs.gold, inputs.audits):
-                client.send(name, truths)
+            client.send(name, truths[len(inputs.controls) :])
+            client.send(name, audit)
     with_gold = f" and {counted(len(inputs.gold), 'true label')}" if inputs.gold else ""
     notice(
         f"Sent {counted(len(inputs.answers), 'answer')}{with_gold}. A daemon takes them in, "

@@ -17,7 +17,7 @@ from crowdd.cli.options import (
     strategy_options,
 )
 from crowdd.cli.terminal import notice, table, write_json, write_text
-from crowdd.errors import InputError, StoreError, quoted
+from crowdd.errors import InputError, StoreError, one_of, quoted
 
 _LISTS = ("labels", "features")
 assignments_argument = click.argument("assignments", nargs=-1, metavar="[KEY=VALUE]...")
@@ -127,6 +127,36 @@ def show(name: str, as_json: bool, redis_url: str | None) -> None:
         write_json(values)
     else:
         write_text(tomli_w.dumps(values).rstrip())
+
+
+@command.command()
+@click.argument("name")
+@click.argument("renames", nargs=-1, required=True, metavar="OLD=NEW...")
+@redis_option
+def relabel(name: str, renames: tuple[str, ...], redis_url: str | None) -> None:
+    """Rename labels, or merge one into another that exists.
+
+    Answers, truths and thresholds follow, and late answers may still use the old name.
+    A merge cannot be undone.
+    """
+    with client_for(redis_url) as client:
+        settings = client.settings(name)
+        pairs = [
+            _old_and_new(each, [*settings.labels, *settings.renamed_labels]) for each in renames
+        ]
+        if len(dict(pairs)) < len(set(pairs)):
+            raise InputError("a label is given two new names")
+        labels = client.relabel(name, dict(pairs)).labels
+    notice(f"The labels of {name} are now {one_of(labels)}.")
+
+
+def _old_and_new(text: str, labels: list[str]) -> tuple[str, str]:
+    """A label may itself hold an equals sign."""
+    if "=" not in text:
+        raise InputError(f"{quoted(text)} is not of the form OLD=NEW")
+    starts = [label for label in labels if text.startswith(f"{label}=")]
+    old = max(starts, key=len, default=text.partition("=")[0])
+    return old.strip() if old not in labels else old, text[len(old) + 1 :].strip()
 
 
 @command.command()

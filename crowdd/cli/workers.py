@@ -9,10 +9,12 @@ import click
 
 from crowdd.cli.export import warn_of_lag
 from crowdd.cli.options import client_for, json_flag, output_option, redis_option
+from crowdd.cli.tasks import listed
 from crowdd.cli.terminal import notice, table, write_json, write_text
 from crowdd.errors import InputError, quoted
 
 if TYPE_CHECKING:
+    from crowdd.client import Client
     from crowdd.engine.views.workers import WorkerReport
     from crowdd.events import WorkerAdd
 
@@ -25,6 +27,10 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Give the project these records from another one: worker, answers, accuracy.",
 )
+@click.option("--set", "worker", metavar="WORKER", help="Give this worker --skills or a --price.")
+@click.option("--skills", metavar="A,B", help="All that the worker can do; '' for nothing.")
+@click.option("--price", type=float, help="What each of the worker's answers costs from now on.")
+@click.option("--erase", metavar="WORKER", help="Remove this worker's id from all that is stored.")
 @output_option
 @json_flag
 @redis_option
@@ -32,6 +38,10 @@ def command(
     name: str,
     as_csv: bool,
     prior: Path | None,
+    worker: str | None,
+    skills: str | None,
+    price: float | None,
+    erase: str | None,
     output: Path | None,
     as_json: bool,
     redis_url: str | None,
@@ -42,7 +52,18 @@ def command(
       crowdd workers birds -o records.csv
       crowdd workers trees --prior records.csv
     """
+    if (worker is None) != (skills is None and price is None):
+        raise click.UsageError("--set WORKER goes with --skills or --price")
+    if sum(each is not None for each in (worker, erase, prior)) > 1:
+        raise click.UsageError("give only one of --set, --erase and --prior")
     with client_for(redis_url) as client:
+        if worker is not None:
+            client.set_worker(name, worker, skills=listed(skills), price=price)
+            notice(f"Sent the change for {quoted(worker)} to {name}.")
+            return
+        if erase is not None:
+            _erase(client, name, erase)
+            return
         if prior:
             if client.settings(name).kind != "labeling":
                 raise InputError(
@@ -64,8 +85,25 @@ def command(
         write_text(table(header, map(_row, reports)), output)
 
 
+def _erase(client: Client, name: str, worker: str) -> None:
+    done = client.erase(name, worker)
+    if done.known:
+        notice(f"Erased {quoted(worker)} from {name}. Their answers count under another name.")
+    else:
+        notice(f"{name} has no worker {quoted(worker)}. No rejected event names them any more.")
+    notice(
+        f"crowdd cannot reach: the outputs that the platform has not acknowledged "
+        f"({done.unread_outputs:,} now), older backups and exports, log files, and Redis's own "
+        "files and replicas until it rewrites them. A later event with that id adds it again."
+    )
+
+
 def _row(report: WorkerReport) -> list[Any]:
-    notes = ["excluded"] if report.excluded else []
+    notes = (
+        ["excluded, so no answer counts; `crowdd payouts` has their work"]
+        if report.excluded
+        else []
+    )
     if report.benching:
         notes.append(f"benched ({report.benching.reason}): {report.benching.evidence}")
     if report.types:

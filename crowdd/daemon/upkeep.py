@@ -6,6 +6,7 @@ from crowdd import limits
 from crowdd.daemon import logs
 from crowdd.daemon.context import ProcessContext
 from crowdd.daemon.jobs import Job
+from crowdd.daemon.purge import Purge
 from crowdd.engine.project import Project
 from crowdd.store import catalog, reconfigure
 from crowdd.store.log import ProjectLog, Upload
@@ -16,6 +17,7 @@ SNAPSHOT_GROWTH = 0.25
 SNAPSHOT_LEAST = 2_000
 QUIET_GROWTH = 0.01
 QUIET_LEAST = 200
+_PURGE_POLL_SECONDS = 0.05
 INLINE_ROWS = 50_000  # A larger project's snapshot is written by a forked process.
 
 
@@ -23,6 +25,7 @@ class Upkeep:
     def __init__(self, context: ProcessContext, log: ProjectLog, project: Project) -> None:
         self._context, self._log, self._project = context, log, project
         self.job: Job | None = None
+        self._purge = Purge(log, project.ledger.erasures)
         self.tidy_at: float = 0.0
         self.outputs_pile_up = False  # If so, nothing should be offered again.
         self.settings_may_differ = True  # If so, the stored ones may not be in force.
@@ -33,6 +36,7 @@ class Upkeep:
 
     def run(self, quiet: bool, caught_up: bool) -> None:
         """Call it only when the project's last step is committed."""
+        self._purge.start()
         if self.job and (outcome := self.job.poll()):
             self.job = None
             if outcome.failure:
@@ -41,6 +45,8 @@ class Upkeep:
                 self._switch(outcome.value)
         if not self.job and self._snapshot_is_due(quiet):
             self.snapshot(inline=self._size() <= INLINE_ROWS)
+        if not self.job:
+            self._purge.finish()
         if self._log.redis_is_full:  # Look again soon, however many projects there are.
             self.tidy_at = min(self.tidy_at, time.monotonic() + 1.0)
         if time.monotonic() >= self.tidy_at:
@@ -48,6 +54,8 @@ class Upkeep:
             pause = 1.0 if self._log.redis_is_full else self._context.tidy_seconds
             # The time is rounded so that many idle projects wake the process once.
             self.tidy_at = round(time.monotonic() + pause)
+        if self._purge.is_due:
+            self.tidy_at = min(self.tidy_at, time.monotonic() + _PURGE_POLL_SECONDS)
         if self._log.lost_input != self._reported_losses:
             self.settings_may_differ = True  # A change may be among the lost entries.
             self._reported_losses = self._log.lost_input
@@ -59,6 +67,8 @@ class Upkeep:
             self.settings_may_differ = False
 
     def snapshot(self, inline: bool) -> None:
+        self._purge.start()
+        self._purge.note_upload()
         if inline:
             started = time.monotonic()
             self._switch(self._log.upload(self._project))
@@ -81,6 +91,8 @@ class Upkeep:
 
     def _snapshot_is_due(self, quiet: bool) -> bool:
         size, journalled = self._size(), self._log.journalled
+        if self._purge.wants_snapshot:
+            return True
         if self._needs_snapshot or journalled >= max(SNAPSHOT_LEAST, SNAPSHOT_GROWTH * size):
             return True
         if not quiet or not self._context.spare_time:
@@ -102,5 +114,6 @@ class Upkeep:
             return self._log.upload(self._project)
 
     def _switch(self, upload: Upload) -> None:
-        self._log.switch_to(upload)
+        if self._log.switch_to(upload):
+            self._purge.note_switch()
         self._context.health.snapshots += 1

@@ -23,7 +23,7 @@ class PendingWork:
     nothing_to_verify_at: tuple[int, int, bool] | None = None
     _judge_all: bool = False
     _backlog: IntArray = field(default_factory=lambda: np.empty(0, np.int64))
-    _conditions: tuple[bool, bool, int] | None = None
+    _conditions: tuple[bool, bool, int, int] | None = None
 
     @property
     def busy(self) -> bool:
@@ -41,7 +41,12 @@ class PendingWork:
     ) -> IntArray:
         """The touched tasks, and the next portion of those whose verdict may be out of date."""
         ledger, tasks = step.ledger, step.ledger.tasks
-        conditions = (ledger.budget_left <= 0, gave_up_waiting, ledger.standings.most_unavailable)
+        conditions = (
+            ledger.budget_left <= 0,
+            gave_up_waiting,
+            ledger.standings.most_unavailable,
+            ledger.skills.losses,
+        )
         # A recovered belief may be older than the decisions, which then wait for a refit.
         recovered_whole = self._conditions is None and not step.beliefs.stale
         if judge_all or self._judge_all or recovered_whole:

@@ -73,8 +73,12 @@ class Project:
     def accept_all(self, inputs: Sequence[Input | Refusal]) -> list[tuple[int, str]]:
         """Take in facts and requests. Returns the place and the cause of each refusal."""
         settings, known = self.ledger.settings, len(self.step.inputs)
+        erasures = self.ledger.erasures.requested
         refused = intake.accept_all(self.ledger, self.step, inputs)
         self.waiting += [e for e in self.step.inputs[known:] if type(e) is events.WorkerReady]
+        if self.ledger.erasures.requested != erasures:
+            names = self.ledger.workers.index
+            self.waiting = deque(each for each in self.waiting if each.worker in names)
         if self.ledger.settings is not settings:
             self._follow_settings(self.beliefs, self.pending)
             self.start_over()

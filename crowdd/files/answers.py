@@ -41,6 +41,7 @@ class AnswerFile:
     notices: list[str]
     source: str
     columns: dict[str, str | None]  # of the task, worker and label, where each is in one column
+    controls: frozenset[str] = frozenset()  # the tasks whose gold makes them control tasks
 
 
 def read_answers(
@@ -131,7 +132,11 @@ def answers_in(
         summary += f" It has gold for {counted(len(gold), 'task')}, in {quoted(fields.gold.name)}."
     parts = {"task": task, "worker": worker, "label": label}
     columns = {r: None if r in fields.found_in and c.name else c.name for r, c in parts.items()}
-    return AnswerFile(answers, gold, rows.left_out, summary, notices, source, columns)
+    marked = task.take(fields.control.where(bool)[used]).values if fields.control else []
+    controls = frozenset(gold.keys() & marked)
+    if controls:
+        summary += f" {len(controls):,} of those are control tasks, and get no label."
+    return AnswerFile(answers, gold, rows.left_out, summary, notices, source, columns, controls)
 
 
 def _found_in(tables: Sequence[Table], options: FileOptions) -> Combined:

@@ -64,7 +64,7 @@ def combine(parts: Sequence[Fields], worker_per_file: bool) -> Combined:
     }
     fields = replace(
         parts[0],
-        **{role: stacked(role) for role in ("task", "worker", "label", "time", "gold")},  # type: ignore[arg-type]
+        **{role: stacked(role) for role in ("task", "worker", "label", "time", "gold", "control")},  # type: ignore[arg-type]
         left_out=left_out,
         notices=notices,
         month_first=all(part.month_first for part in parts),

@@ -124,6 +124,7 @@ class Fields:
     rows: IntArray | None = None
     found_in: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    control: Column | None = None  # not blank on a control task, which is no deliverable
     month_first: bool = False
     choice_separator: str | None = None  # what the platform puts between several choices
 

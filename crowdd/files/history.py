@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from crowdd.engine.ingest.answer_columns import AnswerColumns
-from crowdd.events import Answer, Verification
+from crowdd.events import Answer, TaskAdd, Verification
 from crowdd.plugin import IntArray
 
 BATCH_EVENTS = 2_000
@@ -59,3 +59,10 @@ def verifications(
         for task, label in truths.items()
     ]
     return [each for each in events if not each.audit], [each for each in events if each.audit]
+
+
+def control_tasks(gold: Mapping[str, str]) -> list[TaskAdd]:
+    return [
+        TaskAdd(task, gold=label, id=_content_id("control", task, label))
+        for task, label in gold.items()
+    ]

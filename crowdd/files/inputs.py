@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from crowdd.errors import InputError, quoted, suggestion
+from crowdd.events import Inbound
 from crowdd.files.answers import AnswerFile
 from crowdd.files.gold import Gold, read_gold
+from crowdd.files.history import control_tasks, verifications
 from crowdd.files.options import FileOptions
 from crowdd.files.table import Table
 from crowdd.files.text import counted
@@ -33,6 +35,7 @@ class Inputs:
         self.answers = file.answers
         self.labels = list(file.answers.label_names)
         self.gold = dict(file.gold)
+        self.controls = file.controls
         self.audits: set[str] = set()
         self.told: list[str] = []
         self._tell(file.summary, *file.notices)
@@ -66,6 +69,13 @@ class Inputs:
         self.labels = gold.labels
         self._tell(gold.summary, *gold.notices)
         return gold
+
+    def truths(self) -> tuple[list[Inbound], list[Inbound]]:
+        """The plain gold and control tasks, and the audit, which must be sent last."""
+        gold = {task: label for task, label in self.gold.items() if task not in self.controls}
+        plain, audit = verifications(gold, self.audits)
+        controls = control_tasks({task: self.gold[task] for task in sorted(self.controls)})
+        return [*controls, *plain], [*audit]
 
     def require_a_choice(self) -> None:
         if len(self.labels) < 2:

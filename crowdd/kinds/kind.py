@@ -25,9 +25,13 @@ class Kind(ABC):
         self.label_index = {name: place for place, name in enumerate(settings.label_names)}
         self.fixed_tasks: tuple[str, ...] = ()  # If there are any, no other task may be added.
 
+    def find_label(self, name: str) -> int | None:
+        """The stored form of an answer or a truth, which may use a label's former name."""
+        return self.label_index.get(self.settings.renamed_labels.get(name, name))
+
     def label(self, name: str) -> int:
-        """The stored form of an answer or a truth. Raises InputError."""
-        if (label := self.label_index.get(name)) is None:
+        """The same, but it raises InputError for a label that the project does not have."""
+        if (label := self.find_label(name)) is None:
             raise InputError(f"label {quoted(name)} is not one of {one_of(self.label_index)}")
         return label
 

@@ -83,7 +83,12 @@ def with_labels_of(in_force: Settings, wanted: Mapping[str, Any]) -> Settings | 
             if label in in_force.labels
         }
         rest = Settings.from_dict(
-            {**checked.to_dict(), "labels": in_force.labels, "confidence_by_label": thresholds}
+            {
+                **checked.to_dict(),
+                "labels": in_force.labels,
+                "confidence_by_label": thresholds,
+                "renamed_labels": in_force.renamed_labels,
+            }
         )
         rest.check_follows(in_force)
     except SettingsError:

@@ -11,7 +11,7 @@ from crowdd.engine.belief.chance import CHANCE_WARNING
 from crowdd.engine.project import Project
 from crowdd.engine.views.content import content_warnings
 from crowdd.engine.views.summary import Summary, summarise
-from crowdd.errors import StoreError
+from crowdd.errors import StoreError, one_of
 from crowdd.settings import Settings
 from crowdd.store import content, keys, members, scripts, snapshots
 from crowdd.store.connection import Server
@@ -141,8 +141,8 @@ def status(server: Server, name: str, alive: Sequence[str], crash_loop: str = ""
     for where, count in summary.ignored_fields.items():
         event, field = where.split()
         warnings.append(
-            f"the field `{field}` of {count:,} {event} events was ignored, because its value is "
-            "not one that docs/protocol.md allows; the events themselves were accepted"
+            f"the field `{field}` of {count:,} {event} events was ignored, because its value has "
+            "another type or is larger than docs/protocol.md allows; the events were accepted"
         )
     warnings += content_warnings(summary.content)
     if summary.stalled:
@@ -150,6 +150,13 @@ def status(server: Server, name: str, alive: Sequence[str], crash_loop: str = ""
             f"work remains, but only benched workers are left to do it ({summary.benched:,}); "
             "`crowdd workers` says why; add others, send worker.restore, or set screening=false"
         )
+    if summary.unmet_tasks:
+        warnings.append(
+            f"no available worker has the skills for {summary.unmet_tasks:,} of the tasks, such as "
+            f"one that needs {one_of(summary.unmet_needs)}; give workers skills with worker.add"
+        )
+    if summary.erasures > meta.erased:
+        warnings.append("a worker's erasure is not yet complete; a running daemon finishes it")
     if full:
         warnings.append(
             "Redis is out of memory and refuses new events; the daemon works off those that wait, "

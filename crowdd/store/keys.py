@@ -31,3 +31,8 @@ class Keys:
 
     def snapshot(self, name: str) -> str:
         return f"{self.prefix}snapshot:{name}"
+
+
+def position(entry: bytes) -> list[int]:
+    """The id of a stream's entry, in a form that sorts."""
+    return [int(part) for part in entry.split(b"-")]

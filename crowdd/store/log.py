@@ -86,6 +86,7 @@ class ProjectLog:
         self.lost_input = (0, "")  # entries that someone else removed unread, and an uncounted gap
         self.journalled = 0  # roughly, the work of folding in the steps since the snapshot
         self.redis_is_full = False  # as of the last commit or trim
+        self.erased = 0  # The ids of this many erasures are gone from every key.
         self.fell_back = False
         self._good_snapshot = ""
         self._snapshots: list[str] = []
@@ -110,6 +111,7 @@ class ProjectLog:
         self.head, self.commit_number, self.halted = meta.head, meta.commit, meta.halted
         self.cursor, self.lost_input = meta.cursor.encode(), (meta.lost, meta.gap)
         self._snapshots, self._epoch = [meta.snapshot, meta.previous], meta.epoch
+        self.erased = meta.erased
         id_prefix = f"{meta.epoch}{new_token()[:4]}"
         try:
             self.fell_back = False
@@ -182,7 +184,7 @@ class ProjectLog:
             self.server.run(scripts.ADD_CHUNK, [key], chunk, STAGED_SECONDS, int(even_if_full))
         return Upload(name, len(starts))
 
-    def switch_to(self, upload: Upload) -> None:
+    def switch_to(self, upload: Upload) -> bool:
         """Point to an uploaded snapshot, keep the last good one, and trim the journal below it."""
         kept, head = self._good_snapshot, new_token()
         dropped = [name for name in self._snapshots if name != kept]
@@ -195,6 +197,7 @@ class ProjectLog:
             raise
         if switched:
             self.head, self._good_snapshot, self._snapshots = head, upload.name, [upload.name, kept]
+        return bool(switched)
 
     def tidy(self) -> int:
         """Trim acknowledged outputs, and return how many are left."""
@@ -205,6 +208,16 @@ class ProjectLog:
     def mark_halted(self, cause: str) -> None:
         self._checked(scripts.MARK_HALTED, (), cause)
         self.halted = cause
+
+    def mark_erased(self, count: int) -> None:
+        self._checked(scripts.MARK_ERASED, (), count)
+        self.erased = count
+
+    def replace_reject(self, place: bytes, reject: Reject | None) -> None:
+        self._checked(scripts.REPLACE_REJECT, (), place, *(reject.as_bytes() if reject else ()))
+
+    def drop_unused_snapshot(self, key: str) -> None:
+        self._checked(scripts.DROP_UNUSED_SNAPSHOT, [key])
 
     def _checked(self, script: str, more_keys: Sequence[str], *args: Any) -> Any:
         reply = self.server.run(script, [*self.keys.fixed, *more_keys], self.head, *args)

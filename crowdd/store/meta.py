@@ -25,6 +25,7 @@ class Meta(msgspec.Struct, frozen=True):
     settings: str  # These are the latest, which a daemon may not have reached yet.
     summary: str
     halted: str = ""
+    erased: int = 0  # The ids of this many erasures are gone from every key.
     lost: int = 0  # Someone else removed this many input entries unread.
     gap: str = ""  # An unknown number were removed after this entry.
 

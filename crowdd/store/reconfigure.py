@@ -5,7 +5,8 @@ beforehand except the limit on tasks times labels, since the input ahead of it m
 """
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -15,10 +16,11 @@ from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.strategy_runner import StrategyRunner
 from crowdd.errors import SettingsError
 from crowdd.registry import Registry
+from crowdd.relabeling import relabeled
 from crowdd.settings import Settings
 from crowdd.store import batches, catalog, scripts
 from crowdd.store.connection import Server
-from crowdd.store.keys import Keys
+from crowdd.store.keys import Keys, position
 from crowdd.store.log import ProjectLog
 
 _ENTRIES_PER_READ = 1_000
@@ -28,10 +30,25 @@ def configure(
     server: Server, name: str, changes: Mapping[str, Any], registry: Registry
 ) -> Settings:
     """Queue a change, and return the new settings. Raises SettingsError unless they will apply."""
+    return _change(server, name, lambda settings: settings.changed(changes), changes, registry)
+
+
+def relabel(server: Server, name: str, renames: Mapping[str, str], registry: Registry) -> Settings:
+    """Queue a renaming or merging of labels in the same way."""
+    return _change(server, name, partial(relabeled, renames=renames), ["renamed_labels"], registry)
+
+
+def _change(
+    server: Server,
+    name: str,
+    change: Callable[[Settings], Settings],
+    changes: Collection[str],
+    registry: Registry,
+) -> Settings:
     entry = None
     while not entry:  # Another change may come first.
         stored, earlier = catalog.stored_settings(server, name)
-        settings = earlier.changed(changes)
+        settings = change(earlier)
         settings.check_follows(earlier)
         if set(changes) != {"paused"}:  # A project whose plugin is gone can still be paused.
             StrategyRunner(settings, registry)
@@ -87,13 +104,13 @@ def _forecast(server: Server, name: str, registry: Registry, last: bytes) -> tup
     log = ProjectLog(server, name)
     project = log.load(registry)
     cursor = log.cursor
-    if _position(cursor) >= _position(last):
+    if position(cursor) >= position(last):
         return project.ledger, True
-    while _position(cursor) < _position(last):
+    while position(cursor) < position(last):
         page = server.read({log.keys.input: cursor}, _ENTRIES_PER_READ).get(log.keys.input, [])
         if isinstance(page, Exception):
             raise page
-        entries = deque(entry for entry in page if _position(entry[0]) <= _position(last))
+        entries = deque(entry for entry in page if position(entry[0]) <= position(last))
         if not entries:
             break
         while entries:
@@ -113,10 +130,6 @@ def _queue(server: Server, name: str, stored: str, settings: Settings) -> bytes 
 def _last_entry(server: Server, name: str) -> bytes:
     newest = server.client.xrevrange(Keys(name).input, count=1)
     return newest[0][0] if newest else b"0-0"
-
-
-def _position(entry: bytes) -> list[int]:
-    return [int(part) for part in entry.split(b"-")]
 
 
 def _is_too_large(tasks: int, settings: Settings) -> bool:

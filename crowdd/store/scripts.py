@@ -220,6 +220,35 @@ return 1
 """
 )
 
+# ARGV: head, the number of erasures that are complete.
+MARK_ERASED = (
+    _PRELUDE + _CHECK + "write_even_if_full() return redis.call('HSET', meta, 'erased', ARGV[2])"
+)
+
+# ARGV: head, a reject's place, and unless it is only dropped the five values that replace it.
+REPLACE_REJECT = (
+    _PRELUDE
+    + _CHECK
+    + """
+write_even_if_full()
+if redis.call('XDEL', rejects, ARGV[2]) == 1 and ARGV[3] then
+  redis.call('XADD', rejects, '*', 'id', ARGV[3], 'entry', ARGV[4], 'reason', ARGV[5],
+    'field', ARGV[6], 'payload', ARGV[7])
+end
+return 1
+"""
+)
+
+# KEYS then: a snapshot. Only one that nothing points to has a time to live. ARGV: head.
+DROP_UNUSED_SNAPSHOT = (
+    _PRELUDE
+    + _CHECK
+    + "return redis.call('TTL', KEYS[6]) >= 0 and redis.call('UNLINK', KEYS[6]) or 0"
+)
+
+# For an erasure, which must not wait for memory. ARGV: events as JSON.
+ADD_INPUT = _PRELUDE + "write_even_if_full() return redis.call('XADD', input, '*', 'json', ARGV[1])"
+
 # KEYS then: two snapshots, the content and its staged form, and for a restore the three staged
 # streams. ARGV: "replace" or "", the id after which input that waits here follows the staged
 # input, then fields and values.

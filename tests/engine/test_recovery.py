@@ -17,6 +17,7 @@ from tests.projects import REGISTRY, plain, project_by_lead, votes
 
 tasks, workers = st.sampled_from("tuv"), st.sampled_from("abcd")
 labels, ids = st.sampled_from(["cat", "dog", "fox"]), st.sampled_from("12345")
+skills = st.sampled_from([(), ("x",), ("x", "y")])
 answers = st.builds(
     e.Answer,
     tasks,
@@ -37,7 +38,10 @@ events = st.one_of(
     st.builds(e.WorkerAdd, workers, st.just(e.WorkerRecord(5, 0.5))),
     st.builds(e.WorkerAdd, workers, price=st.sampled_from([0.0, 0.1, 3.0])),
     st.builds(e.TaskAdd, tasks, gold=labels),
-    *(st.builds(kind, workers) for kind in (e.WorkerExclude, e.WorkerRestore)),
+    st.builds(e.TaskAdd, tasks, priority=st.sampled_from([-1.0, 0.1, 2.0]), data=st.just({"a": 1})),
+    st.builds(e.TaskAdd, tasks, needs=skills),
+    st.builds(e.WorkerAdd, workers, skills=skills),
+    *(st.builds(kind, workers) for kind in (e.WorkerExclude, e.WorkerRestore, e.WorkerErase)),
     *(
         st.builds(kind, tasks)
         for kind in (e.TaskRemove, e.TaskReopen, e.VerificationRetract, e.VerificationSkip)

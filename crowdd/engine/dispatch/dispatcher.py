@@ -7,7 +7,14 @@ from typing import ClassVar
 import numpy as np
 
 from crowdd import events
-from crowdd.engine.dispatch.placing import SHORTLIST, Substitutes, ask, shortlist
+from crowdd.engine.dispatch.placing import (
+    SHORTLIST,
+    Substitutes,
+    as_urgent,
+    ask,
+    by_priority,
+    shortlist,
+)
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.tasks import OPEN
 from crowdd.engine.step import LoadHints, StepContext
@@ -54,7 +61,7 @@ class Dispatcher(ABC):
         reason: events.NoWorkReason
         if ledger.settings.paused:
             reason = "paused"
-        elif ledger.workers.excluded.cells[worker]:
+        elif ledger.workers.excluded.cells[worker] or ledger.workers.erased.cells[worker]:
             reason = "excluded"
         elif ledger.budget_left <= ledger.leases.count:
             reason = "budget"
@@ -65,7 +72,12 @@ class Dispatcher(ABC):
         elif count <= 0 or not len(tasks := shortlist(step, allowed, count)):
             reason = "all_in_flight"
         else:
-            self._give(step, worker, tasks, min(count, len(tasks)), substitutes)
+            # A shortlist may end with its priority, and the next one then fills the request.
+            while count and len(tasks):
+                count -= self._give(step, worker, tasks, min(count, len(tasks)), substitutes)
+                if not count or not ledger.priorities.in_use:
+                    break
+                tasks = shortlist(step, self._open_to(worker), count)
             return
         step.publish(events.NoWork, request.worker, reason)
 
@@ -90,7 +102,7 @@ class Dispatcher(ABC):
     def out_of_workers(self, tasks: IntArray, now: float) -> BoolArray:
         """Which of these tasks no one is left to answer, with no newcomer to be waited for."""
         eligibility = self.ledger.eligibility
-        known: BoolArray = eligibility.listed.values[tasks] >= 0
+        known = self._waits_for_no_one(tasks)
         if self.gave_up_waiting(now):
             known |= self._can_do_without_newcomers(tasks)
         return known & eligibility.nobody_left(tasks) if known.any() else known
@@ -112,16 +124,25 @@ class Dispatcher(ABC):
 
     def _give(
         self, step: StepContext, worker: int, tasks: IntArray, count: int, substitutes: Substitutes
-    ) -> None:
-        for task in (given := substitutes(worker, count)):
+    ) -> int:
+        """Returns how many queries went out."""
+        for task in (given := as_urgent(self.ledger, substitutes(worker, count), tasks)):
             ask(step, task, worker)
         if count := count - len(given):
             tasks = tasks[~np.isin(tasks, given)] if given else tasks
-            for pick in step.strategies.select_tasks(step.view(worker), tasks, count, step.rng):
+            picks = step.strategies.select_tasks(step.view(worker), tasks, count, step.rng)
+            for pick in by_priority(self.ledger, picks):
                 ask(step, pick.task, worker)
+                given.append(pick.task)
+        return len(given)
 
     def _open_to(self, worker: int) -> BoolArray:
         return self.ledger.tasks.open_mask() & self.ledger.eligibility.unseen_tasks(worker)
+
+    def _waits_for_no_one(self, tasks: IntArray) -> BoolArray:
+        """Which of these tasks could not use a newcomer who simply turns up."""
+        listed: BoolArray = self.ledger.eligibility.listed.values[tasks] >= 0
+        return listed
 
     def _can_do_without_newcomers(self, tasks: IntArray) -> BoolArray:
         return np.ones(len(tasks), np.bool_)

@@ -28,7 +28,7 @@ class OpenDispatcher(Dispatcher):
     def fill(self, step: StepContext, most: int, substitutes: Substitutes) -> int:
         """First a task for each worker who has none to take, last those that await a newcomer."""
         ledger, left = self.ledger, most
-        is_open, for_anyone = ledger.tasks.open_mask(), ledger.eligibility.listed.values < 0
+        is_open, for_anyone = ledger.tasks.open_mask(), ledger.eligibility.for_anyone()
         leases = ledger.leases.by_id.values()
         for worker in step.rng.permutation(self._likely_workers()).tolist():
             if left and not any(self._may_take(worker, lease) for lease in leases):
@@ -54,8 +54,13 @@ class OpenDispatcher(Dispatcher):
 
     def _can_do_without_newcomers(self, tasks: IntArray) -> BoolArray:
         # A newcomer shows up only by answering, so the queries must stay out.
-        skipped: BoolArray = self.ledger.eligibility.skipped.values[tasks]
-        return skipped
+        eligibility = self.ledger.eligibility
+        mask: BoolArray = eligibility.skipped.values[tasks]
+        return mask
+
+    def _waits_for_no_one(self, tasks: IntArray) -> BoolArray:
+        # A query on such a task names its worker, as in push mode.
+        return ~self.ledger.eligibility.for_anyone(tasks)
 
     def _askable(self) -> IntArray:
         return np.flatnonzero(self.ledger.tasks.open_mask())[:SHORTLIST]

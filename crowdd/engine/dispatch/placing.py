@@ -44,13 +44,14 @@ def place_queries(
             break
         before, asked = left, set[int]()
         view = step.view(free_workers=free)
-        for pick in step.strategies.select_tasks(view, tasks, min(count, len(tasks)), step.rng):
+        picks = step.strategies.select_tasks(view, tasks, min(count, len(tasks)), step.rng)
+        for pick in by_priority(ledger, picks):
             if pick.task in asked:  # It stood in for an earlier pick, and may have no more room.
                 continue
-            if to_anyone and ledger.eligibility.is_listed(pick.task, None):
+            if to_anyone and ledger.eligibility.allows(pick.task, None):
                 ask(step, pick.task, None)
             elif (worker := _free_worker_for(step, pick)) is not None:
-                [task] = substitutes(worker, 1) or [pick.task]
+                [task] = as_urgent(ledger, substitutes(worker, 1), [pick.task]) or [pick.task]
                 ask(step, task, worker)
                 asked.add(task)
             else:
@@ -64,7 +65,9 @@ def place_queries(
 
 def ask(step: StepContext, task: int, worker: int | None) -> None:
     expires = step.now + step.ledger.settings.lease_seconds
-    step.publish(events.Query, *names_of(step.ledger, task, worker), expires)
+    step.publish(
+        events.Query, *names_of(step.ledger, task, worker), expires, step.ledger.task_data.of(task)
+    )
 
 
 def names_of(ledger: Ledger, task: int, worker: int | None) -> tuple[str, str | None]:
@@ -78,8 +81,38 @@ def free_workers(ledger: Ledger) -> BoolArray:
 
 
 def shortlist(step: StepContext, allowed: BoolArray, count: int) -> IntArray:
-    """Allowed tasks with room for a query: all of them, or in a large project a random stretch."""
-    tasks = np.flatnonzero(allowed)
+    """Allowed tasks with room for a query: all of them, or in a large project a random stretch.
+
+    Where tasks have priorities, only the most urgent are on it.
+    """
+    ledger = step.ledger
+    if not ledger.priorities.in_use:
+        return _stretch(step, np.flatnonzero(allowed), count)
+    asked = np.fromiter(ledger.leases.by_task, np.int64)
+    allowed = allowed.copy()
+    allowed[np.setdiff1d(asked, with_room(ledger, asked), assume_unique=True)] = False
+    if len(tasks := _stretch(step, ledger.priorities.most_urgent(allowed, count), count)):
+        return tasks
+    # A goal can hold back tasks that have no query out. Finding those takes longer.
+    with_any_room = np.zeros_like(allowed)
+    with_any_room[with_room(ledger, np.flatnonzero(allowed))] = True
+    return _stretch(step, ledger.priorities.most_urgent(with_any_room, count), count)
+
+
+def by_priority(ledger: Ledger, picks: list[Pick]) -> list[Pick]:
+    return sorted(picks, key=lambda pick: -ledger.priorities.of(pick.task))
+
+
+def as_urgent(ledger: Ledger, substitutes: list[int], tasks: IntArray | list[int]) -> list[int]:
+    """Only a control task may take the place of one that is more urgent."""
+    if not substitutes or not ledger.priorities.in_use:
+        return substitutes
+    priority = ledger.priorities.of
+    highest = ledger.priorities.highest(tasks)
+    return [t for t in substitutes if ledger.tasks.control.cells[t] or priority(t) >= highest]
+
+
+def _stretch(step: StepContext, tasks: IntArray, count: int) -> IntArray:
     size = max(SHORTLIST, 4 * count)
     if len(tasks) > size:
         start = int(step.rng.integers(len(tasks)))

@@ -41,7 +41,7 @@ def cancel_unwanted(step: StepContext, tasks: IntArray) -> None:
         if ledger.tasks.control.cells[task] and not ledger.tasks.removed.cells[task]:
             is_open, wanted = True, leases.count  # A control task takes any number of answers.
         for lease in list(leases.by_task[task]) if is_open else ():
-            if not ledger.eligibility.is_listed(task, lease.worker):
+            if not ledger.eligibility.allows(task, lease.worker):
                 cancel(step, lease, "not_needed")
         for lease in leases.by_task.get(task, [])[max(wanted, 0) if is_open else 0 :]:
             if is_open or lease.id not in leases.tests or ledger.tasks.removed.cells[task]:
@@ -49,5 +49,7 @@ def cancel_unwanted(step: StepContext, tasks: IntArray) -> None:
 
 
 def cancel(step: StepContext, lease: Lease, reason: events.CancelReason) -> None:
-    names = names_of(step.ledger, lease.task, lease.worker)
+    # The query's id would tie an erased worker's new name to their old one.
+    is_erased = lease.worker is not None and step.ledger.workers.erased.cells[lease.worker]
+    names = names_of(step.ledger, lease.task, None if is_erased else lease.worker)
     step.publish(events.QueryCancel, lease.id, *names, reason)

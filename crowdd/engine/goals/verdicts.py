@@ -35,21 +35,24 @@ def publish_changes(
         ledger.tasks.status.values[tasks],
         ledger.decisions.label.values[tasks],
     )
-    corrected = (verdicts.status != OPEN) & (verdicts.label != held_label)
+    corrected = (verdicts.status != OPEN) & (
+        (verdicts.label != held_label) | ledger.decisions.renamed(tasks)
+    )
     cut_short = (verdicts.status == UNRESOLVED) & (verdicts.reason != BY_MAXIMUM)
     corrected |= cut_short & (verdicts.reason != ledger.decisions.reason.values[tasks])
     changed = np.flatnonzero((verdicts.status != held_status) | corrected)
     if not len(changed):
         return
-    columns = (tasks, held_status, held_label, *verdicts[1:])
-    for task, was, before, label, confidence, tie, status, reason in zip(
+    columns = (tasks, held_status, *verdicts[1:])
+    for task, was, label, confidence, tie, status, reason in zip(
         *(column[changed].tolist() for column in columns), strict=True
     ):
         name = ledger.tasks.names[task]
+        before = ledger.decisions.published_label(task) if was != OPEN else None
         if status == OPEN:
-            step.publish(events.TaskReopened, name, labels[before], _why_reopened(ledger, task))
+            step.publish(events.TaskReopened, name, before, _why_reopened(ledger, task))
         else:
-            earlier = labels[before] if was != OPEN and before != label else None
+            earlier = before if before != labels[label] else None
             votes = ledger.votes.per_task.cells[task]
             decision = (labels[label], confidence, REASONS[reason], STATUSES[status])
             step.publish(events.TaskDecided, name, *decision, votes, tie, earlier)
@@ -63,7 +66,7 @@ def _without_absent(step: StepContext, tasks: IntArray) -> IntArray:
     present = table.present.values[tasks]
     for task in tasks[~present].tolist():
         if table.status.cells[task] != OPEN and not table.removed.cells[task]:
-            previous = ledger.settings.label_names[ledger.decisions.label.cells[task]]
+            previous = ledger.decisions.published_label(task)
             step.publish(events.TaskReopened, table.names[task], previous, "evidence")
     kept: IntArray = tasks[present]
     return kept

@@ -13,10 +13,11 @@ import numpy as np
 
 from crowdd import limits
 from crowdd.errors import InputError, quoted, suggestion
-from crowdd.events import LATER_FIELDS, Inbound, WorkerRecord
+from crowdd.events import LATER_FIELDS, Inbound, TaskAdd, WorkerRecord
 
 EVENT_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Inbound)}
 _NAME_FIELDS = ("id", "task", "worker", "label", "answer_id", "model", "gold")
+_NAME_LISTS = {"workers", "needs", "skills"}
 _RECORD_FIELDS = WorkerRecord.__struct_fields__
 
 _Entry = Inbound | list[Inbound]
@@ -50,8 +51,12 @@ def decode_entry(field: bytes, payload: bytes) -> list[Inbound | Refusal]:
     try:
         decoded = decode(payload)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return [_decode_one(item) for item in _listed(_parse(field, payload))]
-    return _listed(decoded) if type(decoded) is list else [decoded]
+        pass
+    else:
+        events = _listed(decoded) if type(decoded) is list else [decoded]
+        if all(_can_be_echoed(e.data) for e in events if type(e) is TaskAdd and e.data):
+            return events
+    return [_decode_one(item) for item in _listed(_parse(field, payload))]
 
 
 def as_event(values: Any) -> Inbound:
@@ -101,11 +106,26 @@ def _without_unusable(kind: type, fields: dict[str, Any]) -> dict[str, Any]:
     for name in filter(fields.__contains__, LATER_FIELDS[kind]):
         try:
             value = _respelled({name: fields[name]})[name]
-            msgspec.msgpack.encode(msgspec.convert(value, _field_type(kind, name)))
+            usable = name != "data" or _can_be_echoed(value)
+            if usable:
+                msgspec.msgpack.encode(msgspec.convert(value, _field_type(kind, name)))
         except (InputError, msgspec.ValidationError, UnicodeError, OverflowError):
+            usable = False
+        if not usable:
             del fields[name]
             unusable.append(name)
     return {**fields, "unusable": unusable} if unusable else fields
+
+
+def _can_be_echoed(data: Any) -> bool:
+    """Whether a task's data is small, and means the same as JSON and as msgpack."""
+    try:
+        text = msgspec.json.encode(data)
+        if len(text) > limits.TASK_DATA_BYTES or _too_deep([plain := msgspec.json.decode(text)]):
+            return False
+        return msgspec.msgpack.encode(plain) == msgspec.msgpack.encode(data)
+    except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError):
+        return False
 
 
 @cache
@@ -175,8 +195,9 @@ def _respelled(fields: dict[str, Any]) -> dict[str, Any]:
     for name in _NAME_FIELDS:
         if _is_integer(fields.get(name)):
             fields[name] = str(fields[name])
-    if isinstance(workers := fields.get("workers"), list | tuple):
-        fields["workers"] = [str(name) if _is_integer(name) else name for name in workers]
+    for field in fields.keys() & _NAME_LISTS:
+        if isinstance(names := fields[field], list | tuple):
+            fields[field] = [str(name) if _is_integer(name) else name for name in names]
     if isinstance(record := fields.get("record"), Mapping):
         fields["record"] = {key: record[key] for key in _RECORD_FIELDS if key in record}
     if isinstance(probabilities := fields.get("probabilities"), Mapping):

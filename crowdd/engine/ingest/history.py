@@ -29,6 +29,7 @@ def load_history(ledger: Ledger, columns: AnswerColumns) -> None:
     workers.add_names(columns.worker_names)
 
     answers.add_all(task, columns.worker, label[columns.label], columns.time)
+    ledger.arrivals.note(np.nan)
     firsts = answers.build_index()
     ledger.votes.add_firsts(firsts, imported=True)
     tasks.declare_all(np.flatnonzero(~tasks.present.values))

@@ -33,6 +33,7 @@ def accept_all(
         except InputError as error:
             refused.append((place, str(error)))
         place += 1
+    ledger.arrivals.note(step.now)
     return refused
 
 

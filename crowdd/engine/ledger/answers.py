@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from crowdd import limits
-from crowdd.engine.ledger.part import Part
+from crowdd.engine.ledger.part import Part, handles
+from crowdd.engine.ledger.records import Relabeled
 from crowdd.engine.ledger.roster import check_limit
 from crowdd.engine.ledger.tables import Table
 from crowdd.plugin import FloatArray, IntArray
@@ -174,6 +175,10 @@ class Answers(Part, Table):
         repeated = np.unique(pairs[1:][pairs[1:] == pairs[:-1]])
         return [(pair >> _ROW_BITS, pair & _ROW_MASK) for pair in repeated.tolist()]
 
+    def first_rows(self) -> IntArray:
+        """The first row of each pair, which is the one that is paid for."""
+        return np.unique(self._pair_keys(), return_index=True)[1]
+
     def build_index(self) -> IntArray:
         """Index all rows afresh. Returns the first row of each pair."""
         n_tasks, n_workers = self._tasks.size, self._workers.size
@@ -188,6 +193,11 @@ class Answers(Part, Table):
         self._by_worker = _grouped("i", by_worker & _ROW_MASK, self.worker.values, n_workers)
         firsts: IntArray = rows[np.diff(pairs[rows], prepend=-1) != 0]
         return firsts
+
+    @handles(Relabeled)
+    def _relabeled(self, change: Relabeled, now: float) -> None:
+        self.label.values[:] = change.new_index[self.label.values]
+        self._long_histories.clear()
 
     def dump(self) -> dict[str, Any]:
         return {**super().dump(), "size": self.size}

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdd.engine.ledger.part import Part
+from crowdd.engine.ledger.part import Part, handles
+from crowdd.engine.ledger.records import Relabeled
 from crowdd.plugin import IntArray
 
 
@@ -53,6 +54,11 @@ class Changes(Part):
     def mark_as_judged(self) -> None:
         self._touched.clear()
         self.workers_changed = False
+
+    @handles(Relabeled)
+    def _relabeled(self, change: Relabeled, now: float) -> None:
+        self.count()
+        self.mark_as_truth()
 
     def dump(self) -> dict[str, Any]:
         return {"version": self.version, "revised_at": self.revised_at, "truths_at": self.truths_at}

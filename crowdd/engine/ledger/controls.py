@@ -36,11 +36,11 @@ class Controls(Part):
         if event.gold is None:
             return
         kind, task = self._rules.kind, self._tasks.index[event.task]
-        if not kind.delivers_labels or event.gold not in kind.label_index:
+        if not kind.delivers_labels or (gold := kind.find_label(event.gold)) is None:
             self._ignored.note(event, "gold")
             return
         self._tasks.set_control(task, True)
-        self._tasks.set_truth(task, kind.label_index[event.gold])
+        self._tasks.set_truth(task, gold)
         self._verifications.withdraw_request(event.task)
 
     @handles(events.VerificationRetract)

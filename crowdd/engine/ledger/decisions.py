@@ -1,6 +1,7 @@
 """The last published decision on each task, and how many answers it should get."""
 
-from typing import get_args
+from collections.abc import Mapping
+from typing import Any, get_args
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from crowdd.arrays import distinct
 from crowdd.engine.ledger.answers import Answers
 from crowdd.engine.ledger.order import Order
 from crowdd.engine.ledger.part import Part, checks, handles
+from crowdd.engine.ledger.records import Relabeled
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.standings import Standings
 from crowdd.engine.ledger.tasks import OPEN, STATUSES, UNRESOLVED, Tasks
@@ -47,6 +49,17 @@ class Decisions(Part):
         self.rule = self.column("rule", tasks, np.int32)
         # The number of votes that a task.reopen asked for.
         self.requested = self.column("requested", tasks, np.int32)
+        # By task, the name under which a decision was published, if its label was renamed since.
+        self._former_names: dict[int, str] = {}
+
+    def published_label(self, task: int) -> str:
+        label = self._rules.settings.label_names[self.label.cells[task]]
+        return self._former_names.get(task) or label
+
+    def renamed(self, tasks: IntArray) -> BoolArray | bool:
+        """Which of these tasks were last published under a label's former name."""
+        former = self._former_names
+        return bool(former) and np.array([task in former for task in tasks.tolist()], np.bool_)
 
     def answer_bounds(self, tasks: IntArray) -> tuple[IntArray, IntArray]:
         """The fewest and the most answers that each task should get."""
@@ -105,7 +118,9 @@ class Decisions(Part):
 
     @handles(events.TaskReopened)
     def _reopened(self, event: events.TaskReopened, now: float) -> None:
-        self._tasks.set_status(self._tasks.index[event.task], OPEN)
+        task = self._tasks.index[event.task]
+        self._tasks.set_status(task, OPEN)
+        self._former_names.pop(task, None)
 
     @handles(events.Certificate)
     def _certified(self, certificate: events.Certificate, now: float) -> None:
@@ -116,6 +131,7 @@ class Decisions(Part):
         rules = self._rules
         task, label = self._tasks.index[decision.task], rules.kind.label_index[decision.label]
         self._tasks.set_status(task, STATUSES.index(decision.status))
+        self._former_names.pop(task, None)
         self.label.cells[task] = label
         self.reason.cells[task] = REASONS.index(decision.reason)
         self.confidence.cells[task] = decision.confidence
@@ -123,3 +139,19 @@ class Decisions(Part):
         self.time.cells[task] = now
         self.votes.cells[task] = decision.answers
         self.rule.cells[task] = len(rules.history) - 1
+
+    @handles(Relabeled)
+    def _relabeled(self, change: Relabeled, now: float) -> None:
+        closed = np.flatnonzero(self._tasks.status.values != OPEN).tolist()
+        published = [change.earlier_names[self.label.cells[task]] for task in closed]
+        former = dict(zip(closed, published, strict=True)) | self._former_names
+        self.label.values[:] = change.labels(self.label.values)
+        names, labels = self._rules.settings.labels, self.label.cells
+        self._former_names = {t: name for t, name in former.items() if name != names[labels[t]]}
+
+    def dump(self) -> dict[str, Any]:
+        return {**super().dump(), "former_names": sorted(self._former_names.items())}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        self._former_names = dict(state.get("former_names", ()))

@@ -11,6 +11,7 @@ from crowdd.engine.ledger.answers import Answers
 from crowdd.engine.ledger.changes import Changes
 from crowdd.engine.ledger.part import Part, checks, handles
 from crowdd.engine.ledger.roster import admit_pair
+from crowdd.engine.ledger.skills import Skills
 from crowdd.engine.ledger.standings import Standings
 from crowdd.engine.ledger.tasks import Tasks
 from crowdd.engine.ledger.workers import Workers
@@ -29,10 +30,11 @@ class Eligibility(Part):
         workers: Workers,
         answers: Answers,
         standings: Standings,
+        skills: Skills,
     ) -> None:
         super().__init__()
         self._changes, self._tasks, self._workers, self._answers = changes, tasks, workers, answers
-        self._standings = standings
+        self._standings, self._skills = standings, skills
         # The length of the task's list of workers, or -1 if anyone may be asked.
         self.listed = self.column("listed", tasks, np.int32, -1)
         # How many of those who may be asked have had the task.
@@ -55,11 +57,13 @@ class Eligibility(Part):
 
     def eligible_workers(self, task: int) -> IntArray:
         """Who may still be asked about the task, ascending."""
+        mask = ~self._standings.unavailable()
+        if self._skills.needs_of(task):
+            mask &= self._skills.workers_for(task)
         if task in self._lists:
             left = np.array(sorted(self._lists[task] - self._had(task)), np.int64)
-            eligible: IntArray = left[~self._standings.unavailable()[left]]
+            eligible: IntArray = left[mask[left]]
             return eligible
-        mask = ~self._standings.unavailable()
         mask[self._answers.workers_on(task)] = False
         if task in self.unanswered:
             mask[list(self.unanswered[task])] = False
@@ -72,23 +76,30 @@ class Eligibility(Part):
             mask[list(self._listed_on.get(worker, ()))] = True
         else:
             mask = np.ones(self._tasks.size, np.bool_)
+        if self._skills.in_use:
+            mask &= self._skills.tasks_for([worker])
         mask[self._answers.task.values[self._answers.of_worker(worker)]] = False
         if unanswered := self._unanswered_by.get(worker):
             mask[list(unanswered)] = False
         return mask
 
     def tasks_for_any(self, workers: BoolArray) -> BoolArray:
-        """The tasks without a list of workers, and those that list one of these who is left."""
+        """Leaves out the tasks for which none of these workers is skilled, or listed and left."""
         mask: BoolArray = self.listed.values < 0
         for worker, listed in self._listed_on.items():
             if workers[worker]:
                 answered = self._answers.task.values[self._answers.of_worker(worker)].tolist()
                 mask[list(listed.difference(answered, self._unanswered_by.get(worker, ())))] = True
-        return mask
+        return mask & self._skills.tasks_for(workers) if self._skills.in_use else mask
 
-    def is_listed(self, task: int, worker: int | None) -> bool:
-        """Whether the task's list of workers, if it has one, allows a query for this worker."""
-        return task not in self._lists or worker in self._lists[task]
+    def for_anyone(self, tasks: IntArray | slice = slice(None)) -> BoolArray:
+        """Which of these tasks have neither a list of workers nor needs."""
+        mask: BoolArray = self.listed.values[tasks] < 0
+        return mask & ~self._skills.have_needs(tasks) if self._skills.in_use else mask
+
+    def allows(self, task: int, worker: int | None) -> bool:
+        """Whether the task's list of workers and its needs allow a query for this worker."""
+        return self._is_listed(task, worker) and self._skills.can_do(task, worker)
 
     def has_had(self, task: int, worker: int) -> bool:
         return worker in self.unanswered.get(task, ()) or self._answers.has_pair(task, worker)
@@ -97,7 +108,7 @@ class Eligibility(Part):
         """The first so many different ones of these tasks that the worker could still be given."""
         found: list[int] = []
         for task in tasks.tolist():
-            if self.is_listed(task, worker) and not self.has_had(task, worker):
+            if self.allows(task, worker) and not self.has_had(task, worker):
                 found += [] if task in found else [task]
                 if len(found) >= count:
                     break
@@ -114,6 +125,14 @@ class Eligibility(Part):
         nobody: BoolArray = left == 0
         if unavailable := self._standings.most_unavailable:
             for place in np.flatnonzero((left > 0) & (left <= unavailable)):
+                nobody[place] = len(self.eligible_workers(int(tasks[place]))) == 0
+        if self._skills.in_use:
+            # Only a task that as many have had as could do it needs a closer look.
+            places = np.flatnonzero(~nobody & self._skills.have_needs(tasks))
+            able = self._skills.able_counts(tasks[places], ~self._standings.unavailable())
+            nobody[places[able == 0]] = True
+            doubtful = (able <= self.reached.values[tasks[places]]) | (listed[places] >= 0)
+            for place in places[doubtful & (able > 0)]:
                 nobody[place] = len(self.eligible_workers(int(tasks[place]))) == 0
         return nobody
 
@@ -200,6 +219,9 @@ class Eligibility(Part):
         self.listed.cells[task] = len(members)
         self.reached.cells[task] = len(members & self._had(task))
 
+    def _is_listed(self, task: int, worker: int | None) -> bool:
+        return task not in self._lists or worker in self._lists[task]
+
     def _had(self, task: int) -> set[int]:
         return {*self._answers.workers_on(task).tolist(), *self.unanswered.get(task, ())}
 
@@ -223,5 +245,5 @@ class Eligibility(Part):
         self._unanswered_by[worker].discard(task)
 
     def _reach(self, task: int, worker: int, step: int) -> None:
-        if self.is_listed(task, worker):
+        if self._is_listed(task, worker):
             self.reached.cells[task] += step

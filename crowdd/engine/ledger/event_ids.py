@@ -9,6 +9,7 @@ import numpy as np
 
 from crowdd import limits
 from crowdd.engine.ledger.part import Part
+from crowdd.plugin import IntArray
 
 NOT_AN_ANSWER = 2**32 - 1
 _RECORD = np.dtype([("high", "<u8"), ("low", "<u8"), ("row", "<u4")])
@@ -74,6 +75,11 @@ class EventIds(Part):
         self._requests[key] = None
         if len(self._requests) > limits.REMEMBERED_REQUESTS:
             self._requests.popitem(last=False)
+
+    def unlink(self, rows: IntArray) -> None:
+        """The ids of these answers stay known, but a guess at one no longer leads to its row."""
+        self._sort_in_recent()
+        self._sorted["row"][np.isin(self._sorted["row"], rows)] = NOT_AN_ANSWER
 
     def dump(self) -> dict[str, Any]:
         self._sort_in_recent()

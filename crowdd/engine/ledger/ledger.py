@@ -8,23 +8,28 @@ import numpy as np
 
 from crowdd import limits
 from crowdd.engine.ledger.answers import Answers
+from crowdd.engine.ledger.arrivals import Arrivals
 from crowdd.engine.ledger.changes import Changes
 from crowdd.engine.ledger.content import Content
 from crowdd.engine.ledger.content_log import ContentLog
 from crowdd.engine.ledger.controls import Controls
 from crowdd.engine.ledger.decisions import Decisions
 from crowdd.engine.ledger.eligibility import Eligibility
+from crowdd.engine.ledger.erasures import Erasures
 from crowdd.engine.ledger.event_ids import EventIds
 from crowdd.engine.ledger.ignored_fields import IgnoredFields
 from crowdd.engine.ledger.leases import Leases
 from crowdd.engine.ledger.order import Order
 from crowdd.engine.ledger.part import Part
 from crowdd.engine.ledger.predictions import Predictions
+from crowdd.engine.ledger.priorities import Priorities
 from crowdd.engine.ledger.progress import Progress
-from crowdd.engine.ledger.records import Configure, Input, Record, SettingsChanged
+from crowdd.engine.ledger.records import Configure, Input, Record, Relabeled, SettingsChanged
 from crowdd.engine.ledger.rules import Rules
+from crowdd.engine.ledger.skills import Skills
 from crowdd.engine.ledger.spend import Spend
 from crowdd.engine.ledger.standings import Standings
+from crowdd.engine.ledger.task_data import TaskData
 from crowdd.engine.ledger.tasks import Tasks
 from crowdd.engine.ledger.verifications import Verifications
 from crowdd.engine.ledger.votes import Votes
@@ -47,7 +52,10 @@ class Ledger:
         self.workers = workers = Workers(rules, changes)
         self.answers = answers = Answers(tasks, workers)
         self.standings = standings = Standings(changes, workers, answers)
-        self.eligibility = Eligibility(changes, tasks, workers, answers, standings)
+        self.priorities = Priorities(tasks)
+        self.task_data = TaskData(tasks)
+        self.skills = Skills(changes, tasks, workers)
+        self.eligibility = Eligibility(changes, tasks, workers, answers, standings, self.skills)
         self.leases = Leases(changes, tasks, workers, self.eligibility)
         self.votes = Votes(
             rules, changes, tasks, workers, answers, self.event_ids, self.eligibility, self.leases
@@ -60,6 +68,8 @@ class Ledger:
         self.ignored_fields = IgnoredFields()
         self.controls = Controls(rules, tasks, self.verifications, self.ignored_fields)
         self.spend = Spend(rules, workers, answers, self.leases, self.votes, self.verifications)
+        self.arrivals = Arrivals(answers)
+        self.erasures = Erasures(workers, answers, self.event_ids, self.votes)
 
         self.parts = [part for part in vars(self).values() if isinstance(part, Part)]
         self._checks, self._handlers = self._methods("checks"), self._methods("handles")
@@ -131,6 +141,9 @@ class Ledger:
         if self.tasks.size * len(settings.label_names) > limits.CELLS:
             raise InputError(f"a project's tasks times its labels may be {limits.CELLS:,} at most")
         self.rules.use(settings)
+        if settings.labels[: len(earlier.labels)] != earlier.labels:
+            new_index = np.array([self.kind.label(name) for name in earlier.labels])
+            self._apply(Relabeled(earlier.labels, new_index, len(settings.labels)), now)
         self._apply(SettingsChanged(earlier), now)
 
     def _apply(self, event: object, now: float) -> None:

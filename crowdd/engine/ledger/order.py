@@ -14,9 +14,10 @@ from crowdd.engine.ledger.order_records import (
     FrozenLabels,
     LeftOut,
     Outlook,
+    packed,
 )
 from crowdd.engine.ledger.part import Part, handles
-from crowdd.engine.ledger.records import Checkpoint, SettingsChanged
+from crowdd.engine.ledger.records import Checkpoint, Relabeled, SettingsChanged
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.tasks import Tasks
 from crowdd.plugin import BoolArray, IntArray
@@ -105,6 +106,19 @@ class Order(Part):
     def _truth_retracted(self, event: events.VerificationRetract, now: float) -> None:
         if (task := self._tasks.index.get(event.task)) is not None:
             self.certified.cells[task] = -1
+
+    @handles(Relabeled)
+    def _relabeled(self, change: Relabeled, now: float) -> None:
+        """The audit stands, but the certificate names the labels, so it is issued again."""
+        state, replace = self.state, msgspec.structs.replace
+        for column in (self.frozen, self.certified):
+            column.values[:] = change.labels(column.values)
+        state.rounds = [
+            replace(r, packed_labels=packed(change.labels(r.labels))) for r in state.rounds
+        ]
+        if (audit := state.audit) is not None:
+            state.audit = replace(audit, packed_labels=packed(change.labels(audit.labels)))
+        state.certificate = None
 
     def note_certificate(self, certificate: events.Certificate, labels: IntArray) -> None:
         """labels: the last published label of every task."""

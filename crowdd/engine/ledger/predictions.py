@@ -9,6 +9,7 @@ import numpy as np
 from crowdd import events, limits, plugin
 from crowdd.arrays import read_only
 from crowdd.engine.ledger.part import Part, handles
+from crowdd.engine.ledger.records import Relabeled
 from crowdd.engine.ledger.roster import check_limit
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.tables import Column, Table
@@ -90,6 +91,16 @@ class Predictions(Part):
         self._tasks.declare(task)
         self._tasks.note_change(task)
 
+    @handles(Relabeled)
+    def _relabeled(self, change: Relabeled, now: float) -> None:
+        """The probabilities of labels that were merged add up."""
+        entries = self._entries_of(np.arange(self.count))
+        rows = np.arange(self.count).repeat(self._length.values)
+        labels = change.labels(self._label.values[entries])
+        cells, places = np.unique(rows * change.size + labels, return_inverse=True)
+        self._length.values[:] = np.bincount(cells // change.size, minlength=self.count)
+        self._pack(cells % change.size, np.bincount(places, self._probability.values[entries]))
+
     def dump(self) -> dict[str, Any]:
         entries = self._entries_of(np.arange(self.count))
         return {
@@ -124,11 +135,16 @@ class Predictions(Part):
                 raise InputError("a prediction needs `probabilities` or a `label`")
             confidence = math.nan if event.confidence is None else event.confidence
             return [kind.label(event.label)], [confidence]
-        by_label = {kind.label(name): probability for name, probability in given.items()}
+        by_label: dict[int, float] = {}
+        for name, probability in given.items():
+            label = kind.label(name)  # The former names of merged labels mean the same one.
+            by_label[label] = by_label.get(label, 0.0) + probability
         total, names_all = sum(by_label.values()), len(by_label) == len(kind.label_index)
         if not total or total > 1 + SUM_TOLERANCE or (names_all and total < 1 - SUM_TOLERANCE):
             raise InputError(f"the probabilities of a prediction sum to {total:.3g}, not to 1")
-        if event.label is not None and by_label.get(kind.label(event.label)) != max(given.values()):
+        if event.label is not None and by_label.get(kind.label(event.label)) != max(
+            by_label.values()
+        ):
             raise InputError("a prediction's `label` is not the likeliest of its `probabilities`")
         if names_all and len(set(by_label.values())) == 1:
             return [], []  # It says nothing, and so only takes back the earlier prediction.

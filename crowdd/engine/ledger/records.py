@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from crowdd.engine.ledger.order_records import OrderNote
 from crowdd.events import Inbound, Outbound
-from crowdd.plugin import FloatArray
+from crowdd.plugin import FloatArray, IntArray
 from crowdd.settings import Settings
 
 
@@ -22,6 +22,24 @@ class SettingsChanged(Struct, frozen=True):
     """What the parts of the ledger are told once new settings are in force. It is not stored."""
 
     earlier: Settings
+
+
+class Relabeled(Struct, frozen=True):
+    """What the parts are told, before SettingsChanged, if labels were renamed or merged."""
+
+    earlier_names: tuple[str, ...]
+    new_index: IntArray  # (earlier labels,)
+    size: int  # The number of labels from now on.
+
+    def labels(self, earlier: IntArray) -> IntArray:
+        """Stored labels as they are numbered now. A -1 for none stays."""
+        return np.where(earlier < 0, -1, self.new_index[earlier])
+
+    def probabilities(self, earlier: FloatArray) -> FloatArray:
+        """A (rows, labels) array with the columns of merged labels added up."""
+        merged = np.zeros((len(earlier), self.size))
+        np.add.at(merged.T, self.new_index[: earlier.shape[1]], earlier.T)
+        return merged
 
 
 class Checkpoint(Struct, frozen=True, tag="checkpoint"):

@@ -18,11 +18,11 @@ from crowdd.engine.ledger.workers import Workers
 from crowdd.plugin import FloatArray, IntArray
 
 # Money is counted in whole billionths, so that a sum is exact in any order.
-_UNITS = 10**9
+UNITS = 10**9
 
 
 def _units(price: float) -> int:
-    return round(price * _UNITS)
+    return round(price * UNITS)
 
 
 class Spend(Part):
@@ -47,6 +47,9 @@ class Spend(Part):
         self._leases, self._votes, self._verifications = leases, votes, verifications
         self._own_price = self.column("own_price", workers, np.int64, -1)
         self._has_own_prices = False
+        # Each change as the number of answers before it, a worker, and the price until then.
+        # The worker is -1 for answer_price, and so is the price of one who had none of their own.
+        self._earlier_prices: list[tuple[int, int, int]] = []
         self._for_answers = self._for_checks = 0
         self._rows_paid = self._answers_paid = self._checks_paid = 0
         self._take_prices()
@@ -54,21 +57,36 @@ class Spend(Part):
     @property
     def for_answers(self) -> float:
         self._pay()
-        return self._for_answers / _UNITS
+        return self._for_answers / UNITS
 
     @property
     def for_checks(self) -> float:
         self._pay()
-        return self._for_checks / _UNITS
+        return self._for_checks / UNITS
 
     @property
     def cost(self) -> float:
         self._pay()
-        return (self._for_answers + self._for_checks) / _UNITS
+        return (self._for_answers + self._for_checks) / UNITS
 
     def worker_prices(self) -> FloatArray:
         """(workers,): what an answer of each costs now."""
-        return self._prices_of(slice(None)) / _UNITS
+        return self._prices_of(slice(None)) / UNITS
+
+    def prices_paid(self) -> IntArray:
+        """(answers,): the price in force when each came, in billionths."""
+        answers = self._answers
+        own = self._own_price.values[answers.worker.values]
+        ends, usual = [], []
+        for end, worker, price in reversed(self._earlier_prices):
+            if worker < 0:
+                ends.append(end)
+                usual.append(price)
+            else:
+                rows = answers.of_worker(worker)
+                own[rows[rows < end]] = price
+        lengths = np.diff([0, *reversed(ends), answers.size])
+        return np.where(own < 0, np.repeat([*reversed(usual), self._answer_price], lengths), own)
 
     def answers_affordable(self) -> float:
         """How many answers the limit allows, those in flight included.
@@ -92,12 +110,18 @@ class Spend(Part):
     def _set_own_price(self, event: events.WorkerAdd, now: float) -> None:
         if event.price is not None:
             self._pay()
-            self._own_price.cells[self._workers.index[event.worker]] = _units(event.price)
+            worker, price = self._workers.index[event.worker], _units(event.price)
+            earlier = self._own_price.cells[worker]
+            if price != earlier and len(self._answers.of_worker(worker)):
+                self._earlier_prices.append((self._answers.size, worker, earlier))
+            self._own_price.cells[worker] = price
             self._has_own_prices = True
 
     @handles(SettingsChanged)
     def _settings_changed(self, change: SettingsChanged, now: float) -> None:
         self._pay()
+        if _units(self._rules.settings.answer_price) != self._answer_price:
+            self._earlier_prices.append((self._answers.size, -1, self._answer_price))
         self._take_prices()
         if self._rules.settings.spend_limit is not None:
             self._verifications.keep_requests(_how_many(self._left(), self._check_price))
@@ -109,12 +133,14 @@ class Spend(Part):
             **super().dump(),
             "answers": str(self._for_answers),
             "checks": str(self._for_checks),
+            "earlier_prices": self._earlier_prices,
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
         self._has_own_prices = bool((self._own_price.values >= 0).any())
         self._for_answers, self._for_checks = int(state["answers"]), int(state["checks"])
+        self._earlier_prices = [(end, w, price) for end, w, price in state["earlier_prices"]]
         self._mark_as_paid()
 
     def restore_default(self) -> None:
@@ -154,7 +180,9 @@ class Spend(Part):
     def _dearest_price(self) -> int:
         if not self._has_own_prices:
             return self._answer_price
-        prices = self._prices_of(slice(None))[~self._workers.excluded.values]
+        prices = self._prices_of(slice(None))[
+            ~(self._workers.excluded.values | self._workers.erased.values)
+        ]
         return int(prices.max()) if len(prices) else self._answer_price
 
     def _in_flight(self, dearest: int) -> int:

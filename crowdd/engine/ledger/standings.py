@@ -66,13 +66,15 @@ class Standings(Part):
 
     @property
     def most_unavailable(self) -> int:
-        """A worker who is both excluded and benched counts twice."""
-        return self._workers.n_excluded + len(self.benchings)
+        """A worker who is away for several reasons counts once for each."""
+        return self._workers.n_excluded + self._workers.n_erased + len(self.benchings)
 
     def unavailable(self) -> BoolArray:
         """The workers who may get no query."""
-        excluded: BoolArray = self._workers.excluded.view
-        return excluded | self.benched.values if self.benchings else excluded
+        away: BoolArray = self._workers.excluded.view
+        if self.benchings or self._workers.n_erased:
+            away = away | self.benched.values | self._workers.erased.values
+        return away
 
     def guessed(self, rows: IntArray) -> BoolArray:
         """Which of these answers are among those for which their worker was benched."""
@@ -128,6 +130,13 @@ class Standings(Part):
                 len(self._answers.of_worker(worker)) + RESTORED_ANSWERS
             )
             self._changes.note_workers()
+
+    @handles(events.WorkerErase)
+    def _erased(self, event: events.WorkerErase, now: float) -> None:
+        """The record of a benching holds the worker's name."""
+        if (worker := self._workers.index.get(event.worker)) is not None:
+            self.benchings.pop(worker, None)
+            self.benched.cells[worker] = False
 
     @handles(events.WorkerAdd)
     def _maybe_repriced(self, event: events.WorkerAdd, now: float) -> None:

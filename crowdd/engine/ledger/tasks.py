@@ -10,7 +10,7 @@ from crowdd.arrays import distinct
 from crowdd.engine.ledger.changes import Changes
 from crowdd.engine.ledger.part import checks, handles
 from crowdd.engine.ledger.progress import Progress
-from crowdd.engine.ledger.records import SettingsChanged
+from crowdd.engine.ledger.records import Relabeled, SettingsChanged
 from crowdd.engine.ledger.roster import Roster
 from crowdd.engine.ledger.rules import Rules
 from crowdd.plugin import BoolArray, IntArray
@@ -133,6 +133,11 @@ class Tasks(Roster):
     @handles(SettingsChanged)
     def _settings_changed(self, change: SettingsChanged, now: float) -> None:
         self.add_fixed_tasks()
+
+    @handles(Relabeled)
+    def _relabeled(self, change: Relabeled, now: float) -> None:
+        for column in (self.truth, self.verified):
+            column.values[:] = change.labels(column.values)
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)

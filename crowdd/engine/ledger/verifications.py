@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdd import events
 from crowdd.engine.ledger.part import Part, handles
-from crowdd.engine.ledger.records import Checkpoint, SettingsChanged
+from crowdd.engine.ledger.records import Checkpoint, Relabeled, SettingsChanged
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.tables import Column
 from crowdd.engine.ledger.tasks import Tasks
@@ -108,6 +108,21 @@ class Verifications(Part):
         for name in checkpoint.tasks:
             if name in self.unscored_audits:
                 self._tasks.set_truth(self._tasks.index[name], self.unscored_audits.pop(name))
+
+    @handles(Relabeled)
+    def _relabeled(self, change: Relabeled, now: float) -> None:
+        new_index = change.new_index.tolist()
+        self.unscored_audits = {task: new_index[old] for task, old in self.unscored_audits.items()}
+        self.checkpoints = [
+            msgspec.structs.replace(
+                each,
+                labels=[new_index[old] for old in each.labels],
+                packed_probabilities=change.probabilities(each.probabilities)
+                .astype("<f8")
+                .tobytes(),
+            )
+            for each in self.checkpoints
+        ]
 
     def dump(self) -> dict[str, Any]:
         return {

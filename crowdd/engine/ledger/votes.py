@@ -76,6 +76,13 @@ class Votes(Part):
         for pair in self._answers.repeated_pairs():
             self._settle(*pair)
 
+    def rename_in_retractions(self, worker: str, new_name: str | None) -> None:
+        """With None, forget those that name the worker."""
+        for task in [task for task, name in self.retracted_at if name == worker]:
+            time = self.retracted_at.pop((task, worker))
+            if new_name is not None:
+                self.retracted_at[task, new_name] = time
+
     @handles(events.Answer)
     def _add(self, event: events.Answer, now: float) -> None:
         label = self._rules.kind.label(event.label)

@@ -1,5 +1,6 @@
 """The workers of a project, and what is known of them from outside it."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,10 +21,11 @@ class Workers(Roster):
         super().__init__()
         self._rules, self._changes = rules, changes
         self.excluded = self.column("excluded", self, np.bool_)
+        self.erased = self.column("erased", self, np.bool_)
         self.record_answers = self.column("record_answers", self, np.float64)
         self.record_accuracy = self.column("record_accuracy", self, np.float64)
         self.types: dict[int, dict[str, float]] = {}
-        self.n_excluded = 0
+        self.n_excluded = self.n_erased = 0
 
     @property
     def most(self) -> int:
@@ -33,6 +35,18 @@ class Workers(Roster):
         self.n_excluded += excluded - self.excluded.cells[worker]
         self.excluded.cells[worker] = excluded
         self._changes.note_workers()
+
+    def erase(self, worker: int) -> str:
+        """Give a worker a name that follows only from how many were erased, and return it."""
+        if not self.erased.cells[worker]:
+            self.erased.cells[worker] = True
+            self.n_erased += 1
+            names = (f"erased-{number}" for number in itertools.count(self.n_erased))
+            name = next(name for name in names if name not in self.index)
+            del self.index[self.names[worker]]
+            self.names[worker], self.index[name] = name, worker
+            self._changes.note_workers()
+        return self.names[worker]
 
     @checks(events.WorkerAdd)
     def _check_prior(self, event: events.WorkerAdd) -> None:
@@ -70,6 +84,7 @@ class Workers(Roster):
         super().restore(state)
         self.types = dict(state["types"])
         self.n_excluded = int(self.excluded.values.sum())
+        self.n_erased = int(self.erased.values.sum())
 
     def _added(self, row: int) -> None:
         self._changes.note_workers()

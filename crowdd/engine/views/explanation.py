@@ -78,7 +78,7 @@ def _decision(ledger: Ledger, task: int) -> Decision | None:
         return None
     decisions = ledger.decisions
     return Decision(
-        label=ledger.settings.label_names[decisions.label.cells[task]],
+        label=decisions.published_label(task),
         confidence=decisions.confidence.cells[task],
         reason=REASONS[decisions.reason.cells[task]],
         answers=decisions.votes.cells[task],

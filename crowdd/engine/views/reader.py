@@ -8,6 +8,7 @@ from crowdd.engine.audit.report import audit_report
 from crowdd.engine.goals.goal import Goal
 from crowdd.engine.project import Project
 from crowdd.engine.step import StepContext
+from crowdd.engine.views.answers import AnswerList, Payout, answer_list, payouts
 from crowdd.engine.views.content import StoredContent, content_of
 from crowdd.engine.views.explanation import Explanation, explain
 from crowdd.engine.views.results import Results, results_of
@@ -51,6 +52,13 @@ class Reader:
 
     def content(self, names: Iterable[str]) -> dict[str, StoredContent]:
         return content_of(self.project.ledger, names)
+
+    def answers(self) -> AnswerList:
+        return answer_list(self.project.ledger)
+
+    def payouts(self, since: float | None, until: float | None, by_arrival: bool) -> list[Payout]:
+        step, _ = self.current()
+        return payouts(step, since, until, by_arrival)
 
     def review(self, count: int, audit: bool) -> list[str]:
         """The unverified tasks most worth verifying or, for an audit, some drawn at random."""

@@ -1,13 +1,17 @@
 """A project's counts, as last published. They need no belief, so they are cheap."""
 
+import numpy as np
 from msgspec import Struct
 
 from crowdd.engine.audit.report import AuditReport
 from crowdd.engine.audit.standing import target_report
 from crowdd.engine.dispatch.screening.bench import is_stalled
+from crowdd.engine.ledger.decisions import BY_NO_WORKERS
 from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.ledger.tasks import OPEN, UNRESOLVED
 from crowdd.engine.views.content import ContentSummary, summarise_content
 from crowdd.events import TargetReport
+from crowdd.plugin import IntArray
 
 
 class _SummaryByName(Struct, frozen=True, kw_only=True):
@@ -22,6 +26,12 @@ class _SummaryByName(Struct, frozen=True, kw_only=True):
     # Control tasks are not among the tasks. Their answers are among the answers.
     control_tasks: int = 0
     control_answers: int = 0
+    # Unfinished tasks whose needs no available worker meets, and what one of them needs.
+    unmet_tasks: int = 0
+    unmet_needs: list[str] = []
+    # How many worker.erase events there were, and how many of them named a known worker.
+    erasures: int = 0
+    erased_workers: int = 0
     # How often a field was ignored for its value, under keys such as "task.add gold".
     ignored_fields: dict[str, int] = {}
     target: TargetReport | None = None
@@ -60,6 +70,7 @@ def summarise(ledger: Ledger, audit: AuditReport | None) -> Summary:
     settings, progress, last = ledger.settings, ledger.progress, ledger.progress.recommendation
     n_open, decided, verified, unresolved = ledger.tasks.by_status
     controls = ledger.controls.in_use
+    unmet = _unmet(ledger)
     return Summary(
         kind=settings.kind,
         tasks=ledger.tasks.count,
@@ -90,8 +101,22 @@ def summarise(ledger: Ledger, audit: AuditReport | None) -> Summary:
         control_tasks=len(controls),
         control_answers=int(ledger.votes.per_task.values[controls].sum()) if len(controls) else 0,
         target=target_report(ledger),
+        unmet_tasks=len(unmet),
+        unmet_needs=sorted(ledger.skills.needs_of(unmet[0])) if len(unmet) else [],
+        erasures=ledger.erasures.requested,
+        erased_workers=ledger.workers.n_erased,
         ignored_fields=dict(ledger.ignored_fields.counts),
         content=summarise_content(ledger),
         benched=len(ledger.standings.benchings),
         stalled=is_stalled(ledger),
     )
+
+
+def _unmet(ledger: Ledger) -> IntArray:
+    if not ledger.skills.in_use:
+        return np.empty(0, np.int64)
+    tasks = ledger.skills.beyond(~ledger.standings.unavailable())
+    status, reason = ledger.tasks.status.values[tasks], ledger.decisions.reason.values[tasks]
+    unfinished = (status == OPEN) | ((status == UNRESOLVED) & (reason == BY_NO_WORKERS))
+    unmet: IntArray = tasks[unfinished & ledger.tasks.present.values[tasks]]
+    return unmet

@@ -3,6 +3,7 @@
 from crowdd import formats, plugin
 from crowdd.files.formats.appen import Appen
 from crowdd.files.formats.argilla import Argilla
+from crowdd.files.formats.crowdd_answers import CrowddAnswers
 from crowdd.files.formats.doccano import Doccano
 from crowdd.files.formats.label_studio import LabelStudio
 from crowdd.files.formats.label_studio_flat import LabelStudioFlat
@@ -31,6 +32,7 @@ def crowdd_file_formats() -> list[type[formats.FileFormat]]:
         VoteCounts,
         Appen,
         Argilla,
+        CrowddAnswers,
         Doccano,
         LabelStudio,
         LabelStudioFlat,

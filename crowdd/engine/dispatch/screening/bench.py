@@ -37,7 +37,12 @@ class Bench:
 
     def consult(self, worker: int, asks: bool) -> Admission:
         """Act on what the selector says of a worker. asks: whether they are waiting for work."""
-        if self._ledger.workers.excluded.cells[worker] or self._is_spared(worker):
+        workers = self._ledger.workers
+        if (
+            workers.excluded.cells[worker]
+            or workers.erased.cells[worker]
+            or self._is_spared(worker)
+        ):
             return "ask"
         standing = self.standing(worker)
         verdict = self._screen(standing, asks)

@@ -48,7 +48,7 @@ class Controls:
         # Workers choose among the listed queries, so half of them at most are controls.
         listed = ledger.leases.per_task.values[tasks] > 0
         wanted = int(min(rate, 0.5) * queries + 0.5) - np.count_nonzero(listed)
-        tasks = tasks[~listed & (ledger.eligibility.listed.values[tasks] < 0)]
+        tasks = tasks[~listed & ledger.eligibility.for_anyone(tasks)]
         reached = ledger.eligibility.reached.values[tasks]
         fresh = (reached == 0) | ~ledger.eligibility.nobody_left(tasks)
         least_seen: IntArray = tasks[fresh][np.argsort(reached[fresh], kind="stable")]

@@ -49,7 +49,7 @@ __all__ = [
 # The decoder turns an integer into its digits, and an ISO 8601 time into seconds.
 Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
 Time = Annotated[float, Meta(ge=-1e18, le=1e19)]
-Price = Annotated[float, Meta(ge=0, le=limits.PRICE)]
+Price = Annotated[float, Meta(ge=0, le=float(limits.PRICE))]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
 Status = Literal["open", "decided", "verified", "unresolved"]

@@ -26,7 +26,7 @@ Amount = Annotated[float, Meta(ge=-1e12, le=1e12)]
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Positive = Annotated[int, Meta(ge=1, le=10**9)]
-Price = Annotated[float, Meta(ge=0, le=limits.PRICE)]
+Price = Annotated[float, Meta(ge=0, le=float(limits.PRICE))]
 StrategyChoice = str | dict[str, Any] | None
 
 DEFAULT_STRATEGIES: dict[Kind, dict[str, str]] = {

@@ -30,10 +30,10 @@ clean:
 	.venv-demo/bin/pip install --quiet --editable .
 	@touch $@
 
-.venv/installed: pyproject.toml plugins/label-studio/pyproject.toml
+.venv/installed: pyproject.toml plugins/label-studio/pyproject.toml plugins/llm-worker/pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --editable ".[test,lint]"
-	.venv/bin/pip install --quiet --editable plugins/label-studio
+	.venv/bin/pip install --quiet --editable plugins/label-studio --editable plugins/llm-worker
 	@touch $@
 
 # arq and kombu are here to prove that crowdd installs beside them.

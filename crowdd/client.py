@@ -126,6 +126,27 @@ class Client:
         self._ack(project, group, [entry for entry, event in decoded.items() if not event])
         return [Delivery(entry, event) for entry, event in decoded.items() if event]
 
+    def peek(
+        self, project: str, after: str = "0-0", *, count: int = 100, wait: float = 1.0
+    ) -> list[Delivery]:
+        """Up to count outputs that follow an entry, waiting up to so many seconds for the first.
+
+        It joins no consumer group, so an output that every group has acknowledged may be gone.
+        """
+        key, deadline = Keys(project).output, time.monotonic() + wait
+        with self._server.plain_errors():
+            while True:
+                left = min(deadline - time.monotonic(), _LONGEST_BLOCK_SECONDS)
+                block = round(left * 1000) if left >= 0.001 else None
+                reply = self._patiently(self._server.client.xread, {key: after}, count, block)
+                found = []
+                for entry, fields in reply[0][1] if reply else ():
+                    after = entry.decode()
+                    if event := decode_output(fields):
+                        found.append(Delivery(after, event))
+                if found or (not reply and time.monotonic() >= deadline):
+                    return found
+
     def ack(self, project: str, group: str, deliveries: Iterable[Delivery]) -> None:
         """Say that outputs are handled, so that crowdd may trim them."""
         self._ack(project, group, [delivery.entry for delivery in deliveries])

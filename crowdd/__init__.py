@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from crowdd.engine.audit.certificate import FullCertificate
     from crowdd.engine.ingest.answer_columns import AnswerColumns
     from crowdd.engine.views.answers import AnswerList, Payout
+    from crowdd.engine.ingest.content_columns import ContentColumns
     from crowdd.engine.views.explanation import Explanation
     from crowdd.engine.views.results import Results
     from crowdd.engine.views.summary import Summary
@@ -29,6 +30,7 @@ __all__ = [
     "AnswerColumns",
     "AnswerList",
     "Client",
+    "ContentColumns",
     "CrowddError",
     "Delivery",
     "Erasure",
@@ -54,6 +56,7 @@ _HOMES = {
     "AnswerColumns": "engine.ingest.answer_columns",
     "AnswerList": "engine.views.answers",
     "Client": "client",
+    "ContentColumns": "engine.ingest.content_columns",
     "Delivery": "client",
     "Erasure": "store.erasure",
     "Explanation": "engine.views.explanation",

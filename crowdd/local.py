@@ -7,6 +7,7 @@ from typing import Any
 from crowdd.engine.audit.certificate import FullCertificate
 from crowdd.engine.ingest import history
 from crowdd.engine.ingest.answer_columns import AnswerColumns
+from crowdd.engine.ingest.content_columns import ContentColumns, load_content
 from crowdd.engine.ingest.decoding import as_event, event_or_refusal, several
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.records import Configure
@@ -72,14 +73,21 @@ class LocalProject:
         """Rename or merge labels, as Client.relabel does, and return all that follows."""
         return self._use(relabeled(self.settings, renames))
 
-    def load(self, answers: AnswerColumns, facts: Iterable[Inbound] = ()) -> None:
-        """Fill a new project with a history, and then facts such as gold. Nothing is published.
+    def load(
+        self,
+        answers: AnswerColumns,
+        facts: Iterable[Inbound] = (),
+        content: ContentColumns | None = None,
+    ) -> None:
+        """Fill a new project with a history, any content, and then facts such as gold.
 
-        If it raises, the project is as it was.
+        Nothing is published. If it raises, the project is as it was.
         """
         history.require_new(self.engine.ledger)
         filled = self.engine.copy()
         history.load_history(filled.ledger, answers)
+        if content is not None:
+            load_content(filled.ledger, content)
         filled.beliefs.key = None
         filled.begin(self.engine.step.now)
         for fact in several(facts):

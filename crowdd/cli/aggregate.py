@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @click.command("aggregate")
 @file_options.files_argument
 @file_options.gold_option
+@file_options.tasks_option
 @options.output_option
 @options.json_flag
 @click.option(
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 def command(
     files: tuple[Path, ...],
     gold: tuple[Path, ...],
+    tasks: Path | None,
     output: Path | None,
     as_json: bool,
     workers: Path | None,
@@ -50,7 +52,7 @@ def command(
     from crowdd.engine.belief.chance import CHANCE_WARNING
     from crowdd.files.results import results_json, write_results, write_workers
 
-    job = read_job(files, reading, flags, gold=gold, outputs=[output, workers])
+    job = read_job(files, reading, flags, gold=gold, tasks=tasks, outputs=[output, workers])
     with progress_bar("Weighing the answers"):
         project = job.project()
         results = project.results()

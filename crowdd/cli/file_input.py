@@ -9,6 +9,7 @@ from crowdd.cli.file_options import SettingsFlags
 from crowdd.cli.options import settings_values
 from crowdd.cli.terminal import notice, progress_bar
 from crowdd.errors import InputError, SettingsError
+from crowdd.extras import require
 from crowdd.files.answers import read_answers
 from crowdd.files.folders import files_in
 from crowdd.files.inputs import Inputs
@@ -41,10 +42,10 @@ class Job:
     truth: dict[str, str] | None
 
     def project(self) -> LocalProject:
-        """A project that holds the answers and the gold."""
+        """A project that holds the answers, the gold and the content."""
         project = LocalProject(self.settings)
         plain, audit = self.inputs.truths()
-        project.load(self.inputs.answers, [*plain, *audit])
+        project.load(self.inputs.answers, [*plain, *audit], self.inputs.content)
         return project
 
 
@@ -55,12 +56,13 @@ def read_job(
     *,
     gold: Sequence[Path] = (),
     truth: Path | None = None,
+    tasks: Path | None = None,
     outputs: Sequence[Path | None] = (),
     defaults: dict[str, Any] | None = None,
 ) -> Job:
     """outputs are checked here: no result may replace a file that it was made from."""
     paths = [paths] if isinstance(paths, Path) else paths
-    others = [each for each in (*gold, truth, flags.config) if each]
+    others = [each for each in (*gold, truth, tasks, flags.config) if each]
     files = [each for each in (*files_in(paths, [], others), *others) if each.is_file()]
     for output in outputs:
         if output and output.is_file() and any(map(output.samefile, files)):
@@ -73,12 +75,20 @@ def read_job(
     is_declared = "labels" in values or "features" in values or values.get("kind") == "concept"
     settings = _checked(values, flags) if is_declared else None
     inputs = read_inputs(paths, reading, settings, others)
+    if tasks:
+        inputs.add_content(tasks)
+        _require_learning(inputs, values)
     inputs.add_gold(gold)
     truths = inputs.read_truths(truth).truths if truth else None
     if truths == {}:
         raise InputError(f"{truth} holds no true label")
     inputs.require_a_choice()
     return Job(inputs, settings or _checked(values | {"labels": inputs.labels}, flags), truths)
+
+
+def _require_learning(inputs: Inputs, values: dict[str, Any]) -> None:
+    if inputs.content and inputs.content.texts and values.get("learn_from_content", True):
+        require("sklearn", "text", "learning from text")
 
 
 def _checked(values: dict[str, Any], flags: SettingsFlags) -> Settings:

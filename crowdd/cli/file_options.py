@@ -107,6 +107,11 @@ gold_option = click.option(
     multiple=True,
     help="True labels to learn from, such as a review sheet that is filled in. May be repeated.",
 )
+tasks_option = click.option(
+    "--tasks",
+    type=INPUT_FILE,
+    help="Content to learn from: task,text, or task and numeric columns, or an .npz file.",
+)
 truth_option = click.option(
     "--truth", type=INPUT_FILE, help="True labels to score against, with columns task and label."
 )

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @click.command("replay")
 @file_options.files_argument
 @file_options.truth_option
+@file_options.tasks_option
 @click.option(
     "--answer-budget",
     metavar="N|SHARE",
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
 def command(
     files: tuple[Path, ...],
     truth: Path | None,
+    tasks: Path | None,
     answer_budget: str | None,
     verify: str | None,
     target: float | None,
@@ -77,7 +79,13 @@ def command(
     changes = {"crowdd": {}, **{text: _changes(text) for text in compare}}
     # The truth gives the accuracy, so by default no verification goes to an audit.
     job = read_job(
-        files, reading, flags, truth=truth, outputs=[output], defaults={"audit_share": 0}
+        files,
+        reading,
+        flags,
+        truth=truth,
+        tasks=tasks,
+        outputs=[output],
+        defaults={"audit_share": 0},
     )
     order = {
         "target_accuracy": target,
@@ -100,6 +108,7 @@ def command(
                 answer_budget=answer_budget,
                 verify=verify,
                 progress=advance,
+                content=job.inputs.content,
             )
     if as_json:
         document = msgspec.to_builtins(runs.pop("crowdd"))

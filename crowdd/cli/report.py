@@ -30,6 +30,7 @@ class _Subject(NamedTuple):
 @click.option("--example", is_flag=True, help="Report on simulated data, with no file.")
 @file_options.truth_option
 @file_options.gold_option
+@file_options.tasks_option
 @click.option("--price", help="What one answer costs, such as 0.05 or '0.05 EUR'.")
 @options.output_option
 @options.redis_option
@@ -40,6 +41,7 @@ def command(
     example: bool,
     truth: Path | None,
     gold: tuple[Path, ...],
+    tasks: Path | None,
     price: str | None,
     output: Path | None,
     redis_url: str | None,
@@ -63,9 +65,11 @@ def command(
         from crowdd.cli.file_input import read_job
 
         paths = list(map(Path, sources))
-        job = read_job(paths, reading, flags, gold=gold, truth=truth, outputs=[output])
+        job = read_job(paths, reading, flags, gold=gold, tasks=tasks, truth=truth, outputs=[output])
         told = job.inputs.told
-        for each in filter(None, (*paths, truth, *gold)):  # a forwarded page shows no folders
+        for each in filter(
+            None, (*paths, truth, tasks, *gold)
+        ):  # a forwarded page shows no folders
             told = [line.replace(str(each), each.name) if each.name else line for line in told]
         title = ", ".join(path.resolve().name for path in paths[:3]) + ", ..." * (len(paths) > 3)
         subject = _Subject(job.project().engine, title, job.truth, told)
@@ -73,10 +77,10 @@ def command(
         raise InputError(f"there is no file {source}")
     else:
         for_truth = FileOptions(encoding=reading.encoding, gold_encoding=reading.gold_encoding)
-        if gold or reading != for_truth or flags != SettingsFlags(None, None, None, {}):
+        if gold or tasks or reading != for_truth or flags != SettingsFlags(None, None, None, {}):
             raise InputError(
                 f"{f'there is no file {source}, and ' if source else ''}"
-                "--gold, settings and the flags about columns are for a file of answers"
+                "--gold, --tasks, settings and the flags about columns are for a file of answers"
             )
         subject = _live(source, redis_url, truth, reading) if source else _example(truth)
     with progress_bar("Replaying the answers") as advance:

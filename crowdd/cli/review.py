@@ -19,6 +19,7 @@ from crowdd.files.text import counted
 )
 @click.option("--audit", is_flag=True, help="Draw them at random, to measure the accuracy.")
 @file_options.gold_option
+@file_options.tasks_option
 @options.output_option
 @file_options.reading_options
 @file_options.settings_options
@@ -27,6 +28,7 @@ def command(
     count: int,
     audit: bool,
     gold: tuple[Path, ...],
+    tasks: Path | None,
     output: Path | None,
     reading: FileOptions,
     flags: SettingsFlags,
@@ -40,17 +42,17 @@ def command(
     from crowdd.cli.file_input import read_job
     from crowdd.files.results import write_review_sheet
 
-    job = read_job(files, reading, flags, gold=gold, outputs=[output])
+    job = read_job(files, reading, flags, gold=gold, tasks=tasks, outputs=[output])
     if audit and job.settings.kind == "concept":
         raise InputError("--audit is for labeling projects: a concept has no accuracy to measure")
     with progress_bar("Choosing tasks"):
         project = job.project()
-        tasks = project.review(count, audit)
-    write_review_sheet(output, project.results(), tasks, audit)
+        chosen = project.review(count, audit)
+    write_review_sheet(output, project.results(), chosen, audit)
     notice(
-        f"{'Drew' if audit else 'Chose'} {counted(len(tasks), 'task')}"
+        f"{'Drew' if audit else 'Chose'} {counted(len(chosen), 'task')}"
         f"{' at random' if audit else ''}. Fill in the label column, and give the sheet back "
         "with --gold."
-        if tasks
+        if chosen
         else "No task was chosen."
     )

@@ -57,7 +57,7 @@ def read_gold(
     label = label.mapped(lambda value: value if value in labels else labeling.unwrapped(value))
     audit = _audit_marks(table)
     notices: list[str] = []
-    task = _as_the_answers_have(task.mapped(tidy), tasks, table, notices)
+    task = as_the_answers_have(task.mapped(tidy), tasks, table, notices)
 
     known, given = set(tasks), labeling.match_labels(label.values, labels)
     rows = RowFilter(~table.blank(), table.name_row)
@@ -137,7 +137,7 @@ def _audit_marks(table: Table) -> BoolArray:
     return marks.where(_MARKS.get)
 
 
-def _as_the_answers_have(
+def as_the_answers_have(
     task: Column, known: Sequence[str], table: Table, notices: list[str]
 ) -> Column:
     refuse_spoilt_names(task.values, "task", table.placer(task, table.rows))

@@ -14,7 +14,7 @@ from crowdd.plugin import IntArray
 BATCH_EVENTS = 2_000
 
 
-def _content_id(*content: object) -> str:
+def content_id(*content: object) -> str:
     """Changing this would make every file that was ever imported count again."""
     return "import-" + hashlib.blake2b(msgspec.msgpack.encode(content), digest_size=12).hexdigest()
 
@@ -34,7 +34,7 @@ def answer_batches(answers: AnswerColumns) -> Iterator[list[Answer]]:
                 answers.label_names[label],
                 None if math.isnan(seconds) else seconds,
             )
-            batch.append(Answer(*said, imported=True, id=_content_id("answer", *said, copies)))
+            batch.append(Answer(*said, imported=True, id=content_id("answer", *said, copies)))
         yield batch
 
 
@@ -55,7 +55,7 @@ def verifications(
 ) -> tuple[list[Verification], list[Verification]]:
     """The plain gold, and the audit. Send the audit last and in one piece: it is scored as one."""
     events = [
-        Verification(task, label, task in audits, id=_content_id("verification", task, label))
+        Verification(task, label, task in audits, id=content_id("verification", task, label))
         for task, label in truths.items()
     ]
     return [each for each in events if not each.audit], [each for each in events if each.audit]
@@ -63,6 +63,6 @@ def verifications(
 
 def control_tasks(gold: Mapping[str, str]) -> list[TaskAdd]:
     return [
-        TaskAdd(task, gold=label, id=_content_id("control", task, label))
+        TaskAdd(task, gold=label, id=content_id("control", task, label))
         for task, label in gold.items()
     ]

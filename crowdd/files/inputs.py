@@ -1,8 +1,9 @@
-"""Answers with the gold that is given beside them."""
+"""Answers with the gold and the content that are given beside them."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.errors import InputError, quoted, suggestion
 from crowdd.events import Inbound
 from crowdd.files.answers import AnswerFile
@@ -10,6 +11,7 @@ from crowdd.files.gold import Gold, read_gold
 from crowdd.files.history import control_tasks, verifications
 from crowdd.files.options import FileOptions
 from crowdd.files.table import Table
+from crowdd.files.tasks import read_tasks
 from crowdd.files.text import counted
 from crowdd.settings import Settings
 
@@ -36,8 +38,17 @@ class Inputs:
         self.labels = list(file.answers.label_names)
         self.gold = dict(file.gold)
         self.controls = file.controls
+        self.content: ContentColumns | None = None
         self.audits: set[str] = set()
         self.told: list[str] = []
+        self._tell(file.summary, *file.notices)
+
+    def add_content(self, path: Path, *, other_tasks: bool = False) -> None:
+        """Call it before add_gold, so that gold is kept for a task that has only content."""
+        if self._features:
+            raise InputError("--tasks is for labeling projects")
+        file = read_tasks(path, self.answers.task_names, self._reading, other_tasks=other_tasks)
+        self.content = file.content
         self._tell(file.summary, *file.notices)
 
     def add_gold(self, sources: Sequence[Path | Table], *, other_tasks: bool = False) -> None:
@@ -56,7 +67,7 @@ class Inputs:
     def read_truths(self, source: Path | Table, *, other_tasks: bool = False) -> Gold:
         gold = read_gold(
             source,
-            self._features or self.answers.task_names,
+            self._features or self._task_names(),
             self.labels,
             declared=self._declared is not None,
             other_tasks=other_tasks or bool(self._features),
@@ -83,6 +94,11 @@ class Inputs:
                 f"{self.source}: every answer is {quoted(self.labels[0])}; "
                 "list the labels that workers could choose from with --labels"
             )
+
+    def _task_names(self) -> Sequence[str]:
+        if self.content is None:
+            return self.answers.task_names
+        return list(dict.fromkeys([*self.answers.task_names, *self.content.tasks]))
 
     def _tell(self, *lines: str) -> None:
         for line in lines:

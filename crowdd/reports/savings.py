@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from crowdd.engine.ingest.answer_columns import AnswerColumns
+from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.plugin import Evidence
 from crowdd.registry import Registry
 from crowdd.settings import Settings
@@ -68,7 +69,9 @@ def savings_of(
     answers = _history(evidence, settings)
     if truth and truth.keys().isdisjoint(answers.task_names):
         truth = None
-    play = partial(replay, answers, truth, verify=0, registry=registry)
+    play = partial(
+        replay, answers, truth, verify=0, registry=registry, content=_content(evidence, answers)
+    )
 
     def run(half: int, settings: Settings, budget: str | None) -> Replay:
         def advance(done: int, most: int) -> None:
@@ -81,6 +84,15 @@ def savings_of(
     stopped = run(0, settings, None)
     whole = run(1, settings.changed(dict.fromkeys(rule)), "100%")
     return Savings(stopped, whole, len(evidence.votes) / len(answers))
+
+
+def _content(evidence: Evidence, answers: AnswerColumns) -> ContentColumns | None:
+    content = evidence.content
+    if not (content.has_text.any() or content.has_features.any()):
+        return None
+    index = {name: task for task, name in enumerate(evidence.task_names)}
+    tasks = np.array([index[name] for name in answers.task_names])
+    return ContentColumns(answers.task_names, content.texts(tasks), content.features(tasks))
 
 
 def _history(evidence: Evidence, settings: Settings) -> AnswerColumns:

@@ -12,8 +12,10 @@ from crowdd.engine.audit.report import AuditReport
 from crowdd.engine.belief.evidence import evidence_of
 from crowdd.engine.goals.stopping import TIE_WIDTH
 from crowdd.engine.ingest.answer_columns import AnswerColumns
+from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.engine.ledger.order_records import LeftOut
 from crowdd.errors import InputError, one_of, quoted
+from crowdd.files.tasks import additions
 from crowdd.local import LocalProject
 from crowdd.plugin import FloatArray, IntArray
 from crowdd.registry import Registry
@@ -74,6 +76,7 @@ def replay(
     seed: int | None = None,
     progress: Progress | None = None,
     registry: Registry | None = None,
+    content: ContentColumns | None = None,
 ) -> Replay:
     """Replay answers; an argument left out is taken from the settings.
 
@@ -82,6 +85,7 @@ def replay(
     verify: a count, or a share of the tasks that have a truth. With verifications and no
         answer budget, all answers are used. With neither, the stopping rule alone decides.
     progress: called with the answers and verifications spent, and the most there can be.
+    content: that of the replayed tasks is known from the start.
 
     With a target_accuracy, the order is for the tasks that have a truth, since no others could be
     checked. The plan buys answers and checks, and the budgets are caps. An answer budget of all
@@ -117,6 +121,10 @@ def replay(
         opening += history.offers()
     if verifications and not has_target:
         opening += history.unverifiable()
+    if content is not None:
+        replayed = {each.task for each in opening if type(each) is events.TaskAdd}
+        replayed.update(project.engine.ledger.tasks.names)
+        opening += [each for each in additions(content) if each.task in replayed]
     most = (len(history.votes) if budget is None else budget) + verifications
     most += history.scored if has_target and not verifications else 0
     curve, decisions = _play(project, history, opening, most, progress)

@@ -326,15 +326,15 @@ def test_two_questions_a_reused_id_a_reviewer_and_a_legacy_token(
 def test_other_models_count_and_crowdds_own_predictions_do_not(
     make_site, owner, annotators, crowdd
 ):
-    site = make_site({"pet": ("cat", "dog")}, 0)
+    site = make_site({"pet": ("cat", "dog")}, 1)
 
     def predicted(label, model, score):
         return {"result": result_of({"pet": label}), "model_version": model, "score": score}
 
-    inline, posted, copied = site.add_tasks(
+    [posted] = site.task_ids
+    inline, copied = site.add_tasks(
         [
             {"data": {"text": "a"}, "predictions": [predicted("cat", "bert", 0.8)]},
-            {"data": {"text": "b"}},
             {"data": {"text": "c"}, "predictions": [predicted("dog", "bert", 0.7)]},
         ]
     )

@@ -1,17 +1,18 @@
 """Read the input of all a process's projects at once, and wait when there is none."""
 
 import time
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 
 from crowdd.daemon.runner import ProjectRunner
 from crowdd.daemon.states import State
-from crowdd.store.connection import Server
+from crowdd.store.connection import Entry, Server
 
 BUSY_SECONDS = 1.0  # A project counts as busy this long after its last input.
 # While some projects are busy, the idle ones are read only at this interval.
 SWEEP_SECONDS_PER_PROJECT = 1e-4
 ENTRIES_PER_PROJECT = 4_000
 ENTRIES_IN_ALL = 200_000
+BYTES_PER_PROJECT = 16 * 2**20
 _SHORT_SLEEP_SECONDS = 0.002
 
 
@@ -50,24 +51,49 @@ class InputReader:
             self._sweep_at = now + SWEEP_SECONDS_PER_PROJECT * len(runners)
         else:
             return_by = min(return_by, self._sweep_at)
+        if n_entries := self._fill_those_with_large_entries(by_stream, now):
+            return_by = now
         wait = max(min([return_by, *(runner.due_at for runner in runners.values())]) - now, 0.0)
         can_block = wait >= 0.001 and self._server.can_block(len(by_stream))
         all_caught_up = all(runner.inbox.caught_up for runner in by_stream.values())
         block_ms = round(wait * 1000) if can_block and all_caught_up else 0
-        n_entries = self._fill(by_stream, block_ms, now) if by_stream else 0
+        n_entries += self._fill(by_stream, block_ms, now) if by_stream else 0
         if not n_entries and not can_block:
             time.sleep(self._time_to_sleep(wait if all_caught_up else 0.0, bool(by_stream)))
         return n_entries
 
-    def _fill(self, by_stream: Mapping[str, ProjectRunner], block_ms: int, now: float) -> int:
-        count = min(ENTRIES_PER_PROJECT, max(ENTRIES_IN_ALL // len(by_stream), 10))
+    def _fill_those_with_large_entries(
+        self, by_stream: dict[str, ProjectRunner], now: float
+    ) -> int:
+        """Read a few of their entries, and take those that had some out of by_stream."""
+        limits = {key: n for key, runner in by_stream.items() if (n := runner.inbox.most_entries)}
+        if not limits:
+            return 0
+        n_entries = self._fill(
+            {key: by_stream[key] for key in limits}, 0, now, min(limits.values())
+        )
+        for key in limits:
+            if by_stream[key].inbox.entries or by_stream[key].inbox.most_entries:
+                del by_stream[key]
+        return n_entries
+
+    def _fill(
+        self,
+        by_stream: Mapping[str, ProjectRunner],
+        block_ms: int,
+        now: float,
+        most: int = ENTRIES_PER_PROJECT,
+    ) -> int:
+        count = min(most, max(ENTRIES_IN_ALL // len(by_stream), 10))
         cursors = {key: runner.inbox.cursor for key, runner in by_stream.items()}
         found, n_entries = self._server.read(cursors, count, block_ms), 0
         for key, runner in by_stream.items():
             entries = found.get(key)
             if isinstance(entries, Exception):
                 self._on_error(runner.log.name, entries)
-            elif entries:
+                continue
+            runner.inbox.most_entries = _how_many_fit(entries) if entries else None
+            if entries:
                 runner.receive(entries, caught_up=len(entries) < count)
                 self._busy_until[runner.log.name] = now + BUSY_SECONDS
                 n_entries += len(entries)
@@ -84,3 +110,10 @@ class InputReader:
             return _SHORT_SLEEP_SECONDS if only_waiting else 0.0
         idle = 0.05 + 10 * SWEEP_SECONDS_PER_PROJECT * len(self._runners)
         return min(wait, _SHORT_SLEEP_SECONDS if self._busy_until else idle) if polled else wait
+
+
+def _how_many_fit(entries: Sequence[Entry]) -> int | None:
+    """How many entries like these one read may take, or None if they are small. It samples them."""
+    sample = entries[:: -(len(entries) // 16 + 1)]
+    size = sum(len(value) for _, fields in sample for value in fields) // len(sample)
+    return BYTES_PER_PROJECT // size + 1 if size * ENTRIES_PER_PROJECT > BYTES_PER_PROJECT else None

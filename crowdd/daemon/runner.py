@@ -23,6 +23,7 @@ from crowdd.store.connection import Entry
 from crowdd.store.log import ProjectLog
 
 POLL_SECONDS = 0.05  # A background job, or work that had to wait, is looked at this often.
+FIRST_READ_ENTRIES = 8
 
 
 class Inbox:
@@ -32,6 +33,9 @@ class Inbox:
         self.entries: deque[Entry] = deque()
         self.cursor = cursor  # It is the id of the last entry that was read.
         self.caught_up = False  # It says that the last read reached the end of the stream.
+        # Entries may be large, as those with content are, so a read of them must be short. It is
+        # None once they have been seen to be small.
+        self.most_entries: int | None = FIRST_READ_ENTRIES
 
     @property
     def is_behind(self) -> bool:

@@ -19,6 +19,7 @@ from crowdd.store.log import Reject
 
 # A batch ends at about this many events, so that a flooded project leaves time for the others.
 EVENTS_PER_BATCH = 4_000
+BYTES_PER_BATCH = 2**20  # Events that carry content are large, so they end it sooner.
 _EVENTS_PER_REQUEST = 20  # Choosing a query costs about as much as this many events.
 _EVENT_FIELDS = (b"json", b"msgpack")
 
@@ -37,8 +38,8 @@ def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
     starts: list[int] = []  # Each entry's events begin at these places in inputs.
     unreadable: set[int] = set()
     inputs: list[Input | Refusal] = []
-    room, configured = EVENTS_PER_BATCH, False
-    while entries and len(inputs) < room and not configured:
+    room, size, configured = EVENTS_PER_BATCH, 0, False
+    while entries and len(inputs) < room and size < BYTES_PER_BATCH and not configured:
         taken.append(entry := entries.popleft())
         starts.append(len(inputs))
         try:
@@ -47,6 +48,7 @@ def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
                 inputs.append(Configure(_settings(payload)))
                 configured = True
             else:
+                size += len(payload)
                 inputs += decode_entry(name, payload)
                 room -= _EVENTS_PER_REQUEST * payload.count(b"worker.ready")
         except InputError as error:

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from crowdd.client import Client, Delivery
     from crowdd.engine.audit.certificate import FullCertificate
     from crowdd.engine.ingest.answer_columns import AnswerColumns
-    from crowdd.engine.views.answers import AnswerList, Payout
     from crowdd.engine.ingest.content_columns import ContentColumns
+    from crowdd.engine.views.answers import AnswerList, Payout
     from crowdd.engine.views.explanation import Explanation
     from crowdd.engine.views.results import Results
     from crowdd.engine.views.summary import Summary

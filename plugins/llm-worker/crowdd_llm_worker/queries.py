@@ -23,6 +23,11 @@ class Queries:
         settings = client.settings(project)
         if settings.kind != "labeling":
             raise InputError(f"{project} is a {settings.kind} project; a model can only label")
+        if settings.dispatch == "open":
+            raise InputError(
+                f"{project} has dispatch = open, whose queries name no worker; a model needs its "
+                "own, so use pull or push"
+            )
         self.labels = settings.labels
         self.open = {query.id: query for query in state.open_queries()}
         self.no_work: events.NoWork | None = None  # It is the reply to the last request, if so.

@@ -76,9 +76,9 @@ def setup(redis, tmp_path, monkeypatch):
         yield Setup(client, redis, endpoint, tmp_path)
 
 
-@pytest.mark.parametrize("dispatch", ["pull", "push", "open"])
+@pytest.mark.parametrize("dispatch", ["pull", "push"])
 def test_each_task_gets_one_answer_at_the_workers_price(setup, redis, dispatch):
-    setup.create(6, dispatch=dispatch, max_in_flight=50)
+    setup.create(6, dispatch=dispatch)
     assert "Answers: 6. Skips: 0. Spent in all runs: 1.5." in setup.run("--parallel", "3")
     assert (setup.status.answers, setup.status.cost, len(setup.endpoint.requests)) == (6, 1.5, 6)
     assert list(setup.client.results(setup.project).label) == ["cat", "dog"] * 3
@@ -217,6 +217,12 @@ def test_options_that_cannot_work_are_refused_before_any_request(setup, flags, c
     with pytest.raises(CrowddError, match=cause):
         setup.run(*flags)
     assert not setup.endpoint.requests
+
+
+def test_a_project_whose_queries_name_no_worker_is_refused(setup):
+    setup.create(1, dispatch="open")
+    with pytest.raises(CrowddError, match="use pull or push"):
+        setup.run()
 
 
 def test_there_is_no_default_endpoint_and_no_unlimited_spend():

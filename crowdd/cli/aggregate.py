@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,7 +57,8 @@ def command(
 
     job = read_job(files, reading, flags, gold=gold, tasks=tasks, outputs=[output, workers])
     with progress_bar("Weighing the answers"):
-        project = job.project()
+        with _long_lived_objects():
+            project = job.project()
         results = project.results()
     if as_json:
         write_json(results_json(results), output)
@@ -65,6 +69,18 @@ def command(
     notice(_outcome(results, project.summary().audit))
     if results.at_chance:
         notice(f"Warning: {CHANCE_WARNING}.")
+
+
+@contextmanager
+def _long_lived_objects() -> Iterator[None]:
+    """Loading makes a list for each task, which the garbage collector would search in vain."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        click.get_current_context().call_on_close(gc.unfreeze)
 
 
 def _outcome(results: Results, audit: AuditReport | None) -> str:

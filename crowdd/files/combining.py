@@ -39,7 +39,7 @@ class Combined:
 
 
 def combine(parts: Sequence[Fields], worker_per_file: bool) -> Combined:
-    parts = [replace(p, task=p.task.mapped(tidy), worker=p.worker.mapped(tidy)) for p in parts]
+    parts = [replace(p, task=_tidied(p.task), worker=_tidied(p.worker)) for p in parts]
     sizes = [len(part.task.codes) for part in parts]
     starts = np.cumsum([0, *sizes])
     if len(parts) == 1:
@@ -71,6 +71,12 @@ def combine(parts: Sequence[Fields], worker_per_file: bool) -> Combined:
         choice_separator=next(filter(None, (part.choice_separator for part in parts)), None),
     )
     return Combined(fields, parts, starts)
+
+
+def _tidied(ids: Column) -> Column:
+    text = "".join(ids.values)
+    is_tidy = text.isascii() and text.isprintable() and " " not in text
+    return ids if is_tidy else ids.mapped(tidy)
 
 
 def _refuse_unlike(parts: Sequence[Fields]) -> None:

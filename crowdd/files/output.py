@@ -89,10 +89,10 @@ def _write_delimited(stream: BinaryIO, rows: Iterator[Sequence[Cell]], separator
 def _fields(column: Sequence[Cell]) -> list[str]:
     distinct = set(column)
     texts = [cell for cell in distinct if isinstance(cell, str)]
-    if None not in distinct and not _NEEDS_CARE.search("\0".join(["", *texts])):
+    if len(texts) == len(distinct) and not _NEEDS_CARE.search("\0".join(["", *texts])):
         return list(map(str, column))
     written = {cell: _field(cell) for cell in distinct}
-    return [written[cell] for cell in column]
+    return list(map(written.__getitem__, column))
 
 
 def _field(cell: Cell) -> str:

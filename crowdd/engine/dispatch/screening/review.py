@@ -30,17 +30,18 @@ _FIRST_USUAL_SKILL, _FIRST_USUAL_WORKERS = 0.6, 2.0
 _LEAST_USUAL_SKILL = 0.1
 
 _FIRST_REVIEW = 4  # Answers.
-_CELLS_PER_STEP = 400_000  # Answers times labels and skills. It bounds a step's time and memory.
+# Answers times labels and skills. They bound the time and memory of one step's review.
+_CELLS_PER_STEP, _CELLS_PER_HURRIED_STEP = 400_000, 40_000
 _PASSES_OVER_HISTORY = 4
 
 
-def due_for_review(ledger: Ledger, working: BoolArray) -> IntArray:
+def due_for_review(ledger: Ledger, working: BoolArray, hurried: bool) -> IntArray:
     """The workers to review now, most overdue first. working: those who may be given a query."""
     standings, changes = ledger.standings, ledger.changes
     votes, seen = ledger.votes.per_worker.values, standings.reviewed["votes"].values
     reviewed_at, benched = standings.reviewed_at.values, standings.benched.values
     # Answers that no query is about to follow can wait, which keeps a stream of them cheap.
-    interval = np.where(working, np.where(_in_doubt(ledger), 2, 5), seen.clip(8, 2 * LATEST))
+    interval = np.where(working, np.where(_in_doubt(ledger), 2, 5), seen.clip(12, 2 * LATEST))
     overdue = np.abs(votes - seen) / interval
     # The references change too, as others vote and truths come.
     outdated = changes.version - reviewed_at > np.maximum(300, reviewed_at // 4)
@@ -51,7 +52,8 @@ def due_for_review(ledger: Ledger, working: BoolArray) -> IntArray:
     due = np.flatnonzero((overdue >= 1) & enough & ~ledger.workers.excluded.values)
     due = due[np.lexsort((-overdue[due], ~working[due]))]
     cells = np.minimum(votes[due], _depth(ledger)[due]) * (_n_labels(ledger) + len(skill.SKILLS))
-    return due[: 1 + int((cells.cumsum()[1:] <= _CELLS_PER_STEP).sum())]
+    most = _CELLS_PER_HURRIED_STEP if hurried else _CELLS_PER_STEP
+    return due[: 1 + int((cells.cumsum()[1:] <= most).sum())]
 
 
 def review(step: StepContext, workers: IntArray) -> None:

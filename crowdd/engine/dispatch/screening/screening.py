@@ -41,7 +41,7 @@ class Screening:
         if asking or not hints.behind:
             working = np.full(ledger.workers.size, unasked)
             working[asking] = True
-            if len(due := due_for_review(ledger, working)):
+            if len(due := due_for_review(ledger, working, hurried=not hints.may_refit)):
                 review(step, due)
                 reviewed = due.tolist()
         if not ledger.settings.screening:

@@ -1,6 +1,6 @@
 """Real crowd answers through a real daemon, driven from outside as a platform would.
 
-python -m benchmarks.live DATA_FOLDER
+python -m benchmarks.live DATA_FOLDER [--seeds N]
 
 The folder has web/ and bluebirds/, each with answers.csv and truth.csv.
 """
@@ -62,9 +62,9 @@ def killed_halfway(data: DataSet, redis: RedisProcess, client: Client, daemon: D
     ]
 
 
-def closed_loop(data: DataSet, client: Client, dispatch: str) -> list[Any]:
+def closed_loop(data: DataSet, client: Client, dispatch: str, seed: int) -> list[Any]:
     name, budget, verifications = (
-        f"{data.name}-{dispatch}",
+        f"{data.name}-{dispatch}-{seed}",
         len(data.answers) // 2,
         len(data.truth) // 10,
     )
@@ -75,7 +75,8 @@ def closed_loop(data: DataSet, client: Client, dispatch: str) -> list[Any]:
         events.WorkerReady(worker) for worker in sorted({row["worker"] for row in data.answers})
     ]
     budgets = {"answer_budget": budget, "verification_budget": verifications}
-    client.create(name, {"labels": data.labels, "dispatch": dispatch, "max_answers": 40, **budgets})
+    settings = {"labels": data.labels, "dispatch": dispatch, "max_answers": 40, "seed": seed}
+    client.create(name, settings | budgets)
     # A few workers gave most of the recorded answers, so each may hold many queries.
     client.configure(name, {"max_per_worker": 100, "max_in_flight": len(recorded) // 20})
     client.send(name, [events.TaskAdd(task, tuple(workers)) for task, workers in recorded.items()])
@@ -102,7 +103,9 @@ def closed_loop(data: DataSet, client: Client, dispatch: str) -> list[Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    sets = [DataSet(parser.parse_args().data / name) for name in ("web", "bluebirds")]
+    parser.add_argument("--seeds", type=int, default=1, help="Runs of each closed loop.")
+    arguments = parser.parse_args()
+    sets = [DataSet(arguments.data / name) for name in ("web", "bluebirds")]
     with (
         tempfile.TemporaryDirectory() as folder,
         RedisProcess(folder) as redis,
@@ -111,7 +114,12 @@ def main() -> None:
     ):
         rows = [killed_halfway(data, redis, client, daemon) for data in sets]
         print(table(["set", "sent", "counted", "outputs repeated", "accuracy"], rows), end="\n\n")
-        rows = [closed_loop(data, client, mode) for data in sets for mode in ("push", "pull")]
+        rows = [
+            closed_loop(data, client, mode, seed)
+            for data in sets
+            for mode in ("push", "pull")
+            for seed in range(arguments.seeds)
+        ]
         print(table(["project", "finished", "answers", "of", "verified", "of", "accuracy"], rows))
 
 

@@ -236,8 +236,8 @@ class Standing:
     skill: the expected share of tasks on which they know the label and do not guess.
     doubt: the probability that their answers tell next to nothing.
     overpriced: the probability that cheaper workers give far more for the money.
-    value: their information for the money, as a share of that of the best who now ask for work.
-        It is None unless the budget is too short for the open tasks and the worker is known.
+    value: their information for the money, with the benefit of the doubt, as a share of that of
+        the best who now ask. It is None unless the budget is short and the worker is known.
     """
 
     worker: int

@@ -174,7 +174,8 @@ def test_restore_overrules_and_is_not_undone_at_once():
 @pytest.mark.parametrize(("accuracy", "stays"), [(1.0, True), (0.0, False)])
 def test_probation_lets_the_next_answers_decide(accuracy, stays):
     project = project_with(history(range(200)), answers("sam", range(80), 0.25))
-    assert only(NoWork, project.send(ready("sam"), now=bench.PROBATION_SECONDS - 1))
+    assert only(NoWork, project.send(ready("ann", "sam"), now=bench.PROBATION_SECONDS - 1))
+    assert not only(WorkerReturned, project.send(now=bench.PROBATION_SECONDS))
     outputs = work(project, "sam", accuracy, 20, now=bench.PROBATION_SECONDS)
     assert [each.reason for each in only(WorkerReturned, outputs)] == ["probation"]
     assert benched(project) == (set() if stays else {"sam"})
@@ -182,6 +183,13 @@ def test_probation_lets_the_next_answers_decide(accuracy, stays):
         assert len(only(Query, outputs)) <= 8
         assert only(NoWork, project.send(ready("sam"), now=4 * bench.PROBATION_SECONDS))
         assert only(Query, project.send(ready("sam"), now=5 * bench.PROBATION_SECONDS))
+
+
+@pytest.mark.parametrize("dispatch", ["pull", "push", "open"])
+def test_probation_needs_no_request_where_workers_make_none(dispatch):
+    project = with_a_guesser(dispatch=dispatch, lease_seconds=10**6)
+    [returned] = only(WorkerReturned, project.send(now=bench.PROBATION_SECONDS))
+    assert (returned.worker, returned.reason) == ("sam", "probation")
 
 
 def test_benching_withdraws_queries_and_push_mode_asks_the_worker_no_more():

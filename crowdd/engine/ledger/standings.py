@@ -10,7 +10,7 @@ from crowdd import events
 from crowdd.engine.ledger.answers import Answers
 from crowdd.engine.ledger.changes import Changes
 from crowdd.engine.ledger.part import Part, handles
-from crowdd.engine.ledger.records import REVIEW_ENTRY, SettingsChanged, WorkerReview
+from crowdd.engine.ledger.records import REVIEW_ENTRY, Relabeled, SettingsChanged, WorkerReview
 from crowdd.engine.ledger.workers import Workers
 from crowdd.plugin import BoolArray, IntArray
 
@@ -139,8 +139,14 @@ class Standings(Part):
             self.benched.cells[worker] = False
 
     @handles(events.WorkerAdd)
-    def _maybe_repriced(self, event: events.WorkerAdd, now: float) -> None:
-        self.reviewed_at.cells[self._workers.index[event.worker]] = 0
+    def _repriced(self, event: events.WorkerAdd, now: float) -> None:
+        if event.price is not None:
+            self.reviewed_at.cells[self._workers.index[event.worker]] = 0
+
+    @handles(Relabeled)
+    def _relabeled(self, change: Relabeled, now: float) -> None:
+        favourite = self.reviewed["favourite"].values
+        favourite[:] = change.labels(favourite)
 
     @handles(SettingsChanged)
     def _settings_changed(self, change: SettingsChanged, now: float) -> None:

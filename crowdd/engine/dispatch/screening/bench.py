@@ -23,9 +23,10 @@ PROBATION_GROWTH = 4
 IDLE_SECONDS = 300
 
 SHORT_BUDGET = 4  # A budget is short if it has fewer answers left than this for each open task.
-_LEAST_COMPARED = 8  # Answers, before a worker's price or value can count against them.
+_LEAST_COMPARED = 5  # Answers, before a worker's price or value can count against them.
 _RECENT_REQUESTS = 300
 _BEST_SHARE = 0.05
+_BENEFIT_OF_DOUBT = 0.3  # It is added to a skill, over the root of the answers compared.
 _STALLED_REQUESTS = 10  # Those of benched workers, with no query to anyone in between.
 
 
@@ -92,7 +93,8 @@ class Bench:
 
     def _is_needed(self, worker: int) -> bool:
         standings = self._standings
-        idle = self._step.now >= standings.last_query_time + IDLE_SECONDS
+        since = max(standings.last_query_time, standings.benched_time.cells[worker])
+        idle = self._step.now >= since + IDLE_SECONDS
         return idle and standings.benchings[worker].reason == "price" and has_work(self._ledger)
 
     def standing(self, worker: int) -> Standing:
@@ -126,12 +128,13 @@ class Bench:
         rivals &= (standings.reviewed["compared"].values >= _LEAST_COMPARED) & (self._prices > 0)
         if not rivals.any():
             return np.ones(ledger.workers.size)
-        values = information(
-            standings.skill.values.astype(np.float64), len(ledger.kind.label_index)
-        )
-        values /= np.maximum(self._prices, 1e-12)
-        best = np.sort(values[rivals])[-1 - int(_BEST_SHARE * np.count_nonzero(rivals))]
-        shares: FloatArray = values / max(best, 1e-12)
+        n_labels, prices = len(ledger.kind.label_index), np.maximum(self._prices, 1e-12)
+        skills = standings.skill.values.astype(np.float64)
+        values = information(skills[rivals], n_labels) / prices[rivals]
+        best = np.sort(values)[-1 - int(_BEST_SHARE * len(values))]
+        # One who is passed over gives no more answers to mend a wrong estimate.
+        skills += _BENEFIT_OF_DOUBT / np.sqrt(standings.reviewed["compared"].values + 1.0)
+        shares: FloatArray = information(skills.clip(0, 0.99), n_labels) / prices / max(best, 1e-12)
         return shares
 
     def _bench(self, standing: Standing) -> None:

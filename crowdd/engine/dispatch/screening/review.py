@@ -30,7 +30,7 @@ _FIRST_USUAL_SKILL, _FIRST_USUAL_WORKERS = 0.6, 2.0
 _LEAST_USUAL_SKILL = 0.1
 
 _FIRST_REVIEW = 4  # Answers.
-# Answers times labels and skills. They bound the time and memory of one step's review.
+# Answers times labels, skills and other votes. They bound the time and memory of a review.
 _CELLS_PER_STEP, _CELLS_PER_HURRIED_STEP = 400_000, 40_000
 _PASSES_OVER_HISTORY = 4
 
@@ -51,7 +51,8 @@ def due_for_review(ledger: Ledger, working: BoolArray, hurried: bool) -> IntArra
     enough = np.maximum(votes, seen) >= _FIRST_REVIEW
     due = np.flatnonzero((overdue >= 1) & enough & ~ledger.workers.excluded.values)
     due = due[np.lexsort((-overdue[due], ~working[due]))]
-    cells = np.minimum(votes[due], _depth(ledger)[due]) * (_n_labels(ledger) + len(skill.SKILLS))
+    width = _n_labels(ledger) + len(skill.SKILLS) + ledger.votes.count // max(ledger.tasks.size, 1)
+    cells = np.minimum(votes[due], _depth(ledger)[due]) * np.int64(width)
     most = _CELLS_PER_HURRIED_STEP if hurried else _CELLS_PER_STEP
     return due[: 1 + int((cells.cumsum()[1:] <= most).sum())]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdd import events
 from crowdd.engine.dispatch.dispatcher import Dispatcher
-from crowdd.engine.dispatch.placing import Substitutes, ask, no_substitutes
+from crowdd.engine.dispatch.placing import Substitutes, ask, free_workers, no_substitutes
 from crowdd.engine.dispatch.screening.bench import Bench, has_work
 from crowdd.engine.dispatch.screening.controls import Controls
 from crowdd.engine.dispatch.screening.placement import Placement
@@ -52,7 +52,7 @@ class Screening:
             bench.consult(worker, asks=False)
         self._passed_over = {worker for worker in asking if bench.consult(worker, True) == "wait"}
         if standings.benchings:
-            bench.offer_probation(list(standings.benchings) if unasked else asking)
+            bench.offer_probation(list(standings.benchings) if self._invites() else asking)
 
     def recall_needed(self, step: StepContext) -> bool:
         """Before a project ends for want of workers, take back those benched for their price."""
@@ -98,6 +98,15 @@ class Screening:
         self._dispatcher.rehearse(step)
         if self._ledger.settings.screening and self._ledger.workers.size:
             step.strategies.screen(step.view(), Bench(step).standing(0))
+
+    def _invites(self) -> bool:
+        """Whether probation is offered to workers who have not asked for work."""
+        ledger, dispatcher = self._ledger, self._dispatcher
+        if not ledger.tasks.by_status[OPEN]:
+            return False
+        if not ledger.standings.requests or dispatcher.lists_tasks:
+            return True  # The platform hands out the tasks, and may have shut benched workers out.
+        return dispatcher.offers_unasked and dispatcher.capacity() > free_workers(ledger).sum()
 
     def _placement(self, step: StepContext, chosen: bool) -> Substitutes:
         ledger = self._ledger

@@ -36,12 +36,12 @@ HOOKS = {
     ),
 }
 # By each plugin's name, its module.
-BUILT_IN = {
+STRATEGY_PLUGINS = {
     "common": "crowdd.strategies.common",
     "labeling": "crowdd.strategies.labeling",
     "concept": "crowdd.strategies.concept",
-    "file-formats": "crowdd.files.formats",
 }
+BUILT_IN = {**STRATEGY_PLUGINS, "file-formats": "crowdd.files.formats"}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from crowdd.daemon.config import Assignment
 from crowdd.daemon.context import ProcessContext
 from crowdd.daemon.health import die_with_parent, map_health
 from crowdd.daemon.loop import ServingLoop
-from crowdd.registry import load_plugins
+from crowdd.registry import STRATEGY_PLUGINS, load_plugins
 from crowdd.store.connection import Server
 
 
@@ -22,7 +22,10 @@ def main() -> None:
     config = assignment.config
     logs.set_up(config.log_level, config.log_format)
     health = map_health(assignment.health_descriptor)
-    registry = load_plugins(unloadable=assignment.unloadable_plugins, on_load=health.show_loading)
+    # The daemon reads no files, and loading their formats would slow every restart.
+    registry = load_plugins(
+        STRATEGY_PLUGINS, unloadable=assignment.unloadable_plugins, on_load=health.show_loading
+    )
     health.show_loading("")
     for failure in registry.failures:
         logs.warning("plugin not loaded", plugin=failure.origin.plugin, cause=failure.reason)

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from tests.servers import wait_until
+from tests.servers import Daemon, caught_up, wait_until
 
 ON_MACOS = """
 import sys
@@ -32,3 +32,14 @@ def test_the_supervisor_starts_without_importing_the_engine():
     code = "import sys, crowdd.daemon.supervisor; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"crowdd.engine", "crowdd.registry"} & set(modules)
+
+
+def test_a_serving_process_starts_without_importing_the_file_formats(
+    redis_server, client, tmp_path
+):
+    client.create("pets", {"labels": ["cat", "dog"]})
+    client.send("pets", [{"type": "task.add", "task": "t"}])
+    with Daemon(redis_server.url, tmp_path / "log", env={"PYTHONPROFILEIMPORTTIME": "1"}) as daemon:
+        caught_up(client, "pets")
+    assert "crowdd.engine.project" in daemon.log
+    assert "crowdd.files" not in daemon.log

@@ -5,18 +5,20 @@ import os
 import signal
 import sys
 
-import msgspec
-
-from crowdd.daemon import logs
-from crowdd.daemon.config import Assignment
-from crowdd.daemon.context import ProcessContext
-from crowdd.daemon.health import die_with_parent, map_health
-from crowdd.daemon.loop import ServingLoop
-from crowdd.registry import STRATEGY_PLUGINS, load_plugins
-from crowdd.store.connection import Server
-
 
 def main() -> None:
+    # Imports make many objects and little garbage, so collecting among them only slows the start.
+    gc.disable()
+    import msgspec
+
+    from crowdd.daemon import logs
+    from crowdd.daemon.config import Assignment
+    from crowdd.daemon.context import ProcessContext
+    from crowdd.daemon.health import die_with_parent, map_health
+    from crowdd.daemon.loop import ServingLoop
+    from crowdd.registry import STRATEGY_PLUGINS, load_plugins
+    from crowdd.store.connection import Server
+
     die_with_parent()
     assignment = msgspec.json.decode(sys.stdin.buffer.read(), type=Assignment)
     config = assignment.config
@@ -36,6 +38,7 @@ def main() -> None:
     # A batch makes many short-lived objects and no cycles, so frequent collections only cost time.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
+    gc.enable()
     while not loop.stopping and os.getppid() == assignment.supervisor_pid:
         loop.run_once()
     loop.close()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crowdd.arrays import distinct
+from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.tasks import UNRESOLVED
 from crowdd.engine.step import LoadHints, StepContext
 from crowdd.plugin import BoolArray, IntArray
@@ -35,6 +36,11 @@ class PendingWork:
         self._judge_all = True
         self.belief_follows = False
         self.nothing_to_verify_at = None
+
+    def follow_budget(self, ledger: Ledger) -> None:
+        """A step's own requests and withdrawals can use up the money after its tasks are judged."""
+        if self._conditions and self._conditions[0] != (ledger.budget_left <= 0):
+            self._add_to_backlog(ledger.tasks.open_mask() | ledger.decisions.cut_short())
 
     def tasks_to_judge(
         self, step: StepContext, hints: LoadHints, judge_all: bool, gave_up_waiting: bool

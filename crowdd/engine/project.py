@@ -64,6 +64,7 @@ class Project:
         self._request_verifications(step, hints, settled)
         screening.serve(step, self.waiting)
         pending.more_to_offer = not hints.behind and screening.offer(step)
+        pending.follow_budget(self.ledger)
         if settled and not pending.round_due and not pending.busy:
             goal.finish(step)
 

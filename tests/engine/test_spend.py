@@ -63,3 +63,19 @@ def test_a_project_from_before_there_were_prices_has_paid_the_default_ones():
     state = project.engine.ledger.dump()
     del state["parts"]["spend"]
     assert Ledger.restore(state).spend.cost == 3
+
+
+def test_a_withdrawal_that_leaves_too_little_for_another_answer_finishes_the_project():
+    project = project_by_lead(spend_limit=5)
+    project.send([e.WorkerAdd("dear", price=5), e.TaskAdd("t"), *ready("a")], now=0)
+    project.send([e.TaskAdd("u"), *votes("v", b="cat")], now=0)
+    outputs = project.send([e.TaskRemove("t")], now=0)
+    assert [each.reason for each in outputs] == ["closed", "budget", "budget", "budget"]
+    assert project.summary().finished == "budget"
+
+
+def test_tasks_close_at_once_when_a_verification_request_takes_the_last_of_the_money():
+    project = project_by_lead(
+        "tu", spend_limit=10, verification_budget=1, audit_share=0, verification_start="now"
+    )
+    assert [each.reason for each in only(e.TaskDecided, project.first)] == ["budget", "budget"]

@@ -18,7 +18,7 @@ from crowdd.store.connection import Server
 from crowdd.store.keys import Keys
 from crowdd.store.log import STAGED_SECONDS, ProjectLog, new_token
 from crowdd.store.meta import Meta, NoProjectError, damaged, decode_meta
-from crowdd.store.migrations import FORMAT
+from crowdd.store.migrations import FORMAT, from_1
 
 
 class Status(Summary, frozen=True):
@@ -131,8 +131,8 @@ def status(server: Server, name: str, alive: Sequence[str], crash_loop: str = ""
     fields, lag, unread, full = server.run(scripts.STATUS, Keys(name).fixed) or (None, 0, 0, 0)
     meta = decode_meta(name, fields)
     try:
-        summary = msgspec.json.decode(meta.summary, type=Summary)
-    except msgspec.DecodeError as error:
+        summary = msgspec.convert(from_1.summary(msgspec.json.decode(meta.summary)), Summary)
+    except (msgspec.DecodeError, LookupError, TypeError) as error:
         raise damaged(name, error) from None
     owner = members.owner(name, alive)
     warnings = describe_losses(meta.lost, meta.gap)

@@ -30,6 +30,15 @@ def step(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
+def summary(values: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 knew no prices, so its projects have paid the first default ones.
+
+    A summary stays in its format until the next commit, which a finished project may never make.
+    """
+    answers, checks = values["spent"], 10 * values["verifications"]
+    return {"cost": answers + checks, "answer_cost": answers, "verification_cost": checks, **values}
+
+
 def _parts(ledger: dict[str, Any]) -> dict[str, Any]:
     tasks, workers, offers = ledger["tasks"], ledger["workers"], ledger["offers"]
     tally = {"at_chance": False, **msgpack.unpackb(ledger["tally"])}

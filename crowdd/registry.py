@@ -249,9 +249,10 @@ def load_plugins(
     with the reason.
     """
     registry = Registry(taken_commands)
+    version = metadata.version("crowdd")
     for name in built_in:
         entry_point = metadata.EntryPoint(name, BUILT_IN[name], "crowdd")
-        registry.load(entry_point, Origin(name, "crowdd", metadata.version("crowdd")))
+        registry.load(entry_point, Origin(name, "crowdd", version))
     allowed, disabled = _names_in("CROWDD_PLUGINS"), _names_in("CROWDD_DISABLE_PLUGINS")
     entry_points = metadata.entry_points(group="crowdd")
     registry.unmatched = sorted((allowed | disabled) - entry_points.names)

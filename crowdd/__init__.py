@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from crowdd.engine.ingest.content_columns import ContentColumns
     from crowdd.engine.views.answers import AnswerList, Payout
     from crowdd.engine.views.explanation import Explanation
+    from crowdd.engine.views.models import ModelReport
     from crowdd.engine.views.results import Results
     from crowdd.engine.views.summary import Summary
     from crowdd.engine.views.workers import WorkerReport
@@ -38,6 +39,7 @@ __all__ = [
     "FullCertificate",
     "InputError",
     "LocalProject",
+    "ModelReport",
     "Payout",
     "PluginError",
     "Results",
@@ -62,6 +64,7 @@ _HOMES = {
     "Explanation": "engine.views.explanation",
     "FullCertificate": "engine.audit.certificate",
     "LocalProject": "local",
+    "ModelReport": "engine.views.models",
     "Payout": "engine.views.answers",
     "Results": "engine.views.results",
     "Settings": "settings",

@@ -19,6 +19,7 @@ from crowdd.engine.strategy_runner import StrategyRunner
 from crowdd.engine.views.answers import AnswerList, Payout
 from crowdd.engine.views.content import StoredContent
 from crowdd.engine.views.explanation import Explanation
+from crowdd.engine.views.models import ModelReport
 from crowdd.engine.views.results import Results
 from crowdd.engine.views.workers import WorkerReport
 from crowdd.errors import InputError
@@ -244,6 +245,11 @@ class Client:
         """How good each worker is."""
         with self._follower.reading(project, installed()) as reader:
             return reader.workers()
+
+    def models(self, project: str) -> list[ModelReport]:
+        """How good each model is and how much it counts."""
+        with self._follower.reading(project, installed()) as reader:
+            return reader.models()
 
     def explain(self, project: str, task: str) -> Explanation:
         """Why a task has its label."""

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from crowdd.errors import InputError, quoted, suggestion
-from crowdd.files.answers import answers_in
+from crowdd.files.answers import answers_in, no_answers
 from crowdd.files.cells import cell_text
 from crowdd.files.frame_table import FrameTable, table_of_truths
 from crowdd.files.inputs import Inputs
@@ -27,6 +27,7 @@ _AT_CHANCE = "The answers agree no more than chance, so the labels are little be
 def aggregate(
     frame: Any,
     gold: Any = None,
+    predictions: Any = None,
     *,
     labels: Sequence[Any] | None = None,
     settings: Settings | Mapping[str, Any] | None = None,
@@ -37,7 +38,9 @@ def aggregate(
     The result has the columns task, label, confidence, answers, status and tie. The arguments are
     those of Aggregation, which also rates the workers and lists the tasks to review.
     """
-    return Aggregation(frame, gold, labels=labels, settings=settings, **layout).results()
+    return Aggregation(
+        frame, gold, predictions, labels=labels, settings=settings, **layout
+    ).results()
 
 
 class Aggregation:
@@ -46,7 +49,8 @@ class Aggregation:
     gold holds true labels: a frame with the columns task and label, a mapping or a pandas Series
     from task to label, or a list of those, the last of which prevails. labels lists all that
     workers could choose from. layout takes the file commands' flags, such as task_column="image"
-    or no_answer=-1.
+    or no_answer=-1. predictions is a frame laid out like a file for --predictions, or a list of
+    such frames; frame may then be None.
 
     description says which columns were taken as what. Each of notices is also given as a warning.
     """
@@ -55,6 +59,7 @@ class Aggregation:
         self,
         frame: Any,
         gold: Any = None,
+        predictions: Any = None,
         *,
         labels: Sequence[Any] | None = None,
         settings: Settings | Mapping[str, Any] | None = None,
@@ -69,25 +74,37 @@ class Aggregation:
             values["labels"] = list(map(cell_text, self._other_labels))
         is_declared = "labels" in values or "features" in values or values.get("kind") == "concept"
         declared = Settings.from_dict(values) if is_declared else None
-        self._frame = FrameTable(frame, "the frame")
+        tables = [FrameTable(each, "predictions") for each in _listed(predictions)]
+        has_answers = frame is not None or not tables
+        self._frame = FrameTable(frame, "the frame") if has_answers else tables[0]
+        self._other_tasks: list[Any] = []
         with _flags_as_arguments():
             known = (declared.label_names, list(declared.features)) if declared else ((), ())
-            file = answers_in([self._frame.table], options, *known)
+            file = no_answers("predictions", known[0])
+            if has_answers:
+                file = answers_in([self._frame.table], options, *known)
             inputs = Inputs(file, options, declared, lambda line: None)
+            for number, table in enumerate(tables, 1):
+                model = "model" if len(tables) == 1 else f"model {number}"
+                read = inputs.add_predictions(table.table, model)
+                self._other_tasks += table.values(read.task_column)
+                self._other_labels += table.values(read.label_column) or table.names
+                if table is self._frame:
+                    file.columns.update(task=read.task_column, label=read.label_column)
             inputs.add_gold([self._truths(each) for each in _listed(gold)])
             inputs.require_a_choice()
         self._columns = file.columns
-        self.description = file.summary
+        self.description = inputs.told[0]
         # A summary of gold matters only if some of it was not used.
         lines = [t for t in inputs.told[1:] if ": used " not in t or "Left out" in t]
         self.notices = list(map(_as_arguments, lines))
         self.project = LocalProject(declared or values | {"labels": inputs.labels})
-        plain, audit = inputs.truths()
-        self.project.load(inputs.answers, [*plain, *audit])
+        self.project.load(inputs.answers, inputs.facts())
         self._results = self.project.results()
         if self._results.at_chance:
             self.notices.append(_AT_CHANCE)
-        if file.left_out.keys() - {"with no label"} or not _is_plain(file.columns, layout):
+        is_plain = not has_answers or _is_plain(file.columns, layout)
+        if file.left_out.keys() - {"with no label"} or not is_plain:
             _warn(self.description)
         for notice in self.notices:
             _warn(notice)
@@ -115,6 +132,12 @@ class Aggregation:
         columns = {name: [getattr(each, name) for each in reports] for name in figures}
         return self._frame.library.frame({"worker": names, **columns})
 
+    def models(self) -> Any:
+        """A row for each model: model, predictions, checked, accuracy and weight."""
+        reports = self.project.models()
+        names = ("model", "predictions", "checked", "accuracy", "weight")
+        return self._frame.library.frame({n: [getattr(r, n) for r in reports] for n in names})
+
     def review(self, count: int = 20, audit: bool = False) -> Any:
         """The tasks most worth verifying or, for an audit, some drawn at random.
 
@@ -137,7 +160,7 @@ class Aggregation:
         return self._frame.library.frame(columns)
 
     def _tasks(self, names: Sequence[str]) -> Any:
-        return self._frame.ids(names, self._columns["task"])
+        return self._frame.ids(names, self._columns["task"], self._other_tasks)
 
     def _labels(self, names: Sequence[str | None]) -> Any:
         return self._frame.labels(names, self._columns["label"], self._other_labels)

@@ -17,6 +17,7 @@ from crowdd.engine.strategy_runner import StrategyRunner
 from crowdd.engine.views.answers import AnswerList, Payout
 from crowdd.engine.views.content import StoredContent
 from crowdd.engine.views.explanation import Explanation
+from crowdd.engine.views.models import ModelReport
 from crowdd.engine.views.reader import Reader
 from crowdd.engine.views.results import Results
 from crowdd.engine.views.summary import Summary
@@ -103,6 +104,10 @@ class LocalProject:
     def workers(self) -> list[WorkerReport]:
         """How good each worker is, those with most answers first."""
         return self._read().workers()
+
+    def models(self) -> list[ModelReport]:
+        """How good each model is and how much it counts, the weightiest first."""
+        return self._read().models()
 
     def explain(self, task: str) -> Explanation:
         """Why a task has its label."""

@@ -13,6 +13,7 @@ import click
 
 from crowdd.cli import file_options, options
 from crowdd.cli.file_options import SettingsFlags
+from crowdd.cli.models import describe
 from crowdd.cli.terminal import notice, progress_bar, write_json
 from crowdd.files.options import FileOptions
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 @file_options.files_argument
 @file_options.gold_option
 @file_options.tasks_option
+@file_options.predictions_option
 @options.output_option
 @options.json_flag
 @click.option(
@@ -38,6 +40,7 @@ def command(
     files: tuple[Path, ...],
     gold: tuple[Path, ...],
     tasks: Path | None,
+    predictions: tuple[Path, ...],
     output: Path | None,
     as_json: bool,
     workers: Path | None,
@@ -55,7 +58,15 @@ def command(
     from crowdd.engine.belief.chance import CHANCE_WARNING
     from crowdd.files.results import results_json, write_results, write_workers
 
-    job = read_job(files, reading, flags, gold=gold, tasks=tasks, outputs=[output, workers])
+    job = read_job(
+        files,
+        reading,
+        flags,
+        gold=gold,
+        tasks=tasks,
+        predictions=predictions,
+        outputs=[output, workers],
+    )
     with progress_bar("Weighing the answers"):
         with _long_lived_objects():
             project = job.project()
@@ -66,6 +77,8 @@ def command(
         write_results(output, results)
     if workers:
         write_workers(workers, project.workers())
+    for model in project.models():
+        notice(describe(model))
     notice(_outcome(results, project.summary().audit))
     if results.at_chance:
         notice(f"Warning: {CHANCE_WARNING}.")

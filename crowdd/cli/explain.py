@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from crowdd.cli.export import UNCHECKED, warn_of_lag
+from crowdd.cli.models import predictions_table
 from crowdd.cli.options import client_for, json_flag, redis_option
 from crowdd.cli.terminal import table, write_json, write_text
 
@@ -25,7 +26,7 @@ _LABELS_SHOWN = 5
 def command(name: str, task: str, as_json: bool, redis_url: str | None) -> None:
     """Show why a task has its label.
 
-    An answer's weight is how far it alone moves the log odds of its label.
+    The weight of an answer or a prediction is how far it alone moves the log odds of its label.
     """
     with client_for(redis_url) as client:
         warn_of_lag(client, name)
@@ -40,6 +41,8 @@ def command(name: str, task: str, as_json: bool, redis_url: str | None) -> None:
         parts.append(table(["worker", "answer", "quality", "weight", "state"], rows))
     else:
         parts.append("It has no answers yet.")
+    if explanation.predictions:
+        parts.append(predictions_table(explanation.predictions))
     if not explanation.calibrated and explanation.status != "verified":
         parts.append(UNCHECKED)
     write_text("\n\n".join(parts))

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import click
+
 from crowdd.cli.file_options import SettingsFlags
 from crowdd.cli.options import settings_values
 from crowdd.cli.terminal import notice, progress_bar
 from crowdd.errors import InputError, SettingsError
 from crowdd.extras import require
-from crowdd.files.answers import read_answers
-from crowdd.files.folders import files_in
+from crowdd.files.answers import no_answers, read_answers
+from crowdd.files.folders import files_in, owners
 from crowdd.files.inputs import Inputs
 from crowdd.files.options import FileOptions
 from crowdd.local import LocalProject
@@ -23,14 +25,26 @@ def read_inputs(
     reading: FileOptions,
     declared: Settings | None,
     other_inputs: Sequence[Path] = (),
+    predictions: Sequence[Path] = (),
 ) -> Inputs:
     labels, features = [], []
     if declared:
         # The engine takes a label's former name for the label.
         labels, features = [*declared.label_names, *declared.renamed_labels], [*declared.features]
-    with progress_bar(f"Reading {paths[0].name}") as advance:
-        file = read_answers(paths, reading, labels, features, advance, other_inputs)
-    return Inputs(file, reading, declared, notice)
+    if paths:
+        with progress_bar(f"Reading {paths[0].name}") as advance:
+            others = [*other_inputs, *predictions]
+            file = read_answers(paths, reading, labels, features, advance, others)
+    elif predictions:
+        file = no_answers(str(predictions[0]), labels)
+    else:
+        raise click.UsageError(
+            "Missing argument 'FILE...': give a file of answers, or --predictions."
+        )
+    inputs = Inputs(file, reading, declared, notice)
+    for path, name in zip(predictions, owners(predictions), strict=True):
+        inputs.add_predictions(path, "model" if name == "-" else name)
+    return inputs
 
 
 @dataclass(frozen=True)
@@ -42,10 +56,9 @@ class Job:
     truth: dict[str, str] | None
 
     def project(self) -> LocalProject:
-        """A project that holds the answers, the gold and the content."""
+        """A project that holds the answers, the predictions, the gold and the content."""
         project = LocalProject(self.settings)
-        plain, audit = self.inputs.truths()
-        project.load(self.inputs.answers, [*plain, *audit], self.inputs.content)
+        project.load(self.inputs.answers, self.inputs.facts(), self.inputs.content)
         return project
 
 
@@ -55,6 +68,7 @@ def read_job(
     flags: SettingsFlags,
     *,
     gold: Sequence[Path] = (),
+    predictions: Sequence[Path] = (),
     truth: Path | None = None,
     tasks: Path | None = None,
     outputs: Sequence[Path | None] = (),
@@ -62,7 +76,7 @@ def read_job(
 ) -> Job:
     """outputs are checked here: no result may replace a file that it was made from."""
     paths = [paths] if isinstance(paths, Path) else paths
-    others = [each for each in (*gold, truth, tasks, flags.config) if each]
+    others = [each for each in (*gold, *predictions, truth, tasks, flags.config) if each]
     files = [each for each in (*files_in(paths, [], others), *others) if each.is_file()]
     for output in outputs:
         if output and output.is_file() and any(map(output.samefile, files)):
@@ -74,7 +88,7 @@ def read_job(
         values["seed"] = flags.seed
     is_declared = "labels" in values or "features" in values or values.get("kind") == "concept"
     settings = _checked(values, flags) if is_declared else None
-    inputs = read_inputs(paths, reading, settings, others)
+    inputs = read_inputs(paths, reading, settings, others, predictions)
     if tasks:
         inputs.add_content(tasks)
         _require_learning(inputs, values)

@@ -15,9 +15,8 @@ from crowdd.files.options import FileOptions
 INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 files_argument = click.argument(
     "files",
-    metavar="FILE...",
+    metavar="[FILE]...",
     nargs=-1,
-    required=True,
     type=click.Path(exists=True, allow_dash=True, path_type=Path),
 )
 
@@ -111,6 +110,13 @@ tasks_option = click.option(
     "--tasks",
     type=INPUT_FILE,
     help="Content to learn from: task,text, or task and numeric columns, or an .npz file.",
+)
+predictions_option = click.option(
+    "--predictions",
+    type=INPUT_FILE,
+    multiple=True,
+    help="What models say: task,model,label,probability, or task and a column a label. "
+    "With it, the answers may be left out. May be repeated.",
 )
 truth_option = click.option(
     "--truth", type=INPUT_FILE, help="True labels to score against, with columns task and label."

@@ -25,26 +25,31 @@ _TASKS_PER_SEND = 200
 @file_options.files_argument
 @file_options.gold_option
 @file_options.tasks_option
+@file_options.predictions_option
 @options.redis_option
 @file_options.reading_options
 def command(
     name: str,
     files: tuple[Path, ...],
     gold: tuple[Path, ...],
+    predictions: tuple[Path, ...],
     tasks: Path | None,
     redis_url: str | None,
     reading: FileOptions,
 ) -> None:
-    """Send a file's answers, gold and content to a project.
+    """Send a file's answers, predictions, gold and content to a project.
 
     Nothing is sent unless the whole file is good. Importing twice is the same as once, and never
     undoes a later edit or retraction, so after an interruption just run it again.
     """
     from crowdd.cli.file_input import read_inputs
     from crowdd.files.history import BATCH_EVENTS, answer_batches
+    from crowdd.files.predictions import with_ids
 
     with options.client_for(redis_url) as client:
-        inputs = read_inputs(files, reading, client.settings(name), [*gold, *filter(None, [tasks])])
+        inputs = read_inputs(
+            files, reading, client.settings(name), [*gold, *filter(None, [tasks])], predictions
+        )
         if tasks:
             inputs.add_content(tasks, other_tasks=True)
         inputs.add_gold(gold, other_tasks=True)
@@ -54,12 +59,15 @@ def command(
             # Control tasks go first, so that none is ever decided as a deliverable.
             truths, audit = inputs.truths()
             client.send(name, truths[: len(inputs.controls)])
+            client.send(name, with_ids(inputs.predictions))
             for number, batch in enumerate(answer_batches(inputs.answers), 1):
                 client.send(name, batch)
                 advance(number * BATCH_EVENTS, len(inputs.answers))
             client.send(name, truths[len(inputs.controls) :])
             client.send(name, audit)
     with_gold = f" and {counted(len(inputs.gold), 'true label')}" if inputs.gold else ""
+    if inputs.predictions:
+        with_gold = f", {counted(len(inputs.predictions), 'prediction')}{with_gold}"
     if inputs.content:
         with_gold += f", with the content of {counted(len(inputs.content), 'task')}"
     notice(

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @file_options.files_argument
 @file_options.truth_option
 @file_options.tasks_option
+@file_options.predictions_option
 @click.option(
     "--answer-budget",
     metavar="N|SHARE",
@@ -54,6 +55,7 @@ def command(
     files: tuple[Path, ...],
     truth: Path | None,
     tasks: Path | None,
+    predictions: tuple[Path, ...],
     answer_budget: str | None,
     verify: str | None,
     target: float | None,
@@ -84,6 +86,7 @@ def command(
         flags,
         truth=truth,
         tasks=tasks,
+        predictions=predictions,
         outputs=[output],
         defaults={"audit_share": 0},
     )
@@ -107,6 +110,7 @@ def command(
                 settings,
                 answer_budget=answer_budget,
                 verify=verify,
+                predictions=job.inputs.predictions,
                 progress=advance,
                 content=job.inputs.content,
             )
@@ -138,12 +142,13 @@ def _side_by_side(runs: dict[str, Replay]) -> str:
     alike = min(first.majority_vote, key=lambda point: abs(point.answers - first.answers_used))
     if alike != first.majority_vote[-1]:
         points["majority vote, fixed overlap"] = alike
-    points["majority vote, all answers"] = first.majority_vote[-1]
+    if first.answers_available:
+        points["majority vote, all answers"] = first.majority_vote[-1]
     rows = [
         (
             name,
             p.answers,
-            f"{p.answers / first.answers_available:.0%}",
+            f"{p.answers / max(first.answers_available, 1):.0%}",
             p.verified,
             f"{p.accuracy:.1%}",
         )

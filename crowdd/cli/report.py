@@ -31,6 +31,7 @@ class _Subject(NamedTuple):
 @file_options.truth_option
 @file_options.gold_option
 @file_options.tasks_option
+@file_options.predictions_option
 @click.option("--price", help="What one answer costs, such as 0.05 or '0.05 EUR'.")
 @options.output_option
 @options.redis_option
@@ -42,6 +43,7 @@ def command(
     truth: Path | None,
     gold: tuple[Path, ...],
     tasks: Path | None,
+    predictions: tuple[Path, ...],
     price: str | None,
     output: Path | None,
     redis_url: str | None,
@@ -56,21 +58,30 @@ def command(
     from crowdd.reports.page import Price, render_report
 
     source = sources[0] if sources else None
-    if example == (source is not None):
+    if example == (source is not None or bool(predictions)):
         raise click.UsageError("give a file of answers, the name of a project, or --example")
     if output is None and sys.stdout.isatty():
         raise click.UsageError("name the page to write, such as -o report.html")
     cost = Price.parse(price or "$0.05") if price or example else None
-    if source and (sources[1:] or _is_a_path(source)):
+    if predictions or (source and (sources[1:] or _is_a_path(source))):
         from crowdd.cli.file_input import read_job
 
         paths = list(map(Path, sources))
-        job = read_job(paths, reading, flags, gold=gold, tasks=tasks, truth=truth, outputs=[output])
+        job = read_job(
+            paths,
+            reading,
+            flags,
+            gold=gold,
+            tasks=tasks,
+            predictions=predictions,
+            truth=truth,
+            outputs=[output],
+        )
         told = job.inputs.told
-        for each in filter(
-            None, (*paths, truth, tasks, *gold)
-        ):  # a forwarded page shows no folders
+        # A forwarded page shows no folders.
+        for each in filter(None, (*paths, truth, tasks, *gold, *predictions)):
             told = [line.replace(str(each), each.name) if each.name else line for line in told]
+        paths = paths or list(predictions)
         title = ", ".join(path.resolve().name for path in paths[:3]) + ", ..." * (len(paths) > 3)
         subject = _Subject(job.project().engine, title, job.truth, told)
     elif source and not _could_be_a_project(source):

@@ -20,6 +20,7 @@ from crowdd.files.text import counted
 @click.option("--audit", is_flag=True, help="Draw them at random, to measure the accuracy.")
 @file_options.gold_option
 @file_options.tasks_option
+@file_options.predictions_option
 @options.output_option
 @file_options.reading_options
 @file_options.settings_options
@@ -29,6 +30,7 @@ def command(
     audit: bool,
     gold: tuple[Path, ...],
     tasks: Path | None,
+    predictions: tuple[Path, ...],
     output: Path | None,
     reading: FileOptions,
     flags: SettingsFlags,
@@ -42,7 +44,9 @@ def command(
     from crowdd.cli.file_input import read_job
     from crowdd.files.results import write_review_sheet
 
-    job = read_job(files, reading, flags, gold=gold, tasks=tasks, outputs=[output])
+    job = read_job(
+        files, reading, flags, gold=gold, tasks=tasks, predictions=predictions, outputs=[output]
+    )
     if audit and job.settings.kind == "concept":
         raise InputError("--audit is for labeling projects: a concept has no accuracy to measure")
     with progress_bar("Choosing tasks"):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crowdd.cli.export import warn_of_lag
+from crowdd.cli.models import models_table
 from crowdd.cli.options import client_for, json_flag, output_option, redis_option
 from crowdd.cli.tasks import listed
 from crowdd.cli.terminal import notice, table, write_json, write_text
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 @click.option("--skills", metavar="A,B", help="All that the worker can do; '' for nothing.")
 @click.option("--price", type=float, help="What each of the worker's answers costs from now on.")
 @click.option("--erase", metavar="WORKER", help="Remove this worker's id from all that is stored.")
+@click.option("--models", "only_models", is_flag=True, help="Show the models alone.")
 @output_option
 @json_flag
 @redis_option
@@ -42,11 +44,12 @@ def command(
     skills: str | None,
     price: float | None,
     erase: str | None,
+    only_models: bool,
     output: Path | None,
     as_json: bool,
     redis_url: str | None,
 ) -> None:
-    """Show how good each worker is, or carry records between projects.
+    """Show how good each worker and model is, or carry records between projects.
 
     \b
       crowdd workers birds -o records.csv
@@ -73,16 +76,19 @@ def command(
             notice(f"Sent the records of {len(sent):,} workers to {name}.")
             return
         warn_of_lag(client, name)
-        reports = client.workers(name)
+        reports, models = client.workers(name), client.models(name)
     if as_json:
-        write_json(reports, output)
+        write_json(models if only_models else reports, output)
     elif as_csv or (output and output.suffix.lower() in (".csv", ".tsv", ".xlsx")):
-        from crowdd.files.results import write_workers
+        from crowdd.files.results import write_models, write_workers
 
-        write_workers(output, reports)
+        write_models(output, models) if only_models else write_workers(output, reports)
+    elif only_models:
+        write_text(models_table(models), output)
     else:
         header = ["worker", "answers", "accuracy", "95% interval", "notes"]
-        write_text(table(header, map(_row, reports)), output)
+        people = table(header, map(_row, reports))
+        write_text(f"{people}\n\n{models_table(models)}" if models else people, output)
 
 
 def _erase(client: Client, name: str, worker: str) -> None:

@@ -44,6 +44,15 @@ class AnswerFile:
     controls: frozenset[str] = frozenset()  # the tasks whose gold makes them control tasks
 
 
+def no_answers(source: str, labels: Sequence[str]) -> AnswerFile:
+    """What stands in for the answers when there are predictions alone."""
+    none = np.empty(0, np.int32)
+    columns = dict.fromkeys(("task", "worker", "label"))
+    return AnswerFile(
+        AnswerColumns([], [], labels, none, none, none), {}, {}, "", [], source, columns
+    )
+
+
 def read_answers(
     paths: str | Path | Sequence[Path],
     options: FileOptions = FileOptions(),  # noqa: B008 (frozen)

@@ -21,31 +21,31 @@ class FrameTable:
     def __init__(self, frame: Any, source: str) -> None:
         self.library = library_of(frame, source)
         self._frame = frame
-        self._names: list[Any] = []
+        self.names: list[Any] = []
         self._series: dict[str, tuple[Any, list[Any]]] = {}
         columns = []
         for name, series in self.library.columns(frame):
             values, codes = self.library.distinct(series)
             columns.append(Column.of_values(tidy(cell_text(name)), values, codes))
-            self._names.append(name)
+            self.names.append(name)
             self._series.setdefault(columns[-1].name, (series, values))
         rows = np.arange(len(columns[0].codes) if columns else 0)
         self.table = Table(source, [column.name for column in columns], columns, rows)
 
-    def ids(self, texts: Sequence[str], column: str | None) -> Any:
+    def ids(self, texts: Sequence[str], column: str | None, more: Sequence[Any] = ()) -> Any:
         """A series of the ids that read as these texts, from a column or else from the header."""
         if column is not None and column in self._series:
             like, values = self._series[column]
-            return self.library.series(_originals(texts, values), like)
+            return self.library.series(_originals(texts, [*values, *more]), like)
         if column == "" and all(map(str.isdigit, texts)):  # the rows were counted
             return self.library.row_ids(self._frame, list(map(int, texts)))
-        return self.library.series(_originals(texts, [*self._names, *self._nested()]), None)
+        return self.library.series(_originals(texts, [*self.names, *self._nested(), *more]), None)
 
     def labels(self, texts: Sequence[str | None], column: str | None, more: Iterable[Any]) -> Any:
         """A series of labels, from a column or else from any cell, or from among more."""
         distinct = [text for text in dict.fromkeys(texts) if text is not None]
         if column == "":  # the labels are the names of columns
-            sources, nested = [], self._names
+            sources, nested = [], self.names
         elif column is not None and column in self._series:
             sources, nested = [self._series[column]], []
         else:
@@ -59,9 +59,9 @@ class FrameTable:
         like = sources[0][0] if sources else None
         return self.library.series([meaning.get(text or "") for text in texts], like)
 
-    def values(self) -> list[Any]:
-        """What the column called label holds."""
-        return self._series.get("label", (None, []))[1]
+    def values(self, column: str = "label") -> list[Any]:
+        """What a column holds."""
+        return self._series.get(column, (None, []))[1]
 
     def _nested(self) -> list[Any]:
         """What the cells that are lists or objects hold. The table has them as JSON."""

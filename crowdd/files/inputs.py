@@ -5,11 +5,12 @@ from pathlib import Path
 
 from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.errors import InputError, quoted, suggestion
-from crowdd.events import Inbound
+from crowdd.events import Inbound, Prediction
 from crowdd.files.answers import AnswerFile
 from crowdd.files.gold import Gold, read_gold
 from crowdd.files.history import control_tasks, verifications
 from crowdd.files.options import FileOptions
+from crowdd.files.predictions import PredictionFile, read_predictions
 from crowdd.files.table import Table
 from crowdd.files.tasks import read_tasks
 from crowdd.files.text import counted
@@ -39,16 +40,38 @@ class Inputs:
         self.gold = dict(file.gold)
         self.controls = file.controls
         self.content: ContentColumns | None = None
+        self.predictions: list[Prediction] = []
+        self.task_names = file.answers.task_names
         self.audits: set[str] = set()
         self.told: list[str] = []
+        self._tell(*filter(None, [file.summary]), *file.notices)
+
+    def add_predictions(self, source: Path | Table, model: str) -> PredictionFile:
+        """model is for a file that names none. Call this before add_gold, which needs the tasks."""
+        if self._features:
+            raise InputError(f"{_name(source)}: only a labeling project takes predictions")
+        declared = self._declared is not None
+        file = read_predictions(
+            source, model, self.task_names, self.labels, self._reading, declared=declared
+        )
+        self.predictions += file.predictions
+        self.labels = file.labels
+        self.task_names = [*dict.fromkeys([*self.task_names, *(p.task for p in file.predictions)])]
         self._tell(file.summary, *file.notices)
+        return file
+
+    def facts(self) -> list[Inbound]:
+        """All that a new project is given after the answers."""
+        plain, audit = self.truths()
+        return [*self.predictions, *plain, *audit]
 
     def add_content(self, path: Path, *, other_tasks: bool = False) -> None:
         """Call it before add_gold, so that gold is kept for a task that has only content."""
         if self._features:
             raise InputError("--tasks is for labeling projects")
-        file = read_tasks(path, self.answers.task_names, self._reading, other_tasks=other_tasks)
+        file = read_tasks(path, self.task_names, self._reading, other_tasks=other_tasks)
         self.content = file.content
+        self.task_names = [*dict.fromkeys([*self.task_names, *file.content.tasks])]
         self._tell(file.summary, *file.notices)
 
     def add_gold(self, sources: Sequence[Path | Table], *, other_tasks: bool = False) -> None:
@@ -67,7 +90,7 @@ class Inputs:
     def read_truths(self, source: Path | Table, *, other_tasks: bool = False) -> Gold:
         gold = read_gold(
             source,
-            self._features or self._task_names(),
+            self._features or self.task_names,
             self.labels,
             declared=self._declared is not None,
             other_tasks=other_tasks or bool(self._features),
@@ -94,11 +117,6 @@ class Inputs:
                 f"{self.source}: every answer is {quoted(self.labels[0])}; "
                 "list the labels that workers could choose from with --labels"
             )
-
-    def _task_names(self) -> Sequence[str]:
-        if self.content is None:
-            return self.answers.task_names
-        return list(dict.fromkeys([*self.answers.task_names, *self.content.tasks]))
 
     def _tell(self, *lines: str) -> None:
         for line in lines:

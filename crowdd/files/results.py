@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from crowdd.engine.views.models import ModelReport
 from crowdd.engine.views.results import Results
 from crowdd.engine.views.workers import WorkerReport
 from crowdd.files.gold import AUDIT, SHEET_HINTS
@@ -67,6 +68,14 @@ def results_json(results: Results) -> dict[str, Any]:
     if results.recommendation is not None:
         document |= {"recommendation": results.recommendation, "probability": results.probability}
     return document
+
+
+def write_models(path: str | Path | None, models: Iterable[ModelReport]) -> None:
+    rows = (
+        (m.model, m.predictions, m.checked, m.accuracy and round(m.accuracy, 4), round(m.weight, 4))
+        for m in models
+    )
+    write_table(path, ["model", "predictions", "checked", "accuracy", "weight"], rows)
 
 
 def write_workers(path: str | Path | None, workers: Iterable[WorkerReport]) -> None:

@@ -63,6 +63,7 @@ class Findings:
         self.results, self.summary = reader.results(), reader.summary()
         self.audit = self.summary.audit
         self.workers = [each for each in reader.workers() if each.answers]
+        self.models = reader.models()
         self.evidence = evidence_of(project.ledger, canonical=True)
 
         labels = self.results.labels

@@ -1,5 +1,6 @@
 """What the answers would have cost, had crowdd chosen which of them to buy."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +9,8 @@ import numpy as np
 
 from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.engine.ingest.content_columns import ContentColumns
+from crowdd.events import Prediction
+from crowdd.files.predictions import prediction_of
 from crowdd.plugin import Evidence
 from crowdd.registry import Registry
 from crowdd.settings import Settings
@@ -70,7 +73,13 @@ def savings_of(
     if truth and truth.keys().isdisjoint(answers.task_names):
         truth = None
     play = partial(
-        replay, answers, truth, verify=0, registry=registry, content=_content(evidence, answers)
+        replay,
+        answers,
+        truth,
+        verify=0,
+        registry=registry,
+        content=_content(evidence, answers),
+        predictions=_predictions(evidence, settings, set(answers.task_names)),
     )
 
     def run(half: int, settings: Settings, budget: str | None) -> Replay:
@@ -93,6 +102,16 @@ def _content(evidence: Evidence, answers: AnswerColumns) -> ContentColumns | Non
     index = {name: task for task, name in enumerate(evidence.task_names)}
     tasks = np.array([index[name] for name in answers.task_names])
     return ContentColumns(answers.task_names, content.texts(tasks), content.features(tasks))
+
+
+def _predictions(evidence: Evidence, settings: Settings, tasks: set[str]) -> list[Prediction]:
+    """Those that were sent on these tasks, as events again."""
+    given, said = evidence.predictions, defaultdict[tuple[str, str], dict[str, float]](dict)
+    columns = (given.task, given.model, given.label, given.probability)
+    for task, model, label, chance in zip(*(each.tolist() for each in columns), strict=True):
+        if (name := evidence.task_names[task]) in tasks:
+            said[name, given.models[model]][settings.label_names[label]] = chance
+    return [prediction_of(*key, each) for key, each in said.items()]
 
 
 def _history(evidence: Evidence, settings: Settings) -> AnswerColumns:

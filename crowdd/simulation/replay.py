@@ -1,7 +1,7 @@
 """Play a history through the engine, revealing an answer or a truth only when it asks."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -77,6 +77,7 @@ def replay(
     progress: Progress | None = None,
     registry: Registry | None = None,
     content: ContentColumns | None = None,
+    predictions: Sequence[events.Prediction] = (),
 ) -> Replay:
     """Replay answers; an argument left out is taken from the settings.
 
@@ -84,6 +85,7 @@ def replay(
         whichever of min_answers, max_answers and confidence the settings leave unset.
     verify: a count, or a share of the tasks that have a truth. With verifications and no
         answer budget, all answers are used. With neither, the stopping rule alone decides.
+    predictions: all are in hand from the start.
     progress: called with the answers and verifications spent, and the most there can be.
     content: that of the replayed tasks is known from the start.
 
@@ -92,7 +94,7 @@ def replay(
     the answers puts them in hand at the start, those on the other tasks too.
     """
     seed = settings.seed if seed is None else seed
-    history = _History(answers, truth or {}, settings, registry)
+    history = _History(answers, truth or {}, settings, registry, predictions)
     is_capped = verify is not None or bool(settings.verification_budget)
     verify = settings.verification_budget if verify is None else verify
     has_target = settings.target_accuracy is not None
@@ -104,6 +106,9 @@ def replay(
     if answer_budget is not None:
         budget = _count("the answer budget", answer_budget, len(history.votes))
 
+    if not len(answers):
+        budget = 0 if has_target or not verifications else None
+
     changes: dict[str, Any] = {"seed": seed, "verification_budget": verifications, "paused": False}
     if budget == len(history.votes):
         changes["screening"] = False  # Every answer was asked for, so no worker is turned away.
@@ -114,11 +119,11 @@ def replay(
         project, opening = _ordered(answers, history, settings.changed(changes), budget, registry)
     elif budget is None and verifications:
         project = LocalProject(settings.changed(changes | {"answer_budget": 0}), registry)
-        project.load(answers)
+        project.load(answers, predictions)
     else:
         changes |= _asking(settings, len(history.task_names), budget)
         project = LocalProject(settings.changed(changes), registry)
-        opening += history.offers()
+        opening += [*history.offers(), *predictions]
     if verifications and not has_target:
         opening += history.unverifiable()
     if content is not None:
@@ -162,9 +167,12 @@ class _History:
         truth: Mapping[str, str],
         settings: Settings,
         registry: Registry | None,
+        predictions: Sequence[events.Prediction],
     ) -> None:
-        if not len(answers):
-            raise InputError("there are no answers to replay")
+        if not len(answers) and not (predictions and truth):
+            hint = "; predictions alone need a truth to be scored against" if predictions else ""
+            raise InputError(f"there are no answers to replay{hint}")
+        self.predictions = predictions
         whole = LocalProject(settings, registry)
         whole.load(answers)
         ledger = whole.engine.ledger
@@ -174,6 +182,8 @@ class _History:
         if not truth:
             results = whole.results()
             truth = dict(zip(results.tasks, results.label, strict=True))
+        for prediction in predictions:
+            ledger.tasks.admit(prediction.task)
         self.truth = {name: truth[name] for name in self.task_names if name in truth}
         if not self.truth:
             raise InputError("no task of the truth is among the tasks that were answered")
@@ -218,7 +228,7 @@ class _History:
         task, label = self.votes.task[order], self.votes.label[order]
         turn = np.arange(len(task)) - task.searchsorted(task)
         shape = (len(self.task_names), len(self.labels))
-        overlaps = np.geomspace(1, turn.max() + 1, _BASELINE_POINTS).round()
+        overlaps = np.geomspace(1, turn.max(initial=0) + 1, _BASELINE_POINTS).round()
         points = []
         for overlap in np.unique(overlaps):
             cells = (task * shape[1] + label)[turn < overlap]
@@ -264,13 +274,14 @@ def _ordered(
     """A project with an order for the tasks that have a truth, and the events that open it."""
     if budget is not None and budget >= len(history.votes):
         project = LocalProject(settings.changed({"answer_budget": 0}), registry)
-        project.load(answers)
+        project.load(answers, history.predictions)
         others = [task for task, name in enumerate(history.task_names) if name not in history.truth]
         project.engine.record(LeftOut(others))
         return project, []
     changes = _asking(settings, history.scored, None) | {"answer_budget": budget}
     offers = [offer for offer in history.offers() if offer.task in history.truth]
-    return LocalProject(settings.changed(changes), registry), list(offers)
+    predictions = [each for each in history.predictions if each.task in history.truth]
+    return LocalProject(settings.changed(changes), registry), [*offers, *predictions]
 
 
 def _play(

@@ -14,6 +14,7 @@ from crowdd.engine.ledger.decisions import REASONS
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.tasks import OPEN, STATUSES
 from crowdd.engine.step import StepContext
+from crowdd.engine.views.models import ExplainedPrediction, explained_predictions
 from crowdd.plugin import Change, FloatArray, Votes
 from crowdd.settings import Stopping
 
@@ -52,6 +53,7 @@ class Explanation(Struct, frozen=True):
     skipped_by: list[str]
     in_flight: int
     decision: Decision | None
+    predictions: list[ExplainedPrediction] = []
 
 
 def explain(step: StepContext, goal: Goal, task: int) -> Explanation:
@@ -70,6 +72,7 @@ def explain(step: StepContext, goal: Goal, task: int) -> Explanation:
         skipped_by=[ledger.workers.names[w] for w, skipped in unanswered.items() if skipped],
         in_flight=ledger.leases.per_task.cells[task],
         decision=_decision(ledger, task),
+        predictions=explained_predictions(step, task),
     )
 
 

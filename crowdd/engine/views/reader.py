@@ -11,6 +11,7 @@ from crowdd.engine.step import StepContext
 from crowdd.engine.views.answers import AnswerList, Payout, answer_list, payouts
 from crowdd.engine.views.content import StoredContent, content_of
 from crowdd.engine.views.explanation import Explanation, explain
+from crowdd.engine.views.models import ModelReport, model_reports
 from crowdd.engine.views.results import Results, results_of
 from crowdd.engine.views.summary import Summary, summarise
 from crowdd.engine.views.workers import WorkerReport, worker_reports
@@ -42,6 +43,10 @@ class Reader:
     def workers(self) -> list[WorkerReport]:
         step, _ = self.current()
         return worker_reports(step)
+
+    def models(self) -> list[ModelReport]:
+        step, _ = self.current()
+        return model_reports(step)
 
     def explain(self, name: str) -> Explanation:
         tasks = self.project.ledger.tasks

@@ -118,11 +118,15 @@ class Fusion:
             enough[tasks.searchsorted(covered)] = sound & (has_vote | alone)
         return enough
 
-    def scores(self, predictions: Predictions, tasks: IntArray) -> FloatArray:
+    def scores(
+        self, predictions: Predictions, tasks: IntArray, with_bias: bool = True
+    ) -> FloatArray:
         """(tasks, labels): what predictions of the trusted models add to each label's log odds."""
         n_labels = len(self.shares)
         terms = features.terms_of(predictions, tasks, n_labels)
         added = terms.value * self.weights[terms.parameter]
+        if not with_bias:
+            added[terms.parameter < n_labels] = 0
         sums = np.bincount(terms.place * n_labels + terms.label, added, len(tasks) * n_labels)
         return sums.astype(np.float64, copy=False).reshape(-1, n_labels)
 

@@ -37,7 +37,7 @@ def test_the_most_urgent_are_those_that_sorting_finds(seed):
     project.send([e.TaskAdd(str(n), priority=float(p)) for n, p in enumerate(priority)], now=0)
     allowed = rng.random(5_000) < rng.choice([0.002, 0.5])
     for count in (1, 3, 40):
-        urgent = project.engine.ledger.priorities.most_urgent(allowed, count)
+        urgent = np.flatnonzero(project.engine.ledger.priorities.most_urgent(allowed, count))
         others = np.setdiff1d(np.flatnonzero(allowed), urgent)
         assert allowed[urgent].all() and priority[urgent].min() > priority[others].max(initial=-9)
         assert len(urgent) <= count or np.ptp(priority[urgent]) == 0
@@ -49,6 +49,14 @@ def test_a_request_for_several_is_filled_from_each_priority_in_turn():
     project.send([e.TaskAdd("t7", priority=2), e.TaskAdd("t3")], now=0)
     tasks = [query.task for query in project.send([e.WorkerReady("w", 20)], now=0)]
     assert (tasks[:2], tasks[-1], len(tasks)) == (["t7", "t3"], "t5", 9)
+
+
+def test_a_stretch_of_a_large_project_holds_only_the_most_urgent(monkeypatch):
+    monkeypatch.setattr("crowdd.engine.dispatch.placing.SHORTLIST", 4)
+    project = project_by_lead()
+    project.send([e.TaskAdd(str(n), priority=float(n % 2 and n < 200)) for n in range(900)], now=0)
+    queries = project.send(ready(*["w"] * 100), now=0)
+    assert sorted(int(query.task) for query in queries) == list(range(1, 200, 2))
 
 
 def test_screening_puts_no_other_task_before_an_urgent_one():

@@ -91,12 +91,14 @@ def shortlist(step: StepContext, allowed: BoolArray, count: int) -> IntArray:
     asked = np.fromiter(ledger.leases.by_task, np.int64)
     allowed = allowed.copy()
     allowed[np.setdiff1d(asked, with_room(ledger, asked), assume_unique=True)] = False
-    if len(tasks := _stretch(step, ledger.priorities.most_urgent(allowed, count), count)):
+    if len(tasks := _most_urgent(step, allowed, count)):
         return tasks
     # A goal can hold back tasks that have no query out. Finding those takes longer.
     with_any_room = np.zeros_like(allowed)
     with_any_room[with_room(ledger, np.flatnonzero(allowed))] = True
-    return _stretch(step, ledger.priorities.most_urgent(with_any_room, count), count)
+    return _stretch(
+        step, np.flatnonzero(ledger.priorities.most_urgent(with_any_room, count)), count
+    )
 
 
 def by_priority(ledger: Ledger, picks: list[Pick]) -> list[Pick]:
@@ -110,6 +112,18 @@ def as_urgent(ledger: Ledger, substitutes: list[int], tasks: IntArray | list[int
     priority = ledger.priorities.of
     highest = ledger.priorities.highest(tasks)
     return [t for t in substitutes if ledger.tasks.control.cells[t] or priority(t) >= highest]
+
+
+def _most_urgent(step: StepContext, allowed: BoolArray, count: int) -> IntArray:
+    urgent = step.ledger.priorities.most_urgent(allowed, count)
+    # Listing many scattered tasks is slow, and only a stretch of them is wanted.
+    if (parts := int(np.count_nonzero(urgent)) // (2 * max(SHORTLIST, 4 * count))) > 1:
+        length = len(urgent) // parts + 1
+        start = length * int(step.rng.integers(parts))
+        tasks = _stretch(step, start + np.flatnonzero(urgent[start : start + length]), count)
+        if len(tasks) >= count:
+            return tasks
+    return _stretch(step, np.flatnonzero(urgent), count)
 
 
 def _stretch(step: StepContext, tasks: IntArray, count: int) -> IntArray:

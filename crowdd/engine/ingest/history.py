@@ -21,6 +21,7 @@ def load_history(ledger: Ledger, columns: AnswerColumns) -> None:
     answers.check_room(len(columns))
     columns = checked(columns)
     label = np.array([ledger.kind.label(name) for name in columns.label_names], np.int16)
+    answers.drop_index()
     task = columns.task
     if ledger.kind.fixed_tasks:
         task = np.array([tasks.admit(name) for name in columns.task_names], np.int32)[task]
@@ -30,7 +31,7 @@ def load_history(ledger: Ledger, columns: AnswerColumns) -> None:
 
     answers.add_all(task, columns.worker, label[columns.label], columns.time)
     ledger.arrivals.note(np.nan)
-    firsts = answers.build_index()
+    firsts = answers.first_rows()
     ledger.votes.add_firsts(firsts, imported=True)
     tasks.declare_all(np.flatnonzero(~tasks.present.values))
     ledger.changes.note_revision()

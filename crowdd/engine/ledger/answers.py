@@ -3,6 +3,7 @@
 from array import array
 from bisect import bisect_left, insort
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -40,14 +41,27 @@ class Answers(Part, Table):
         self.label = self.column("label", self, np.int16)
         self.time = self.column("time", self, np.float64)
         self.flags = self.column("flags", self, np.uint8)
-        # For each task, worker << 32 | row, ascending: a pair's rows lie together, oldest first.
-        self._by_task: list[array[int]] = []
-        self._by_worker: list[array[int]] = []
         # The standing row of each edited pair, so that one more edit need not go through them all.
         self._standing: dict[tuple[int, int], int | None] = {}
         self._long_histories: dict[tuple[int, int], History] = {}
         tasks.after_growth.append(self._index_new_tasks)
         workers.after_growth.append(self._index_new_workers)
+
+    @cached_property
+    def _by_task(self) -> "list[array[int]]":
+        """For each task, worker << 32 | row, ascending: a pair's rows lie together, oldest first.
+
+        Both indices are made on first use, since aggregating a file needs neither.
+        """
+        pairs = self._pair_keys()
+        rows = np.argsort(pairs, kind="stable")
+        keys = (pairs[rows] & _ROW_MASK) << _ROW_BITS | rows
+        return _grouped("q", keys, self.task.values, self._tasks.size)
+
+    @cached_property
+    def _by_worker(self) -> "list[array[int]]":
+        keys = np.sort(self.worker.values.astype(np.int64) << _ROW_BITS | np.arange(self.size))
+        return _grouped("i", keys & _ROW_MASK, self.worker.values, self._workers.size)
 
     def check_room(self, count: int) -> None:
         check_limit("answers", self.size + count, limits.ANSWERS)
@@ -56,6 +70,7 @@ class Answers(Part, Table):
         self, task: int, worker: int, label: int, time: float | None, flags: int
     ) -> tuple[int, bool]:
         """Append an answer. Returns its row, and whether it is the pair's first."""
+        keys, own_rows = self._by_task[task], self._by_worker[worker]
         row = self.append()
         self.task.cells[row] = task
         self.worker.cells[row] = worker
@@ -63,10 +78,10 @@ class Answers(Part, Table):
         if time is not None:
             self.time.cells[row] = time
             flags |= TIMED
-        keys, key = self._by_task[task], worker << _ROW_BITS | row
+        key = worker << _ROW_BITS | row
         place = bisect_left(keys, key)
         keys.insert(place, key)
-        self._by_worker[worker].append(row)
+        own_rows.append(row)
         is_first = place == 0 or keys[place - 1] >> _ROW_BITS != worker
         self.flags.cells[row] = flags | FIRST if is_first else flags
         if not is_first and (history := self._long_histories.get((task, worker))):
@@ -177,22 +192,15 @@ class Answers(Part, Table):
 
     def first_rows(self) -> IntArray:
         """The first row of each pair, which is the one that is paid for."""
-        return np.unique(self._pair_keys(), return_index=True)[1]
-
-    def build_index(self) -> IntArray:
-        """Index all rows afresh. Returns the first row of each pair."""
-        n_tasks, n_workers = self._tasks.size, self._workers.size
-        for column, size in ((self.task, n_tasks), (self.worker, n_workers)):
-            if self.size and not 0 <= column.values.min() <= column.values.max() < size:
-                raise ValueError("an answer refers to a task or worker that has no name")
         pairs = self._pair_keys()
         rows = np.argsort(pairs, kind="stable")
-        keys = (pairs[rows] & _ROW_MASK) << _ROW_BITS | rows
-        self._by_task = _grouped("q", keys, self.task.values, n_tasks)
-        by_worker = np.sort(self.worker.values.astype(np.int64) << _ROW_BITS | np.arange(self.size))
-        self._by_worker = _grouped("i", by_worker & _ROW_MASK, self.worker.values, n_workers)
         firsts: IntArray = rows[np.diff(pairs[rows], prepend=-1) != 0]
         return firsts
+
+    def drop_index(self) -> None:
+        """Before rows are added without it."""
+        for name in ("_by_task", "_by_worker"):
+            vars(self).pop(name, None)
 
     @handles(Relabeled)
     def _relabeled(self, change: Relabeled, now: float) -> None:
@@ -205,13 +213,17 @@ class Answers(Part, Table):
     def restore(self, state: Mapping[str, Any]) -> None:
         self.grow_to(state["size"])
         super().restore(state)
-        self.build_index()
+        for column, size in ((self.task, self._tasks.size), (self.worker, self._workers.size)):
+            if self.size and not 0 <= column.values.min() <= column.values.max() < size:
+                raise ValueError("an answer refers to a task or worker that has no name")
 
     def _index_new_tasks(self) -> None:
-        self._by_task += map(array, "q" * (self._tasks.size - len(self._by_task)))
+        if "_by_task" in vars(self):
+            self._by_task += map(array, "q" * (self._tasks.size - len(self._by_task)))
 
     def _index_new_workers(self) -> None:
-        self._by_worker += map(array, "i" * (self._workers.size - len(self._by_worker)))
+        if "_by_worker" in vars(self):
+            self._by_worker += map(array, "i" * (self._workers.size - len(self._by_worker)))
 
     def _pair_keys(self) -> Any:
         return self.task.values.astype(np.int64) << _ROW_BITS | self.worker.values

@@ -32,22 +32,26 @@ class Priorities(Part):
     def highest(self, tasks: IntArray | list[int]) -> float:
         return float(self._priority.values[tasks].max()) if self.in_use else 0.0
 
-    def most_urgent(self, allowed: BoolArray, count: int) -> IntArray:
-        """Ascending: all allowed tasks of the highest priority or, if those are fewer than count,
-        also those of the next priorities that fit in whole.
+    def most_urgent(self, allowed: BoolArray, count: int) -> BoolArray:
+        """The allowed tasks of the highest priority.
+
+        If those are fewer than count, it may add all those of the next priorities that fit.
         """
         keys = self._key.values * allowed
         if not len(keys):
-            return np.empty(0, np.int64)
+            return allowed
         # The count most urgent tasks cannot lie below the count-th best of the blocks' maxima.
         maxima = np.sort(np.maximum.reduceat(keys, np.arange(0, len(keys), _BLOCK)))
         least = max(maxima[-count], 1) if count <= len(maxima) else 1
-        tasks = np.flatnonzero(keys >= least)
-        if len(tasks) <= count or (least == maxima[-1] and self._keys_are_exact):
-            return tasks
+        urgent: BoolArray = keys >= least
+        if (least == maxima[-1] and self._keys_are_exact) or np.count_nonzero(urgent) <= count:
+            return urgent
+        tasks = np.flatnonzero(urgent)
         priority = self._priority.values[tasks]
-        cut = np.partition(priority, -count - 1)[-count - 1]
-        urgent: IntArray = tasks[priority > cut if priority.max() > cut else priority == cut]
+        if np.count_nonzero(on_top := priority == priority.max()) >= count:
+            urgent[tasks[~on_top]] = False
+        else:
+            urgent[tasks[priority <= np.partition(priority, -count - 1)[-count - 1]]] = False
         return urgent
 
     @handles(events.TaskAdd)

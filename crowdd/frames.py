@@ -18,7 +18,14 @@ from crowdd.files.table import Table
 from crowdd.local import LocalProject
 from crowdd.settings import Settings
 
-_FOR_FILES = ("worker_per_file", "header", "sheet", "encoding", "gold_encoding")
+_FOR_FILES = (
+    "ignore_predictions",
+    "worker_per_file",
+    "header",
+    "sheet",
+    "encoding",
+    "gold_encoding",
+)
 _OPTIONS = {f.name: f.default for f in dataclasses.fields(FileOptions) if f.name not in _FOR_FILES}
 _FLAG = r"--(\w+-column|no-answer|where|format) ('[^']*'|[^\s,;]*[^\s,;.])"
 _AT_CHANCE = "The answers agree no more than chance, so the labels are little better than guesses."

@@ -26,7 +26,9 @@ def read_inputs(
     declared: Settings | None,
     other_inputs: Sequence[Path] = (),
     predictions: Sequence[Path] = (),
+    tasks: Path | None = None,
 ) -> Inputs:
+    """Of tasks, it notes only that the file may stand in for the answers."""
     labels, features = [], []
     if declared:
         # The engine takes a label's former name for the label.
@@ -37,6 +39,8 @@ def read_inputs(
             file = read_answers(paths, reading, labels, features, advance, others)
     elif predictions:
         file = no_answers(str(predictions[0]), labels)
+    elif tasks:
+        file = no_answers(str(tasks), labels)
     else:
         raise click.UsageError(
             "Missing argument 'FILE...': give a file of answers, or --predictions."

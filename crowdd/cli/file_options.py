@@ -86,6 +86,11 @@ reading_options = _gathered(
     ),
     click.option("--keep-test-runs", is_flag=True, help="Count Zooniverse's test runs as votes."),
     click.option("--ignore-gold", is_flag=True, help="Do not use the gold that the file carries."),
+    click.option(
+        "--ignore-predictions",
+        is_flag=True,
+        help="Do not use the predictions that the file carries.",
+    ),
     click.option("--sheet", metavar="NAME", help="The sheet of an xlsx file to take."),
     click.option("--encoding", metavar="NAME", help="The files' encoding, if it is not UTF-8."),
     click.option(

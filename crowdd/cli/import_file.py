@@ -47,9 +47,8 @@ def command(
     from crowdd.files.predictions import with_ids
 
     with options.client_for(redis_url) as client:
-        inputs = read_inputs(
-            files, reading, client.settings(name), [*gold, *filter(None, [tasks])], predictions
-        )
+        others = [*gold, *filter(None, [tasks])]
+        inputs = read_inputs(files, reading, client.settings(name), others, predictions, tasks)
         if tasks:
             inputs.add_content(tasks, other_tasks=True)
         inputs.add_gold(gold, other_tasks=True)

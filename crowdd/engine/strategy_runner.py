@@ -1,6 +1,7 @@
 """A project's five strategies. Every call to one passes through here, and is checked."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -11,6 +12,7 @@ from crowdd.arrays import read_only
 from crowdd.conversion import convert
 from crowdd.engine import strategy_checks as checks
 from crowdd.errors import PluginError, SettingsError, quoted
+from crowdd.extras import install_command
 from crowdd.kinds import kind_of
 from crowdd.plugin import Belief, Change, Choice, Evidence, FloatArray, IntArray, Pick, View, Votes
 from crowdd.registry import HOOKS, Registry
@@ -48,6 +50,7 @@ class StrategyRunner:
         self.backend: plugin.InferenceBackend = self.by_hook["inference"]
         self.incremental = isinstance(self.backend, plugin.IncrementalBackend)
         self._check_needs(registry)
+        _check_embedding_extra(settings)
         # A belief is good for as long as these stay the same.
         self.model = msgspec.json.encode([self.backend.name, self.backend.options]).decode()
         self.belief_key = msgspec.json.encode(
@@ -174,6 +177,15 @@ class StrategyRunner:
                     f"{_title('inference', self.backend.name)} does not provide"
                     + (f"; use {' or '.join(able)}" if able else "")
                 )
+
+
+def _check_embedding_extra(settings: Settings) -> None:
+    """Importing the library would take seconds, so it is only looked for."""
+    if settings.embedding_model and not find_spec("sentence_transformers"):
+        raise SettingsError(
+            "embedding_model needs sentence-transformers; install it with: "
+            + install_command("embeddings")
+        )
 
 
 def _title(hook: str, name: str) -> str:

@@ -9,7 +9,9 @@ import numpy as np
 
 from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.errors import InputError, one_of, quoted, suggestion
+from crowdd.events import Prediction
 from crowdd.files import labels as labeling
+from crowdd.files.carried_predictions import carried_predictions
 from crowdd.files.combining import Combined, combine
 from crowdd.files.detection import Formats
 from crowdd.files.fields import OTHER_QUESTIONS, Fields
@@ -42,6 +44,7 @@ class AnswerFile:
     source: str
     columns: dict[str, str | None]  # of the task, worker and label, where each is in one column
     controls: frozenset[str] = frozenset()  # the tasks whose gold makes them control tasks
+    predictions: Sequence[Prediction] = ()
 
 
 def no_answers(source: str, labels: Sequence[str]) -> AnswerFile:
@@ -145,7 +148,14 @@ def answers_in(
     controls = frozenset(gold.keys() & marked)
     if controls:
         summary += f" {len(controls):,} of those are control tasks, and get no label."
-    return AnswerFile(answers, gold, rows.left_out, summary, notices, source, columns, controls)
+    predictions = []
+    if fields.predictions and not (options.ignore_predictions or features):
+        predictions = carried_predictions(task, fields.predictions.take(used), label_names, notices)
+    if models := list(dict.fromkeys(each.model for each in predictions)):
+        summary += f" It has {counted(len(predictions), 'prediction')} by {one_of(models, 6)}."
+    return AnswerFile(
+        answers, gold, rows.left_out, summary, notices, source, columns, controls, predictions
+    )
 
 
 def _found_in(tables: Sequence[Table], options: FileOptions) -> Combined:

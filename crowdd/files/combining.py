@@ -62,9 +62,10 @@ def combine(parts: Sequence[Fields], worker_per_file: bool) -> Combined:
         )
         for reason in dict.fromkeys(reason for part in parts for reason in part.left_out)
     }
+    roles = ("task", "worker", "label", "time", "gold", "control", "predictions")
     fields = replace(
         parts[0],
-        **{role: stacked(role) for role in ("task", "worker", "label", "time", "gold", "control")},  # type: ignore[arg-type]
+        **{role: stacked(role) for role in roles},  # type: ignore[arg-type]
         left_out=left_out,
         notices=notices,
         month_first=all(part.month_first for part in parts),

@@ -120,6 +120,8 @@ class Fields:
     time: Column | None = None
     gold: Column | None = None
     content: Column | None = None
+    # For the answer's task, a blank or JSON of [model, label, confidence or null] for each.
+    predictions: Column | None = None
     left_out: dict[str, BoolArray] = field(default_factory=dict)
     rows: IntArray | None = None
     found_in: dict[str, str] = field(default_factory=dict)

@@ -40,7 +40,7 @@ class Inputs:
         self.gold = dict(file.gold)
         self.controls = file.controls
         self.content: ContentColumns | None = None
-        self.predictions: list[Prediction] = []
+        self.predictions: list[Prediction] = list(file.predictions)
         self.task_names = file.answers.task_names
         self.audits: set[str] = set()
         self.told: list[str] = []

@@ -34,6 +34,7 @@ class FileOptions:
     allow_repeats: bool = False
     keep_test_runs: bool = False
     ignore_gold: bool = False
+    ignore_predictions: bool = False
     sheet: str | None = None
     encoding: str | None = None
     gold_encoding: str | None = None

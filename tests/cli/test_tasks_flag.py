@@ -63,8 +63,8 @@ def test_text_without_the_extra_gives_the_install_command(folder, monkeypatch):
 def test_import_sends_content_once_and_refuses_another_width(folder, redis_server, daemon, client):
     client.create("pets", {"labels": ["cat", "dog"]})
     command = f"import pets answers.csv --redis {redis_server.url} --tasks "
-    for _ in range(2):
-        assert "the content of 120 tasks" in run(command + "tasks.npz").stderr
+    for each in (command.replace("answers.csv", ""), command):
+        assert "the content of 120 tasks" in run(each + "tasks.npz").stderr
     status = caught_up(client, "pets")
     assert (status.tasks, status.content.features, status.content.bytes) == (120, 120, 120 * 3 * 4)
     (folder / "narrow.csv").write_text("task,a,b\nt0,1,2\n")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from crowdd import LocalProject, PluginError, Settings
+from crowdd import LocalProject, PluginError, Settings, SettingsError
 from crowdd import events as e
 from crowdd.engine.belief.models import content_model
 from crowdd.engine.views import content as content_view
@@ -136,6 +136,12 @@ def test_an_embedding_model_that_cannot_be_had_says_why(embedded, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(PluginError, match=r"pip install .*\[embeddings\]"):
         predict(content, labels, embedding_model="lengths")
+
+
+def test_settings_that_need_the_missing_extra_are_refused_with_its_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    with pytest.raises(SettingsError, match=r"pip install .*\[embeddings\]"):
+        LocalProject({"labels": [0, 1], "embedding_model": "any"})
 
 
 def reviewed_project(settings, order=1):

@@ -7,6 +7,12 @@ from typing import Any
 import numpy as np
 
 from crowdd.errors import InputError
+from crowdd.files.formats.label_studio_predictions import (
+    COPIED,
+    PREDICTIONS,
+    held_by,
+    take_predictions,
+)
 from crowdd.files.formats.shared.anonymous import make_anonymous
 from crowdd.files.formats.shared.questions import marked_question, prefixed
 from crowdd.formats import (
@@ -54,6 +60,8 @@ class LabelStudio(FileFormat):
         fields.description = "Label Studio export"
         fields.found_in["label"] = 'in "result"'
         fields.left_out["skipped"] = table.named("was_cancelled").where(is_true)
+        if not options.ignore_predictions:
+            take_predictions(fields, table, question, one_label)
         if not options.task_column:
             fields.content = shown(list(prefixed(table, _DATA).values())) if with_data else None
             if fields.task.is_empty():
@@ -75,10 +83,11 @@ class LabelStudio(FileFormat):
 
 def _annotations(table: Table, with_data: bool) -> Iterator[tuple[int, dict[str, Any]]]:
     """A row for each annotation, with a column for each question."""
-    columns = [table.find(name) for name in ("id", "data", "annotations", "completions", "task")]
+    names = ("id", "data", "annotations", "completions", "task", "predictions")
+    columns = [table.find(name) for name in names]
     blank = [""] * len(table)
     rows = zip(*(column.cells() if column else blank for column in columns), strict=True)
-    for index, (task_id, data, annotations, completions, task) in enumerate(rows):
+    for index, (task_id, data, annotations, completions, task, predictions) in enumerate(rows):
         listed = parsed(annotations or completions or "[]")
         if "result" in table.header:  # one annotation, which holds its task
             own = {each.name: each.values[each.codes[index]] for each in table.columns}
@@ -86,11 +95,13 @@ def _annotations(table: Table, with_data: bool) -> Iterator[tuple[int, dict[str,
             listed[0]["result"] = parsed(own["result"])
             holder = parsed(task) or {"id": task}
             task_id, data = holder.get("id"), cell_text(holder.get("data"))
+            predictions = cell_text(holder.get("predictions"))
         if not isinstance(listed, list) or not all(map(_is_annotation, listed)):
             raise InputError(f"{table.place(index)}: not a task as Label Studio writes it")
         inputs = parsed(data) if with_data else None
         inputs = inputs if isinstance(inputs, dict) else {}
         about = inputs | {_DATA + name: each for name, each in inputs.items()} | {"id": task_id}
+        about[PREDICTIONS] = held_by(predictions, listed)
         for place, annotation in enumerate(listed, 1):
             yield index, about | _row(annotation) | {"place": place}
 
@@ -106,6 +117,9 @@ def _row(annotation: dict[str, Any]) -> dict[str, Any]:
     row = {name: annotation.get(name) for name in ("ground_truth", "created_at", "updated_at")}
     row["was_cancelled"] = annotation.get("was_cancelled") or annotation.get("skipped")
     row["completed_by"] = person(annotation.get("completed_by"))
+    # A person who accepts a prediction takes some time over it.
+    is_copy = annotation.get("parent_prediction") and annotation.get("lead_time") is None
+    row[COPIED] = "yes" if is_copy else ""
     values: dict[str, list[Any]] = {}
     for result in annotation.get("result") or []:
         if "from_name" in result:  # a relation between regions has none

@@ -68,10 +68,12 @@ class InferenceBackend(Strategy, ABC):
         (workers, types); "joint" has an axis of 3 for each feature; "confusion" is
         (workers at the fit, truth, answer).
     sequential: fit gets the votes in order of arrival, not sorted by task and worker name.
+    calibrates_itself: fit learns from truths how sure to be, so audits must not correct it again.
     """
 
     provides: ClassVar[tuple[str, ...]] = ()
     sequential: ClassVar[bool] = False
+    calibrates_itself: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, evidence: Evidence, rng: np.random.Generator) -> Belief:

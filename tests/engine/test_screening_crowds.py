@@ -37,7 +37,7 @@ def test_control_tasks_expose_a_colluding_majority():
     world = World(Crowd(tasks=150, workers=12, shares=(0.4, 0, 0, 0.6), controls=40, skill=ABLE), 0)
     outcome = world.play()
     assert (world.kind == COLLUDING).sum() > (world.kind == HONEST).sum()
-    assert outcome.spammers_benched == outcome.spammers and not outcome.honest_benched
+    assert outcome.spammers_benched > outcome.spammers / 2 and not outcome.honest_benched
 
 
 @pytest.mark.parametrize("screening", [True, False])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdd.engine.belief.calibration import Calibration, calibration_of
+from crowdd.engine.belief.calibration import UNCHANGED, Calibration, calibration_of
 from crowdd.engine.belief.chance import is_at_chance
 from crowdd.engine.belief.evidence import change_of, evidence_of, votes_since
 from crowdd.engine.belief.growing import GrowingBelief
@@ -130,7 +130,9 @@ class Beliefs:
         self.calibrate(strategies)
 
     def calibrate(self, strategies: StrategyRunner) -> None:
-        self.calibration = calibration_of(self._ledger, strategies.model)
+        # A backend can calibrate only its own belief, not what predictions add to it.
+        by_itself = strategies.backend.calibrates_itself and self.fusion is None
+        self.calibration = calibration_of(self._ledger, strategies.model, by_itself)
 
     def catch_up(
         self,
@@ -165,7 +167,7 @@ class Beliefs:
 
     def calibrated(self, tasks: IntArray) -> FloatArray:
         rows = self._fused.probabilities.take(tasks, axis=0)
-        if self.calibration is None:
+        if self.calibration is None or self.calibration == UNCHANGED:
             return rows
         return _pinned(self.calibration.apply(rows), self._ledger.tasks.verified.values[tasks])
 

@@ -33,8 +33,17 @@ class Calibration:
         return calibrated
 
 
-def calibration_of(ledger: Ledger, model: str) -> Calibration | None:
-    """From the audits of this model alone; None if there are none."""
+UNCHANGED = Calibration(1.0)
+
+
+def calibration_of(ledger: Ledger, model: str, calibrates_itself: bool) -> Calibration | None:
+    """From the audits of this model alone; None if there are none.
+
+    A model that calibrates itself has learned from every audit, whichever model it was drawn under.
+    """
+    if calibrates_itself:
+        audits = map(ledger.verifications.truths_of, ledger.verifications.checkpoints)
+        return UNCHANGED if any((truths >= 0).any() for truths in audits) else None
     held, truths = [], []
     for checkpoint in ledger.verifications.checkpoints:
         probabilities = checkpoint.probabilities

@@ -9,32 +9,32 @@ has a Dirichlet prior centred on that expectation, and their skill a Beta prior 
 crowd's. Only the cells of answers that were given are ever computed.
 """
 
-import numpy as np
+import copy
+from functools import cached_property
+from typing import Annotated
 
-from crowdd.plugin import FloatArray, IntArray
+import numpy as np
+from msgspec import Meta
+
+from crowdd.plugin import FloatArray, IntArray, StrategyOptions
 from crowdd.strategies.inference.linear import accuracy_log_odds
 from crowdd.strategies.inference.vote_matrix import VoteMatrix, incidence, softmax
 
-ROUNDS = 20
-SETTLED = 5e-4  # EM ends when a task's probabilities move less than this, on average
-FIRST_SKILL = 0.6
-FIRST_CARE = 0.9  # before any answer, one who tries is right this often, and otherwise guesses
-SHALLOW, DEEP = 3, 5  # votes a task
-LEAST_DISTANCE = 0.1  # in log odds, between two labels that the crowd cannot tell apart
+MOST_ROUNDS = 20
+SETTLED = 5e-4  # EM ends when a task's probabilities move less than this, on average.
+# Before any answer, a worker is taken to try this often, and when trying to know this often.
+FIRST_SKILL, FIRST_CARE = 0.6, 0.9
+MOST_CONFUSION_ANSWERS = 200  # A worker's own habits always show in the end.
+RECORD_LIMIT = 100  # A record was earned on other work, so it never counts for more answers.
 
-# The strength of each prior, in answers.
-CROWD_PRIOR = 5
-SKILL_PRIOR = 4
-CONFUSION_PRIOR = 8
-LIKENESS_PRIOR = 20
-HABIT_PRIOR = 2  # for each label
-CLASS_PRIOR = 10  # for each label
-RECORD_LIMIT = 100  # a record was earned on other work, so it never counts for more
 
-# Real workers err together, and EM mistakes that for skill. These three limit the harm.
-ACCURACY_SHARE = 0.15  # of a vote's weight, which goes by plain accuracy and not by confusions
-RELIABILITY_POWER = 0.3  # weak workers are discounted, since their errors are the most alike
-VOTE_LIMIT = 4.0  # the log odds that one vote can approach, with two labels
+class ModelOptions(StrategyOptions, frozen=True):
+    """benchmarks/labeling_values.py chooses the defaults; docs/labeling.md explains them."""
+
+    prior_answers: Annotated[float, Meta(ge=0.5, le=1000)] = 8
+    vote_limit: Annotated[float, Meta(ge=0.5, le=100)] = 3
+    accuracy_share: Annotated[float, Meta(ge=0, le=1)] = 0.1
+    weak_discount: Annotated[float, Meta(ge=0, le=1)] = 0.3
 
 
 def with_record(
@@ -46,100 +46,136 @@ def with_record(
 
 
 class CrowdModel:
-    """Fitted by EM when it is made. Its arrays follow the table's numbering.
+    """Fitted by EM when it is made. Its arrays follow the table's numbering."""
 
-    weights: (truth, pairs), what a vote adds to each label's logit; bias: (labels,).
-    newcomer: (truth, answer), the weights of a worker of whom nothing is known.
-    """
-
-    weights: FloatArray
-    bias: FloatArray
-    newcomer: FloatArray
-    accuracy: FloatArray
+    weights: FloatArray  # (truth, pairs): what a vote adds to each label's logit
+    bias: FloatArray  # (labels,)
+    logits: FloatArray  # (labels, tasks)
+    posterior: FloatArray  # (labels, tasks), with verified tasks clamped
+    shares: FloatArray  # (labels,): of all votes
+    teaching: FloatArray  # (tasks,): 1 for a task that workers are judged by, and otherwise 0
+    newcomer: FloatArray  # (truth, answer): the weights of a worker of whom nothing is known
+    accuracy: FloatArray  # (workers,)
     usual_accuracy: float
 
-    def __init__(self, table: VoteMatrix, tallies: FloatArray, teaching: FloatArray) -> None:
-        """teaching: (tasks,), 1 for a task that workers are judged by, and otherwise 0."""
+    def __init__(
+        self, table: VoteMatrix, tallies: FloatArray, options: ModelOptions, by_truths: bool = False
+    ) -> None:
+        """by_truths: judge workers by verified tasks alone, and expect little of the crowd."""
         n_labels, evidence = table.n_labels, table.evidence
-        self._table, self._teaching = table, teaching
+        self._table, self._options = table, options
         self._pairs = np.arange(table.n_pairs)
         self._by_label = incidence(self._pairs, table.pair_label, (table.n_pairs, n_labels))
-        self._given = table.per_pair(teaching[None])[0]
-        self._answers = table.per_worker(self._given)
-        self._shares = _smoothed(tallies.sum(axis=1))
-        # How far the class prior and the likeness are taken at face value. With few votes a task
-        # that would let one label swallow its neighbours, above all when the belief picks tasks.
-        overlap = len(table.vote_task) / max(len(table.tasks), 1)
-        self._depth = float(np.interp(overlap, (SHALLOW, DEEP), (0, 1)))
+        self.shares = self._smoothed(tallies.sum(axis=1))
+        votes = tallies.sum(axis=0)
+        teaching = np.zeros(len(votes)) if by_truths else (votes > 1).astype(float)
+        teaching[table.known] = 1
+        self._lone = table.per_pair(((votes == 1) * (1 - teaching))[None])[0]
+        # For the class prior, a task with very few votes counts partly by those votes. By its
+        # posterior alone, a common label would slowly swallow the others.
+        self._by_votes = 1 / votes**2
+        self._by_votes[table.known] = 0
+        self._label_votes = tallies @ (self._by_votes / votes)
         self._record = evidence.record_answers[table.workers]
         self._record_accuracy = np.maximum(evidence.record_accuracy[table.workers], 1 / n_labels)
         self._record_skill = (self._record_accuracy * n_labels - 1) / (n_labels - 1)
-        self._strength = CONFUSION_PRIOR + np.minimum(self._record, RECORD_LIMIT)
+        self._learn_from(teaching)
+        strength = options.prior_answers if by_truths else self._confusion_prior()
+        self._strength = strength + np.minimum(self._record, RECORD_LIMIT)
 
+        self._first_likeness = FIRST_CARE * np.eye(n_labels) + (1 - FIRST_CARE) / n_labels
+        self._likeness = self._first_likeness
+        self._skill = self._shrunk(0, 0, FIRST_SKILL, self._record_skill)
+        self._habit = self.shares[table.pair_label]
+        self._confusion = self._expected()[1]
+
+        posterior = table.clamp(tallies / tallies.sum(axis=0))
+        for done in range(MOST_ROUNDS):
+            self._maximise(posterior, steps=1 if done else 3)
+            previous, posterior = posterior, table.clamp(softmax(self.logits))
+            if np.abs(posterior - previous).sum() <= SETTLED * len(table.tasks):
+                break
+        self.posterior = posterior
+        labels = np.arange(n_labels)
+        self.newcomer = self._vote_weights(self._usual_confusion(), labels, self.usual_accuracy, 1)
+
+    @cached_property
+    def held_out_logits(self) -> FloatArray:
+        """(labels, verified tasks): each one's logits once its truth is taken out of the counts."""
+        known, folds = self._table.known, 3
+        logits = np.empty((self._table.n_labels, len(known)))
+        for fold in range(min(folds, len(known))):
+            teaching = self.teaching.copy()
+            teaching[known[fold::folds]] = 0
+            without = copy.copy(self)
+            without._learn_from(teaching)
+            without._maximise(self.posterior, steps=2)
+            logits[:, fold::folds] = without.logits[:, known[fold::folds]]
+        return logits
+
+    def informedness(self) -> FloatArray:
+        """(workers,): how far each is from guessing (0) towards being always right (1)."""
+        prior = np.exp(self.bias)
+        care = prior @ (self._likeness.diagonal() - prior @ self._likeness) / (1 - prior @ prior)
+        return float(care) * self._skill
+
+    def usual_answers(self, truths: FloatArray) -> FloatArray:
+        """(labels, workers): the answers to expect on so many truths from skill with no leaning."""
+        by_habit = (1 - self._skill) * truths.sum(axis=0) * self.shares[:, None]
+        expected: FloatArray = self._skill * (self._likeness.T @ truths) + by_habit
+        return expected
+
+    def hit_rates(self) -> FloatArray:
+        """(truth, workers): the diagonals of the confusion matrices."""
+        skill, label = self._skill, self._table.pair_label
+        hits = skill * self._likeness.diagonal()[:, None] + (1 - skill) * self.shares[:, None]
+        hits *= self._strength / (self._totals + self._strength)
+        hits[label, self._table.pair_worker] = self._confusion[label, self._pairs]
+        return hits
+
+    def _learn_from(self, teaching: FloatArray) -> None:
+        table = self._table
+        self.teaching = teaching
+        self._given = table.per_pair(teaching[None])[0] + self._lone
+        self._answers = table.per_worker(self._given)
         # A vote must not vouch for itself, so each pair's counts leave out its average vote.
         unverified = teaching.copy()
         unverified[table.known] = 0
         self._own_share = table.per_pair(unverified[None])[0] / np.maximum(self._given, 1) ** 2
 
-        self._first_likeness = FIRST_CARE * np.eye(n_labels) + (1 - FIRST_CARE) / n_labels
-        self._likeness = self._first_likeness
-        self._skill = self._shrunk(0, 0, FIRST_SKILL, self._record_skill)
-        self._habit = self._shares[table.pair_label]
-        self._iterate(tallies / tallies.sum(axis=0))
+    def _confusion_prior(self) -> float:
+        """In answers. It is as weak as the workers differ in which labels they give.
 
-    def discount(self, trust: float, shares: FloatArray) -> None:
-        """Keep this part of each vote's weight. What is left of the belief is the label shares."""
-        if trust < 1:
-            self.weights, self.newcomer = trust * self.weights, trust * self.newcomer
-            self.bias = trust * self.bias + (1 - trust) * np.log(shares)
-            self.logits = self._table.logits(self.weights, self.bias)
-            luck = float(shares @ shares)
-            self.accuracy = luck + trust * (self.accuracy - luck)
-            self.usual_accuracy = luck + trust * (self.usual_accuracy - luck)
-
-    def error_correlation(self) -> tuple[float, float]:
-        """The correlation of being right between two votes on a task, and its weight of evidence.
-
-        The model assumes 0. Summed over pairs of votes this is a score statistic, so it stays
-        unbiased when tasks stop as soon as their votes agree.
+        This is a third of the moment estimate for a Dirichlet-multinomial, because opposite
+        mistakes cancel in a worker's label shares.
         """
-        table = self._table
-        skill, label = self._skill, table.pair_label
-        hit = skill * self._likeness.diagonal()[:, None] + (1 - skill) * self._shares[:, None]
-        hit *= self._strength / (self._totals + self._strength)
-        hit[label, table.pair_worker] = self._confusion[label, self._pairs]
-        hit = hit[:, table.pair_worker]
-        residual = -hit
-        residual[label, self._pairs] += 1
-        posterior = softmax(self.logits) * self._teaching
+        table, answers = self._table, self._answers[self._answers > 0]
+        squares = table.per_worker(self._given**2 / self.shares[table.pair_label])
+        chi_square = squares[self._answers > 0] / answers - answers
+        excess = float((chi_square / (table.n_labels - 1) - 1).sum())
+        repeats = float((answers - 1).sum()) / 3
+        spread = (max(excess, 0) + 1) / max(repeats, 1)
+        return self._options.prior_answers + 1 / (spread + 1 / MOST_CONFUSION_ANSWERS)
 
-        def over_pairs_of_votes(values: FloatArray) -> float:
-            products = table.per_task(values) ** 2 - table.per_task(values**2)
-            return float((posterior * products).sum())
-
-        variance = over_pairs_of_votes(np.sqrt(hit * (1 - hit)))
-        return over_pairs_of_votes(residual) / max(variance, 1e-9), variance
-
-    def _iterate(self, posterior: FloatArray) -> None:
-        table = self._table
-        table.clamp(posterior)
-        for done in range(ROUNDS):
-            counts = table.per_pair(posterior * self._teaching)
-            prior = _smoothed(posterior.sum(axis=1))
-            for _ in range(1 if done else 3):
-                self._fit_mixture(counts)
-            self._fit_weights(counts, prior)
-            self.bias = (1 - ACCURACY_SHARE * (1 - self._depth)) * np.log(prior)
-            self.logits = table.logits(self.weights, self.bias)
-            previous, posterior = posterior, table.clamp(softmax(self.logits))
-            if np.abs(posterior - previous).sum() <= SETTLED * len(table.tasks):
-                break
-        labels = np.arange(table.n_labels)
-        self.newcomer = self._vote_weights(self._usual_confusion(), labels, self.usual_accuracy, 1)
+    def _maximise(self, posterior: FloatArray, steps: int) -> None:
+        counts = self._table.per_pair(posterior * self.teaching)
+        prior = self._smoothed(posterior @ (1 - self._by_votes) + self._label_votes)
+        if self._lone.any():
+            # A lone vote cannot be checked, so it is spread over the truths just as the model
+            # expects. To leave it out would distort the worker's labels whenever tasks get their
+            # second vote because of their first.
+            expected = self._confusion * prior[:, None]
+            expected *= self._lone / expected.sum(axis=0)
+            counts += expected
+        for _ in range(steps):
+            self._fit_mixture(counts)
+        self._fit_weights(counts, prior)
+        self.bias = np.log(prior)
+        self.logits = self._table.logits(self.weights, self.bias)
 
     def _fit_mixture(self, counts: FloatArray) -> None:
         """One EM step for skill, habit and likeness, from the (truth, pairs) counts."""
-        table = self._table
+        table, strength = self._table, self._options.prior_answers
         trying, expected = self._expected()
         tried = np.divide(trying, expected, out=trying)
         tried *= counts
@@ -148,16 +184,16 @@ class CrowdModel:
         self._skill = self._shrunk(
             by_worker, self._answers, self._usual_skill(), self._record_skill
         )
-        strength = HABIT_PRIOR * table.n_labels
-        by_habit = self._given - by_pair + strength * self._shares[table.pair_label]
-        self._habit = by_habit / (self._answers - by_worker + strength)[table.pair_worker]
+        for_all_labels = strength * table.n_labels
+        by_habit = self._given - by_pair + for_all_labels * self.shares[table.pair_label]
+        self._habit = by_habit / (self._answers - by_worker + for_all_labels)[table.pair_worker]
         mixed_up = tried @ self._by_label
         # Kept symmetric, or one label could slowly swallow its neighbour.
-        mixed_up = (mixed_up + mixed_up.T) / 2 + LIKENESS_PRIOR * self._first_likeness
+        mixed_up = (mixed_up + mixed_up.T) / 2 + strength * self._first_likeness
         self._likeness = mixed_up / mixed_up.sum(axis=1, keepdims=True)
 
     def _fit_weights(self, counts: FloatArray, prior: FloatArray) -> None:
-        table = self._table
+        table, options = self._table, self._options
         worker, label = table.pair_worker, table.pair_label
         self._totals = table.per_worker(counts)
         own, strength = counts * self._own_share, self._strength[worker]
@@ -179,9 +215,12 @@ class CrowdModel:
         lucky = table.per_worker(self._given * self._totals[label, worker])
         lucky /= np.maximum(self._answers, 1)
         earned, possible = right - lucky, self._answers - lucky
-        usual = (earned.sum() + CROWD_PRIOR * FIRST_SKILL) / (possible.sum() + CROWD_PRIOR)
+        usual = self._pooled(earned.sum(), possible.sum(), FIRST_SKILL)
         kappa = np.abs(self._shrunk(earned, possible, usual, self._record_skill)) + 1e-9
-        reliability = (kappa * (len(kappa) + 1) / (kappa.sum() + abs(usual))) ** RELIABILITY_POWER
+        # Weak workers are discounted, since their errors are the most alike.
+        reliability = (kappa / self._pooled(kappa.sum(), len(kappa), abs(usual))) ** (
+            options.weak_discount
+        )
         self.weights = self._vote_weights(
             self._confusion, label, self.accuracy[worker], reliability[worker]
         )
@@ -193,15 +232,19 @@ class CrowdModel:
         accuracy: FloatArray | float,
         reliability: FloatArray | float,
     ) -> FloatArray:
-        """(truth, answers): each answer's log likelihood, made robust."""
-        n_labels = len(confusion)
-        by_accuracy = _distances(self._likeness, self._depth).take(label, axis=1)
-        by_accuracy *= ACCURACY_SHARE * accuracy_log_odds(accuracy, n_labels)
+        """(truth, answers): each answer's log likelihood, made robust.
+
+        Real workers err together, and EM takes that for skill. So part of a vote's weight goes by
+        plain accuracy, and the whole can only approach a limit.
+        """
+        share = self._options.accuracy_share
         weights: FloatArray = np.log(confusion)
-        weights *= 1 - ACCURACY_SHARE
+        weights *= 1 - share
+        by_accuracy = _distances(self._likeness).take(label, axis=1)
+        by_accuracy *= share * accuracy_log_odds(accuracy, len(confusion))
         weights -= by_accuracy
         weights -= weights.max(axis=0)
-        limit = VOTE_LIMIT + 2 * np.log(n_labels / 2)
+        limit = self._options.vote_limit + 2 * np.log(len(confusion) / 2)
         weights *= reliability / limit
         np.tanh(weights, out=weights)
         weights *= limit
@@ -215,13 +258,16 @@ class CrowdModel:
         return trying, trying + (1 - skill) * self._habit
 
     def _usual_skill(self) -> float:
-        return float(self._skill.sum() + CROWD_PRIOR * FIRST_SKILL) / (
-            len(self._skill) + CROWD_PRIOR
-        )
+        return self._pooled(self._skill.sum(), len(self._skill), FIRST_SKILL)
 
     def _usual_confusion(self) -> FloatArray:
         skill = self._usual_skill()
-        return skill * self._likeness + (1 - skill) * self._shares
+        return skill * self._likeness + (1 - skill) * self.shares
+
+    def _pooled(self, total: float, count: float, first: float) -> float:
+        """A mean over the crowd, drawn towards a first guess."""
+        strength = self._options.prior_answers
+        return float(total + strength * first) / float(count + strength)
 
     def _shrunk(
         self,
@@ -231,26 +277,20 @@ class CrowdModel:
         recorded: FloatArray,
     ) -> FloatArray:
         """(workers,): a rate of success, drawn towards the crowd's and the worker's record."""
-        return with_record(
-            successes + SKILL_PRIOR * usual, trials + SKILL_PRIOR, self._record, recorded
-        )
+        strength = self._options.prior_answers
+        return with_record(successes + strength * usual, trials + strength, self._record, recorded)
+
+    def _smoothed(self, counts: FloatArray) -> FloatArray:
+        padded: FloatArray = counts + 2 * self._options.prior_answers
+        return padded / float(padded.sum())
 
 
-def _smoothed(counts: FloatArray) -> FloatArray:
-    shares: FloatArray = (counts + CLASS_PRIOR) / (counts + CLASS_PRIOR).sum()
-    return shares
-
-
-def _distances(likeness: FloatArray, depth: float) -> FloatArray:
+def _distances(likeness: FloatArray) -> FloatArray:
     """(labels, labels): how seldom two labels are mixed up, scaled to 1 on average.
 
     Without these a vote for a neighbouring grade would count against a label as much as any other.
-    At a depth of 0 all labels are equally far apart.
     """
-    n_labels = len(likeness)
     gaps = np.log(likeness.diagonal() / likeness)
-    distances: FloatArray = np.maximum(gaps + gaps.T, LEAST_DISTANCE)
-    distances /= distances[~np.eye(n_labels, dtype=bool)].mean()
-    distances = depth * distances + (1 - depth)
+    distances: FloatArray = np.maximum(gaps + gaps.T, 1e-9)
     np.fill_diagonal(distances, 0)
-    return distances
+    return distances * len(likeness) * (len(likeness) - 1) / float(distances.sum())

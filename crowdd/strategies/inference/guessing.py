@@ -22,10 +22,7 @@ def trust_in_votes(table: VoteMatrix, tallies: FloatArray) -> float:
     """1 unless the votes speak for guessing, and near 0 once they clearly do."""
     worker, label = table.pair_worker, table.pair_label
     votes = tallies.sum(axis=0)
-    given = table.per_pair(np.ones((1, len(votes))))[0]
-    shares = np.outer(tallies.sum(axis=1) / max(votes.sum(), 1), np.ones(len(table.workers)))
-    shares[label, worker] += given
-    shares /= shares.sum(axis=0)
+    given, shares = table.given, table.label_shares()
     own = shares.take(worker, axis=1)
 
     # Each array is over the workers, and counts their votes' pairs with others on the same task.

@@ -1,59 +1,67 @@
-"""The default backend: the crowd model, corrected by verifications, with tempered confidence."""
+"""The default backend: the crowd model, checked against agreement and corrected by truths."""
 
 import math
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
 from crowdd.plugin import Belief, Change, Evidence, FloatArray, InferenceBackend, IntArray
-from crowdd.strategies.inference import linear
+from crowdd.strategies.inference import agreement, linear
+from crowdd.strategies.inference.confidence import LEAST_MISLEADING, Confidence, effective_votes
 from crowdd.strategies.inference.correction import CorrectionLoss
-from crowdd.strategies.inference.crowd_model import SKILL_PRIOR, CrowdModel, with_record
+from crowdd.strategies.inference.crowd_model import CrowdModel, ModelOptions, with_record
 from crowdd.strategies.inference.guessing import plain_label_shares, trust_in_votes
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
 
-# How logits become confidence; see _tempered.
-SHARPNESS = 1.25
-SHARPNESS_PER_RIVAL = 0.2  # times the log of the number of other labels
-KNEE = 1.2
-REDUNDANCY = 0.13
-INDEPENDENT_SHARPNESS = 1.25  # a factor, for a crowd whose errors prove independent
 
-USUAL_CORRELATION = 0.05  # of errors in a real crowd, until this one shows otherwise
-CORRELATION_PRIOR = 50
-DEPENDENT_FROM = 0.03
+class Scoring(NamedTuple):
+    """All that turns a task's votes into probabilities."""
+
+    weights: FloatArray  # (truth, pairs)
+    bias: FloatArray  # (labels,)
+    newcomer: FloatArray  # (truth, answer): the weights of a usual worker
+    shared: FloatArray  # (truth, answer): what truths add to anyone's weights
+    confidence: Confidence
 
 
 class Hierarchical(InferenceBackend):
-    """Workers shrunk towards the crowd, corrected by verifications, with tempered confidence."""
+    """Workers shrunk towards the crowd, with confidence learned from agreement and truths."""
 
     name = "hierarchical"
     kinds = ("labeling",)
+    calibrates_itself = True
+
+    class Options(ModelOptions, frozen=True):
+        dependence: Annotated[float, Meta(ge=0, le=1)] = 0.75
+        sharpness: Annotated[float, Meta(ge=0.1, le=10)] = 1.0
+        ambiguity: Annotated[float, Meta(ge=0, le=2)] = 0.2
+        redundancy: Annotated[float, Meta(ge=0, le=1)] = 0.9
+        misleading: Annotated[float, Meta(ge=0, le=0.9)] = 0.1
 
     def fit(self, evidence: Evidence, rng: np.random.Generator) -> Belief:
-        n_labels = len(self.problem.labels)
-        table = VoteMatrix(evidence, n_labels)
+        table = VoteMatrix(evidence, len(self.problem.labels))
         tallies = table.tallies()
-        votes = tallies.sum(axis=0)
-        verified = evidence.verified[table.tasks] >= 0
-        # A lone vote has nothing to be checked against.
-        crowd = CrowdModel(table, tallies, ((votes > 1) | verified).astype(float))
-        if _refuted(table, crowd.logits):
-            crowd = CrowdModel(table, tallies, verified.astype(float))
-        crowd.discount(trust_in_votes(table, tallies), plain_label_shares(tallies))
+        crowd = _crowd_model(table, tallies, self.options)
 
-        weights, bias, newcomer, shared = _corrected(table, crowd, tallies)
-        tempering = _tempering(crowd, votes, n_labels)
-        posterior = _tempered(table.logits(weights, bias), votes, tempering)
-        quality = _by_record(evidence, np.arange(evidence.n_workers), crowd.usual_accuracy)
-        quality[table.workers] = crowd.accuracy
+        trust, shares = trust_in_votes(table, tallies), plain_label_shares(tallies)
+        confirmed = agreement.confirmed_skill(table, crowd, self.options.prior_answers)
+        scoring = _scoring(table, crowd, tallies, trust * confirmed, self._confidence(table, crowd))
+        weights, bias, newcomer, shared, confidence = scoring
+
+        luck = float(shares @ shares)
+        usual = luck + trust * (crowd.usual_accuracy - luck)
+        quality = self._by_record(evidence, np.arange(evidence.n_workers), usual)
+        quality[table.workers] = luck + trust * (crowd.accuracy - luck)
         arrays = linear.frozen(table, weights, bias) | {
             "newcomer": np.ascontiguousarray(newcomer.T),
             "shared": np.ascontiguousarray(shared.T),
-            "tempering": tempering,
+            "confidence": np.array(confidence),
             "workers": np.array(evidence.n_workers),
         }
-        probabilities = table.for_all_tasks(posterior, _tempered(bias, 0, tempering))
-        return Belief(probabilities, quality, crowd.usual_accuracy, arrays)
+        posterior = confidence.probabilities(table.logits(weights, bias), _votes(table, weights))
+        unanswered = confidence.probabilities(bias[:, None], np.zeros(1))[:, 0]
+        return Belief(table.for_all_tasks(posterior, unanswered), quality, usual, arrays)
 
     def rescore(self, belief: Belief, evidence: Evidence, change: Change) -> FloatArray:
         """An answer that a worker had not given at the fit weighs as a newcomer's would, scaled."""
@@ -63,89 +71,91 @@ class Hierarchical(InferenceBackend):
             workers, labels = votes.worker[unseen], votes.label[unseen]
             accuracy = belief.worker_quality[workers]
             if evidence.record_answers[workers].any():
-                recorded = _by_record(evidence, workers, belief.newcomer_quality)
+                recorded = self._by_record(evidence, workers, belief.newcomer_quality)
                 accuracy = np.where(workers < arrays["workers"], accuracy, recorded)
             usual = max(float(linear.accuracy_log_odds(belief.newcomer_quality, n_labels)), 0.1)
             trust = (linear.accuracy_log_odds(accuracy, n_labels) / usual).clip(0, 2)
             weights[unseen] = trust[:, None] * arrays["newcomer"][labels] + arrays["shared"][labels]
         logits = linear.summed(weights, arrays["bias"], change)
-        counts = np.bincount(change.position, minlength=len(change.tasks))
-        return _tempered(logits, counts, arrays["tempering"]).T
+        counts = effective_votes(np.ptp(weights, axis=1), change.position, len(change.tasks))
+        return Confidence(*arrays["confidence"].tolist()).probabilities(logits, counts).T
+
+    def _confidence(self, table: VoteMatrix, crowd: CrowdModel) -> Confidence:
+        """Before any truth. It is cautious as far as the crowd is likely to err together."""
+        options = self.options
+        measured = agreement.error_correlation(table, crowd)
+        dependence = agreement.chance_of_dependence(*measured, options.dependence)
+        leaning = agreement.leaning(table, crowd, options.prior_answers)
+        # The more wrong labels there are, the less often workers all fall for the same one.
+        misleading = dependence * options.misleading / math.sqrt(table.n_labels - 1)
+        return Confidence(
+            slope=options.sharpness * math.exp(-options.ambiguity * leaning),
+            redundancy=dependence * options.redundancy,
+            misleading=max(misleading, LEAST_MISLEADING),
+        )
+
+    def _by_record(self, evidence: Evidence, workers: IntArray, usual: float) -> FloatArray:
+        """The accuracy of workers who have not answered here."""
+        record, accuracy = evidence.record_answers[workers], evidence.record_accuracy[workers]
+        strength = self.options.prior_answers
+        return with_record(strength * usual, strength, record, accuracy)
 
 
-def _by_record(evidence: Evidence, workers: IntArray, usual: float) -> FloatArray:
-    """The accuracy of workers who have not answered here."""
-    record, accuracy = evidence.record_answers[workers], evidence.record_accuracy[workers]
-    return with_record(SKILL_PRIOR * usual, SKILL_PRIOR, record, accuracy)
+def _votes(table: VoteMatrix, weights: FloatArray) -> FloatArray:
+    strengths = np.ptp(weights, axis=0)[table.vote_pair]
+    return effective_votes(strengths, table.vote_task, len(table.tasks))
 
 
-def _lead(logits: FloatArray) -> FloatArray:
-    """(tasks,): how far the best label is ahead of the second."""
-    lead: FloatArray = logits.max(axis=0) - np.partition(logits, -2, axis=0)[-2]
-    return lead
-
-
-def _corrected(
-    table: VoteMatrix, crowd: CrowdModel, tallies: FloatArray
-) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
-    """Weights, bias, a newcomer's weights and the shift in everyone's, given the truths."""
+def _scoring(
+    table: VoteMatrix, crowd: CrowdModel, tallies: FloatArray, trust: float, confidence: Confidence
+) -> Scoring:
+    """The share trust of the model's weights, corrected by the truths."""
+    # Where votes tell nothing, the best guess is the share that each label has of them.
+    fallback = (1 - trust) * np.log(plain_label_shares(tallies))
+    weights, bias = trust * crowd.weights, trust * crowd.bias + fallback
+    newcomer = trust * crowd.newcomer
     if not len(table.known):
-        return crowd.weights, crowd.bias, crowd.newcomer, np.zeros_like(crowd.newcomer)
-    loss = CorrectionLoss(table, crowd.logits, tallies)
-    scale, shift, shared, own = loss.best()
-    weights = scale * crowd.weights + shared[:, table.pair_label]
+        return Scoring(weights, bias, newcomer, np.zeros_like(newcomer), confidence)
+
+    votes = _votes(table, weights)[table.known]
+    held_out = trust * crowd.held_out_logits + fallback[:, None]
+    loss = CorrectionLoss(table, held_out, tallies, confidence.slopes(votes))
+    correction, held_out = loss.validated()
+    _, shift, shared, own = correction
+    weights = weights + shared[:, table.pair_label]
     weights[:, loss.pairs] += own
-    bias = scale * crowd.bias + shift
-    # Verified tasks are mostly hard ones, so the change of temperature that they ask for is
-    # undone. Only the audit may calibrate, and it would otherwise correct the same error twice.
-    lead = _lead(table.logits(weights, bias))
-    as_before = (_lead(crowd.logits).mean() + 0.1) / (lead.mean() + 0.1)
-    undo = np.clip(1 / loss.scale_alone(), as_before, 2 * as_before)
-    return undo * weights, undo * bias, undo * scale * crowd.newcomer, undo * shared
+    confidence = confidence.after(held_out, _votes(table, weights)[table.known], table.truths)
+    return Scoring(weights, bias + shift, newcomer, shared, confidence)
 
 
-def _refuted(table: VoteMatrix, logits: FloatArray) -> bool:
-    """Whether the consensus fails nearly every verified task of which it was sure.
+def _crowd_model(table: VoteMatrix, tallies: FloatArray, options: ModelOptions) -> CrowdModel:
+    """Workers are judged by the consensus, unless truths alone prove to be the better judge.
 
-    Then agreement is no sign of skill, as when workers collude, and only truths can judge them.
+    That is so when workers collude, since agreement is then no sign of skill.
     """
-    if len(table.known) < 6:
+    crowd = CrowdModel(table, tallies, options)
+    if not _consensus_is_in_doubt(table, crowd.logits):
+        return crowd
+    # Truths are few, so plain accuracy is all that they can tell. A bloc of workers at chance must
+    # not outweigh one good worker by its size.
+    strict = ModelOptions(
+        prior_answers=2, vote_limit=options.vote_limit, accuracy_share=1, weak_discount=1
+    )
+    rival = CrowdModel(table, tallies, strict, by_truths=True)
+    ours, theirs = (each.held_out_logits.argmax(axis=0) == table.truths for each in (crowd, rival))
+    # This is McNemar's test, at one standard error.
+    return rival if theirs.sum() - ours.sum() > np.sqrt((ours != theirs).sum()) else crowd
+
+
+def _consensus_is_in_doubt(table: VoteMatrix, logits: FloatArray) -> bool:
+    """Whether it fails a third of the verified tasks of which it was sure, and not just a few."""
+    if not len(table.known):
         return False
-    lead = _lead(logits)
+    lead = logits.max(axis=0) - np.partition(logits, -2, axis=0)[-2]
     sure = lead[table.known] >= max(1, float(np.median(lead)) / 4)
     consensus = logits.argmax(axis=0)
-    right = consensus[table.known] == table.truths
-    if (sure & ~right).sum() < 6 + 4 * (sure & right).sum():
+    failed = sure & (consensus[table.known] != table.truths)
+    if failed.sum() < max(6, sure.sum() / 3):
         return False
     # Failures that are confined to a minority label only call for a correction of that label.
-    return bool(np.isin(consensus, consensus[table.known[sure & ~right]]).mean() > 0.5)
-
-
-def _tempering(crowd: CrowdModel, votes: FloatArray, n_labels: int) -> FloatArray:
-    """Sharpness and redundancy, which ease as far as the crowd's errors prove independent."""
-    correlation, weight = crowd.error_correlation()
-    overlap = float(votes.sum()) / max(len(votes), 1)
-    # With two or three votes a task, the model passes correlation off as skill.
-    weight *= min(max((overlap - 2) / 3, 0), 1) / max(overlap, 1)
-    correlation += (
-        (USUAL_CORRELATION - correlation) * CORRELATION_PRIOR / (CORRELATION_PRIOR + weight)
-    )
-    dependence = min(max(correlation / DEPENDENT_FROM, 0), 1)
-    sharpness = SHARPNESS + SHARPNESS_PER_RIVAL * math.log(n_labels - 1)
-    sharpness *= dependence + (1 - dependence) * INDEPENDENT_SHARPNESS
-    return np.array([sharpness, REDUNDANCY * dependence])
-
-
-def _tempered(
-    logits: FloatArray, votes: FloatArray | IntArray | int, tempering: FloatArray
-) -> FloatArray:
-    """Probabilities over the first axis, in the order of the logits but less sure.
-
-    A label's gap z behind the best is divided by the design effect 1 + redundancy * (votes - 1),
-    and then becomes sharpness * KNEE * log(1 + z / KNEE).
-    """
-    sharpness, redundancy = tempering.tolist()
-    gaps = (logits.max(axis=0) - logits) / (KNEE * (1 - redundancy) + KNEE * redundancy * votes)
-    odds: FloatArray = (1 + gaps) ** (-sharpness * KNEE)
-    odds /= odds.sum(axis=0)
-    return odds
+    return bool(np.isin(consensus, consensus[table.known[failed]]).mean() > 0.5)

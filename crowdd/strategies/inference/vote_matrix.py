@@ -4,6 +4,7 @@ Arrays here have the label first, (labels, tasks) or (labels, pairs), because nu
 a short last axis several times more slowly than over a short first one.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -95,6 +96,19 @@ class VoteMatrix:
         cells = self.evidence.votes.label.astype(np.intp) * len(self.tasks) + self.vote_task
         counts = np.bincount(cells, minlength=self.n_labels * len(self.tasks))
         return counts.reshape(self.n_labels, -1).astype(float)
+
+    @cached_property
+    def given(self) -> FloatArray:
+        """(pairs,): how often each was given."""
+        return np.bincount(self.vote_pair, minlength=self.n_pairs).astype(float)
+
+    def label_shares(self) -> FloatArray:
+        """(labels, workers): how each divides their votes, after one more divided as all are."""
+        overall = np.bincount(self.pair_label, self.given, self.n_labels) / max(self.given.sum(), 1)
+        shares = np.outer(overall, np.ones(len(self.workers)))
+        shares[self.pair_label, self.pair_worker] += self.given
+        shares /= shares.sum(axis=0)
+        return shares
 
     def clamp(self, posterior: FloatArray) -> FloatArray:
         """Pin the verified tasks of a (labels, tasks) array to their truths, in place."""

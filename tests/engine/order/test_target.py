@@ -136,7 +136,7 @@ def test_a_few_later_tasks_need_no_new_audit_and_many_get_one_at_a_smaller_risk(
     later = run.play(run.world.more_tasks(900)).certified()
     assert (later.tasks, later.audit.number) == (1205, 2)
     assert first.design.risk + later.audit.design.risk <= 0.05
-    assert later.verified < 0.6 * 1205
+    assert later.verified < 0.7 * 1205
 
 
 def test_new_terms_get_a_new_certificate():

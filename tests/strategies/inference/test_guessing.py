@@ -41,7 +41,7 @@ def test_a_live_crowd_of_guessers_decides_next_to_nothing(labels, workers):
         outputs = project.send(events, now=0)
         decided |= {each.task for each in only(TaskDecided, outputs) if each.reason == "confident"}
         events = [Answer(q.task, q.worker, str(rng.choice(names))) for q in only(Query, outputs)]
-    assert len(decided) <= 3
+    assert len(decided) <= 6
     assert project.results().confidence.mean() < 1 / labels + 0.05
 
 

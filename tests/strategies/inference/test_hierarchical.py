@@ -11,8 +11,9 @@ from crowdd.events import (
     WorkerRecord,
 )
 from crowdd.plugin import Votes
+from crowdd.strategies.inference.agreement import error_correlation
 from crowdd.strategies.inference.correction import CorrectionLoss
-from crowdd.strategies.inference.crowd_model import CrowdModel
+from crowdd.strategies.inference.crowd_model import CrowdModel, ModelOptions
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
 from crowdd.strategies.labeling import DawidSkene, Hierarchical
 from tests.labeling_crowds import crowd, slope_by_differences
@@ -113,7 +114,7 @@ def test_confidence_is_near_the_accuracy_when_errors_are_independent(labels):
 def test_errors_that_come_together_are_measured():
     def correlation(world):
         table = VoteMatrix(world.evidence(), 3)
-        return CrowdModel(table, table.tallies(), np.ones(2000)).error_correlation()[0]
+        return error_correlation(table, CrowdModel(table, table.tallies(), ModelOptions()))[0]
 
     world = crowd(tasks=2000, overlap=8, accuracy=(0.7, 0.95))
     assert abs(correlation(world)) < 0.015
@@ -136,6 +137,6 @@ def test_verifications_correct_an_error_that_the_whole_crowd_shares():
 def test_the_gradient_of_the_correction_matches_finite_differences():
     rng = np.random.default_rng(0)
     table = VoteMatrix(crowd(tasks=40, workers=5, overlap=3).evidence(range(15)), 3)
-    loss = CorrectionLoss(table, rng.normal(size=(3, 40)), table.tallies())
+    loss = CorrectionLoss(table, rng.normal(size=(3, 15)), table.tallies(), rng.random(15))
     point = rng.normal(size=loss.size)
     assert loss(point)[1] == pytest.approx(slope_by_differences(loss, point), abs=1e-5)

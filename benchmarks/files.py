@@ -1,6 +1,6 @@
 """Time `crowdd aggregate` on a large CSV against the same data as a frame, and against crowd-kit.
 
-    python benchmarks/files.py [--answers 1000000] [--runs 3] [--against PYTHON]
+    python benchmarks/files.py [--answers 1000000] [--runs 3] [--against PYTHON] [--no-crowd-kit]
 
 Each side is a whole process, from start to the labels written. One with a frame also imports its
 library and reads the CSV with it. Needs the benchmarks extra.
@@ -79,7 +79,8 @@ def measure(command: list[str], folder: str) -> Cost:
 @click.option("--answers", type=click.IntRange(100), default=1_000_000)
 @click.option("--runs", type=click.IntRange(1), default=3, help="The fastest of them counts.")
 @click.option("--against", metavar="PYTHON", help="The Python of another version of crowdd.")
-def main(answers: int, runs: int, against: str | None) -> None:
+@click.option("--crowd-kit/--no-crowd-kit", default=True, help="It takes most of the time.")
+def main(answers: int, runs: int, against: str | None, crowd_kit: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "answers.csv"), Path(folder, "labels.csv")
         truth = simulate(source, answers)
@@ -87,8 +88,8 @@ def main(answers: int, runs: int, against: str | None) -> None:
         scripts = {
             "a pandas frame": FRAME.format(library="pandas", write="to_csv"),
             "a Polars frame": FRAME.format(library="polars", write="write_csv"),
-            "pandas and crowd-kit": PEER,
         }
+        scripts |= {"pandas and crowd-kit": PEER} if crowd_kit else {}
         sides = {"crowdd aggregate": [sys.executable, *command]}
         sides |= {"the other version": [against, *command]} if against else {}
         for name, script in scripts.items():

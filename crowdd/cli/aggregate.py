@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from crowdd.cli import file_options, options
+from crowdd.cli.certificate import describe_order
 from crowdd.cli.file_options import SettingsFlags
 from crowdd.cli.models import describe
 from crowdd.cli.terminal import notice, progress_bar, write_json
@@ -25,6 +23,7 @@ if TYPE_CHECKING:
 @click.command("aggregate")
 @file_options.files_argument
 @file_options.gold_option
+@file_options.target_option
 @file_options.tasks_option
 @file_options.predictions_option
 @options.output_option
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
 def command(
     files: tuple[Path, ...],
     gold: tuple[Path, ...],
+    target: float | None,
     tasks: Path | None,
     predictions: tuple[Path, ...],
     output: Path | None,
@@ -53,8 +53,11 @@ def command(
     worker, or the export of a platform such as Label Studio or Mechanical Turk. Several files, or
     a folder, are read as one; a file that names no worker is one worker's.
     The result is CSV, or TSV, xlsx or Parquet if -o ends that way.
+
+    With the sheets of `crowdd review --target` as --gold, these are the certified labels.
     """
     from crowdd.cli.file_input import read_job
+    from crowdd.cli.order_in_sheets import play_order, target_for
     from crowdd.engine.belief.chance import CHANCE_WARNING
     from crowdd.files.results import results_json, write_results, write_workers
 
@@ -67,9 +70,9 @@ def command(
         predictions=predictions,
         outputs=[output, workers],
     )
+    target = target_for(job, target)
     with progress_bar("Weighing the answers"):
-        with _long_lived_objects():
-            project = job.project()
+        project = job.project() if target is None else play_order(job, target).project
         results = project.results()
     if as_json:
         write_json(results_json(results), output)
@@ -79,21 +82,15 @@ def command(
         write_workers(workers, project.workers())
     for model in project.models():
         notice(describe(model))
-    notice(_outcome(results, project.summary().audit))
+    if target is None:
+        notice(_outcome(results, project.summary().audit))
+    else:
+        for line in describe_order(project):
+            notice(line)
+        if not results.certified:
+            notice("Warning: these labels are not certified; `crowdd review` has more to check.")
     if results.at_chance:
         notice(f"Warning: {CHANCE_WARNING}.")
-
-
-@contextmanager
-def _long_lived_objects() -> Iterator[None]:
-    """Loading makes a list for each task, which the garbage collector would search in vain."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-        click.get_current_context().call_on_close(gc.unfreeze)
 
 
 def _outcome(results: Results, audit: AuditReport | None) -> str:

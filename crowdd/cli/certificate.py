@@ -15,6 +15,7 @@ from crowdd.errors import InputError, quoted
 
 if TYPE_CHECKING:
     from crowdd.events import Certificate, TargetReport
+    from crowdd.local import LocalProject
 
 
 @click.command("certificate")
@@ -86,6 +87,14 @@ def describe_target(report: TargetReport) -> list[tuple[str, str]]:
             f"answers and {report.checks_to_finish:,} checks"
         )
     return [*lines, ("to finish", rest)]
+
+
+def describe_order(project: LocalProject) -> list[str]:
+    """Sentences on the certificate of a project with a target, or else on what is proved."""
+    report, certificate = project.summary().target, project.certificate()
+    assert report is not None
+    rows = describe_certificate(certificate) if certificate else describe_target(report)
+    return [f"{key.capitalize()}: {text}." for key, text in rows]
 
 
 def _why_none(name: str, report: TargetReport | None) -> str:

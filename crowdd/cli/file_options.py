@@ -126,3 +126,11 @@ predictions_option = click.option(
 truth_option = click.option(
     "--truth", type=INPUT_FILE, help="True labels to score against, with columns task and label."
 )
+
+
+target_option = click.option(
+    "--target",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="SHARE",
+    help="The share of the labels that must be proved right, such as 0.95.",
+)

@@ -1,5 +1,6 @@
 """Files of true labels: gold, the truth of a replay, and the review sheet once it is filled in."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +18,9 @@ from crowdd.files.text import column_key, counted, tidy
 from crowdd.plugin import BoolArray
 
 AUDIT = "audit"
+SKIP, PLAN = "skip", "plan"  # the other columns of a sheet for a target
 SHEET_HINTS = ("suggested", "confidence", "answers")  # the review sheet's other columns
-_MARKS = dict.fromkeys(("true", "yes", "y", "x", "1", AUDIT), True) | dict.fromkeys(
+_MARKS = dict.fromkeys(("true", "yes", "y", "x", "1", AUDIT, SKIP), True) | dict.fromkeys(
     ("false", "no", "n", "0", ""), False
 )
 
@@ -32,6 +34,18 @@ class Gold:
     audits: set[str]
     summary: str
     notices: list[str]
+    skipped: set[str]  # the tasks that the expert cannot verify
+    plans: list[str]
+
+
+def plan_name(target: float, digest: str) -> str:
+    """It starts with a word, so that no spreadsheet takes it for a number or a date."""
+    return f"target-{target!r}-{digest[:10]}"
+
+
+def target_of_plan(name: str) -> float | None:
+    found = re.fullmatch(r"target-(\d\.\d+)-\w+", name)
+    return float(found[1]) if found else None
 
 
 def read_gold(
@@ -55,10 +69,11 @@ def read_gold(
     table = source if isinstance(source, Table) else reader.read(source)
     task, label = _columns(table, task_columns)
     label = label.mapped(lambda value: value if value in labels else labeling.unwrapped(value))
-    audit = _audit_marks(table)
+    audit, plans = _marks(table, AUDIT), _plans(table)
     notices: list[str] = []
     task = as_the_answers_have(task.mapped(tidy), tasks, table, notices)
 
+    skipped = set(task.take(_marks(table, SKIP)).values) if plans else set()
     known, given = set(tasks), labeling.match_labels(label.values, labels)
     rows = RowFilter(~table.blank(), table.name_row)
     rows.leave_out("repeating the header", task.holds_its_name() & label.holds_its_name())
@@ -97,14 +112,14 @@ def read_gold(
                 f"{quoted(truths[name])} further up; keep one of the two"
             )
     audits = set(task.take(audit[used]).values)
-    if audits and (skipped := int((audit & unfilled).sum())):
+    if audits and (blank := int((audit & unfilled).sum())):
         notices.append(
-            f"The audit has {counted(skipped, 'row')} with no label. Its bound holds only if "
+            f"The audit has {counted(blank, 'row')} with no label. Its bound holds only if "
             "they were not left for being hard."
         )
     as_audit = f", {len(audits):,} as a random audit" if audits else ""
     summary = f"{table.source}: {rows.used(table.unit)}{as_audit}.{rows.reasons()}"
-    return Gold(truths, list(labels), audits, summary, notices)
+    return Gold(truths, list(labels), audits, summary, notices, skipped, plans)
 
 
 def _columns(table: Table, task_columns: Sequence[str]) -> tuple[Column, Column]:
@@ -125,15 +140,21 @@ def _columns(table: Table, task_columns: Sequence[str]) -> tuple[Column, Column]
     return task, label
 
 
-def _audit_marks(table: Table) -> BoolArray:
-    column = table.find(AUDIT)
+def _plans(table: Table) -> list[str]:
+    column = table.find(PLAN)
+    names = column.mapped(lambda cell: tidy(cell).casefold()).values if column else []
+    return [name for name in names if target_of_plan(name)]
+
+
+def _marks(table: Table, name: str) -> BoolArray:
+    column = table.find(name)
     if column is None:
         return np.zeros(len(table), dtype=bool)
     marks = column.mapped(labeling.label_key)
     for mark in marks.values:
         if mark not in _MARKS:
             place = table.placer(marks, table.rows)
-            raise InputError(f"{place(mark)}: audit is {quoted(mark)}; write yes or no")
+            raise InputError(f"{place(mark)}: {name} is {quoted(mark)}; write yes or no")
     return marks.where(_MARKS.get)
 
 

@@ -31,13 +31,16 @@ class Inputs:
         tell: Callable[[str], None],
     ) -> None:
         self._reading = reading
-        self._declared = declared
         self._features = list(declared.features) if declared else []
         self._listener = tell
         self.source = file.source
         self.answers = file.answers
         self.labels = list(file.answers.label_names)
-        self.gold = dict(file.gold)
+        self.is_declared = declared is not None
+        self.labels_without_gold = self.labels
+        self.own_gold, self.gold = file.gold, dict(file.gold)
+        self.skipped: set[str] = set()
+        self.plans: dict[str, str] = {}  # Each plan that a sheet names, with that sheet.
         self.controls = file.controls
         self.content: ContentColumns | None = None
         self.predictions: list[Prediction] = list(file.predictions)
@@ -50,19 +53,18 @@ class Inputs:
         """model is for a file that names none. Call this before add_gold, which needs the tasks."""
         if self._features:
             raise InputError(f"{_name(source)}: only a labeling project takes predictions")
-        declared = self._declared is not None
         file = read_predictions(
-            source, model, self.task_names, self.labels, self._reading, declared=declared
+            source, model, self.task_names, self.labels, self._reading, declared=self.is_declared
         )
         self.predictions += file.predictions
-        self.labels = file.labels
+        self.labels = self.labels_without_gold = file.labels
         self.task_names = [*dict.fromkeys([*self.task_names, *(p.task for p in file.predictions)])]
         self._tell(file.summary, *file.notices)
         return file
 
-    def facts(self) -> list[Inbound]:
+    def facts(self, *, own_gold_only: bool = False) -> list[Inbound]:
         """All that a new project is given after the answers."""
-        plain, audit = self.truths()
+        plain, audit = self.truths(own_gold_only=own_gold_only)
         return [*self.predictions, *plain, *audit]
 
     def add_content(self, path: Path, *, other_tasks: bool = False) -> None:
@@ -86,13 +88,15 @@ class Inputs:
                 )
             self.gold |= gold.truths
             self.audits |= gold.audits
+            self.skipped |= gold.skipped
+            self.plans |= dict.fromkeys(gold.plans, _name(source))
 
     def read_truths(self, source: Path | Table, *, other_tasks: bool = False) -> Gold:
         gold = read_gold(
             source,
             self._features or self.task_names,
             self.labels,
-            declared=self._declared is not None,
+            declared=self.is_declared,
             other_tasks=other_tasks or bool(self._features),
             encoding=self._reading.gold_encoding or self._reading.encoding,
             task_columns=self._reading.task_column,
@@ -104,11 +108,12 @@ class Inputs:
         self._tell(gold.summary, *gold.notices)
         return gold
 
-    def truths(self) -> tuple[list[Inbound], list[Inbound]]:
+    def truths(self, *, own_gold_only: bool = False) -> tuple[list[Inbound], list[Inbound]]:
         """The plain gold and control tasks, and the audit, which must be sent last."""
-        gold = {task: label for task, label in self.gold.items() if task not in self.controls}
-        plain, audit = verifications(gold, self.audits)
-        controls = control_tasks({task: self.gold[task] for task in sorted(self.controls)})
+        known, audits = (self.own_gold, set()) if own_gold_only else (self.gold, self.audits)
+        gold = {task: label for task, label in known.items() if task not in self.controls}
+        plain, audit = verifications(gold, audits)
+        controls = control_tasks({task: known[task] for task in sorted(self.controls)})
         return [*controls, *plain], [*audit]
 
     def require_a_choice(self) -> None:

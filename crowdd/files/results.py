@@ -9,7 +9,7 @@ import numpy as np
 from crowdd.engine.views.models import ModelReport
 from crowdd.engine.views.results import Results
 from crowdd.engine.views.workers import WorkerReport
-from crowdd.files.gold import AUDIT, SHEET_HINTS
+from crowdd.files.gold import AUDIT, PLAN, SHEET_HINTS, SKIP
 from crowdd.files.output import Cell, write_table
 from crowdd.plugin import FloatArray
 
@@ -107,3 +107,8 @@ def write_review_sheet(
         return [task, "", yes_or_no(audit), *(["", "", ""] if audit else hints)]
 
     write_table(path, ["task", "label", AUDIT, *SHEET_HINTS], map(row, tasks))
+
+
+def write_order_sheet(path: str | Path | None, tasks: list[str], plan: str) -> None:
+    """The same for a target. It has no hints, and does not tell which rows are an audit."""
+    write_table(path, ["task", "label", SKIP, PLAN], ([task, "", "", plan] for task in tasks))

@@ -135,7 +135,7 @@ class ExpertSelector(Strategy, ABC):
         # The gap between the two levels keeps a worker from going back and forth.
         if max(standing.doubt, standing.overpriced) >= (0.8 if standing.benched else 0.98):
             return "bench"
-        return "wait" if standing.value is not None and standing.value < 0.6 else "ask"
+        return "wait" if standing.value is not None and standing.value < 0.8 else "ask"
 
 
 class Recommender(Strategy, ABC):

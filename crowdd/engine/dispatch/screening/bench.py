@@ -25,8 +25,8 @@ IDLE_SECONDS = 300
 SHORT_BUDGET = 4  # A budget is short if it has fewer answers left than this for each open task.
 _LEAST_COMPARED = 5  # Answers, before a worker's price or value can count against them.
 _RECENT_REQUESTS = 300
-_BEST_SHARE = 0.05
-_BENEFIT_OF_DOUBT = 0.3  # It is added to a skill, over the root of the answers compared.
+_BEST_SHARE = 0.03
+_MARGIN = 0.3  # The margin of error of a skill is this over the root of the answers compared.
 _STALLED_REQUESTS = 10  # Those of benched workers, with no query to anyone in between.
 
 
@@ -130,12 +130,13 @@ class Bench:
             return np.ones(ledger.workers.size)
         n_labels, prices = len(ledger.kind.label_index), np.maximum(self._prices, 1e-12)
         skills = standings.skill.values.astype(np.float64)
-        values = information(skills[rivals], n_labels) / prices[rivals]
+        # One who is passed over gives no answers to mend a wrong estimate, so the margin of error
+        # counts for each worker, and against the best.
+        margin = _MARGIN / np.sqrt(standings.reviewed["compared"].values + 1.0)
+        values = information((skills - margin).clip(0)[rivals], n_labels) / prices[rivals]
         best = np.sort(values)[-1 - int(_BEST_SHARE * len(values))]
-        # One who is passed over gives no more answers to mend a wrong estimate.
-        skills += _BENEFIT_OF_DOUBT / np.sqrt(standings.reviewed["compared"].values + 1.0)
-        shares: FloatArray = information(skills.clip(0, 0.99), n_labels) / prices / max(best, 1e-12)
-        return shares
+        shares: FloatArray = information((skills + margin).clip(0, 0.99), n_labels) / prices
+        return shares / max(float(best), 1e-12)
 
     def _bench(self, standing: Standing) -> None:
         reviewed, worker = self._standings.reviewed, standing.worker

@@ -69,6 +69,9 @@ def _lines(s: Status) -> list[tuple[str, str]]:
             f"{amount(s.verification_cost)} for verifications",
         ),
     ]
+    if content := s.content:
+        held = f"{content.texts:,} tasks with text, {content.features:,} with features"
+        lines.append(("content", f"{held}; {content.bytes / 2**20:,.1f} MiB"))
     if s.recommendation is not None:
         chosen = ", ".join(name for name, is_set in s.recommendation.items() if is_set)
         lines.append(

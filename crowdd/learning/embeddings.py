@@ -8,6 +8,7 @@ import os
 import sqlite3
 from contextlib import closing
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -67,4 +68,6 @@ class Embedder:
     @cached_property
     def _model(self) -> Any:
         library = require("sentence_transformers", "embeddings", "the setting embedding_model")
+        # Its bars would end up in the daemon's log.
+        import_module("transformers").logging.disable_progress_bar()
         return library.SentenceTransformer(self._name, trust_remote_code=False)

@@ -36,8 +36,8 @@ def representations(content: TaskContent, embedding_model: str | None) -> Iterat
         return [text[:CHARACTERS_READ] for text in content.texts(tasks)]
 
     def dense(covers: BoolArray, vectors: Callable[[IntArray], Matrix]) -> Representation:
-        both = (ridge.linear, ridge.radial)
-        return Representation(covers, lambda tasks: _standardised(vectors, tasks), both)
+        regressions = (ridge.linear, ridge.fine_linear, ridge.radial)
+        return Representation(covers, lambda tasks: _standardised(vectors, tasks), regressions)
 
     def terms(**options: Any) -> Representation:
         return Representation(

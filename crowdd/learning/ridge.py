@@ -26,9 +26,10 @@ class Regression(NamedTuple):
     score: Callable[[Matrix], Scores]  # It is for any other rows.
 
 
-def linear(rows: Matrix, targets: Scores) -> Regression:
+def linear(rows: Matrix, targets: Scores, strength: float = 1.0) -> Regression:
+    """strength multiplies the penalty."""
     n_groups = -(-rows.shape[0] // GROUP_SIZE)
-    penalty = max(PENALTY / n_groups, LEAST_PENALTY)
+    penalty = strength * max(PENALTY / n_groups, LEAST_PENALTY)
     weights = np.zeros((rows.shape[1], targets.shape[1]), np.float32)
     own_share = np.empty_like(targets)  # It is what a task's own target adds to its score.
     for number in range(n_groups):
@@ -41,6 +42,11 @@ def linear(rows: Matrix, targets: Scores) -> Regression:
     return Regression(
         (rows @ weights - own_share) / n_groups, lambda others: others @ weights / n_groups
     )
+
+
+def fine_linear(rows: Matrix, targets: Scores) -> Regression:
+    """With a light penalty, for labels that follow directions in which the rows vary little."""
+    return linear(rows, targets, 0.05)
 
 
 def radial(rows: Matrix, targets: Scores) -> Regression:

@@ -118,6 +118,8 @@ def embedded(monkeypatch, tmp_path):
 
     library = types.SimpleNamespace(SentenceTransformer=SentenceTransformer)
     monkeypatch.setitem(sys.modules, "sentence_transformers", library)
+    logging = types.SimpleNamespace(disable_progress_bar=lambda: None)
+    monkeypatch.setitem(sys.modules, "transformers", types.SimpleNamespace(logging=logging))
     return seen
 
 

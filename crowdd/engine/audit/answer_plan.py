@@ -11,7 +11,10 @@ from crowdd.plugin import FloatArray, IntArray
 
 _DOUBTS = (0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.06, 0.03)  # The thresholds that are tried.
 _SCOUTS, _SCOUTS_PER_ROOT_TASK = 30, 1.0
-_SCOUT_COST = 0.4  # The most that a scout's answers may cost, in checks.
+_SCOUT_COST = 0.5  # The most that a scout's answers may cost, in checks.
+# A task's further answers also teach the model who is good, which a few scouts cannot show. Each is
+# credited with this share of a check, but with no more than that share of its own price.
+_LESSON_IN_CHECKS, _LESSON_IN_ANSWERS = 0.06, 0.6
 _PRICE_PAST_A_CAP = 5  # A check that the budget does not allow counts as so many.
 
 
@@ -49,6 +52,7 @@ class Scouting(NamedTuple):
 class Quote(NamedTuple):
     rule: AnswerRule
     answers: float
+    further_answers: float  # Those of them that are not their task's first.
     checks: float
 
 
@@ -64,9 +68,12 @@ class Terms(NamedTuple):
     money_left: float
 
     def cost(self, quote: Quote) -> float:
+        """What the plan minimises."""
         past_cap = max(quote.checks - self.checks_left, 0)
         checks = quote.checks + (_PRICE_PAST_A_CAP - 1) * past_cap
-        return quote.answers * self.answer_price + checks * self.check_price
+        lesson = min(_LESSON_IN_CHECKS * self.check_price, _LESSON_IN_ANSWERS * self.answer_price)
+        for_answers = quote.answers * self.answer_price - quote.further_answers * lesson
+        return for_answers + checks * self.check_price
 
     def starves_checks(self, quote: Quote) -> bool:
         """If the money will not last, half is kept for checks: nothing else proves anything."""
@@ -90,8 +97,10 @@ def scout_answers(answer_price: float, check_price: float, most: int) -> int:
 
 def rules_between(least: int, most: int) -> list[AnswerRule]:
     fixed = [AnswerRule(count, count, 0.0) for count in range(least, most + 1)]
-    bounds = product(sorted({max(least, 1), max(least, 2)}), range(2, most + 1), _DOUBTS)
-    return fixed + [AnswerRule(*each) for each in bounds if each[0] < each[1]]
+    # A rule that stops some tasks at one answer trusts exactly the workers it cannot check.
+    least = max(least, 2)
+    bounds = product(range(least + 1, most + 1), _DOUBTS)
+    return fixed + [AnswerRule(least, *each) for each in bounds]
 
 
 def cheapest(
@@ -99,12 +108,15 @@ def cheapest(
 ) -> Quote:
     """The rule under which answers and checks together are expected to cost least."""
     quotes: dict[bytes, Quote] = {}
+    doubts = scouting.doubts
     for rule in rules:
-        counts = np.minimum(rule.answers(scouting.doubts), scouting.answers)
+        counts = np.minimum(rule.answers(doubts), scouting.answers)
         bought = np.maximum(counts - scouting.paid, 0)
         if bought.tobytes() not in quotes:
             held = np.minimum(scouting.paid + bought, scouting.doubts.shape[1] - 1)
-            doubt = np.sort(scouting.doubts[np.arange(len(held)), held])
-            checks = Forecast(curves, doubt, terms.tasks).audit(terms.limit, terms.risk).checks
-            quotes[bought.tobytes()] = Quote(rule, float(bought.mean()) * terms.tasks, checks)
+            forecast = Forecast(curves, np.sort(doubts[np.arange(len(held)), held]), terms.tasks)
+            checks = forecast.audit(terms.limit, terms.risk).checks
+            further = bought - (bought > 0) * (scouting.paid == 0)
+            answers = [float(each.mean()) * terms.tasks for each in (bought, further)]
+            quotes[bought.tobytes()] = Quote(rule, answers[0], answers[1], checks)
     return min(quotes.values(), key=lambda quote: (terms.starves_checks(quote), terms.cost(quote)))

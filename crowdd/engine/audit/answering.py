@@ -1,20 +1,15 @@
 """Carry out the plan for answers: scouts first, then a pilot of checks, then a rule for all."""
 
-from dataclasses import replace
-
 import msgspec
 import numpy as np
 
-from crowdd.arrays import read_only
 from crowdd.engine.audit import answer_plan, situation
 from crowdd.engine.audit.answer_plan import AnswerRule, Quote, Scouting, Terms
 from crowdd.engine.audit.standing import answer_price, standing_of
-from crowdd.engine.belief.evidence import votes_in
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.order_records import AnswerPlan
 from crowdd.engine.ledger.tasks import OPEN
 from crowdd.engine.step import StepContext
-from crowdd.plugin import Change, FloatArray, IntArray
 
 _STRAGGLERS = 0.1  # The plan does not wait for this share of the scouts' answers.
 _WORTH_REOPENING = 0.97  # A rule gives way to one that is expected to cost this share of it.
@@ -74,16 +69,19 @@ def advance(step: StepContext) -> None:
 def revise(step: StepContext) -> bool:
     """Once the rule's answers are in, buy more if the wiser model finds that they pay.
 
-    Returns whether it did. If not, the answers are final.
+    Returns whether it did that or asked for a pilot. If not, the answers are final.
     """
     plan = step.ledger.order.state.plan
     assert plan is not None
     if plan.scouts and step.ledger.budget_left > 0:
+        # The first pilot saw only scouts, whose labels are better than those of the rule.
+        if situation.request_pilot(step, situation.askable(step.ledger), pilots=2):
+            return True
         rule = AnswerRule(plan.least, plan.most, plan.doubt)
         scouting, terms = _scouting(step, plan), _terms(step.ledger)
         given = np.minimum(rule.answers(scouting.doubts), scouting.answers)
         scouting = scouting._replace(paid=np.maximum(scouting.paid, given))
-        curves = situation.error_curves(step.ledger)
+        curves = situation.error_curves(step)
         rules = [each for each in _rules(step.ledger, plan) if each.exceeds(rule)]
         as_is, best = (
             answer_plan.cheapest(some, scouting, curves, terms) for some in ([rule], [rule, *rules])
@@ -144,7 +142,7 @@ def _with_paid(step: StepContext, plan: AnswerPlan) -> AnswerPlan:
 
 
 def _best_quote(step: StepContext, plan: AnswerPlan) -> Quote:
-    curves, terms = situation.error_curves(step.ledger), _terms(step.ledger)
+    curves, terms = situation.error_curves(step), _terms(step.ledger)
     quote = answer_plan.cheapest(_rules(step.ledger, plan), _scouting(step, plan), curves, terms)
     situation.note_outlook(step, quote.answers, quote.checks if terms.limit > 0 else None)
     return quote
@@ -169,25 +167,13 @@ def _terms(ledger: Ledger) -> Terms:
 
 def _scouting(step: StepContext, plan: AnswerPlan) -> Scouting:
     """Have the backend score each scout by its first answer, its first two, and so on."""
-    ledger, scouts = step.ledger, read_only(np.array(plan.scouts, np.int64))
-    rows = ledger.answers.of_tasks(plan.scouts)
-    rows = np.sort(rows[ledger.votes.counting(rows)])
-    rows = rows[ledger.answers.task.values[rows].argsort(kind="stable")]
+    ledger, scouts = step.ledger, np.array(plan.scouts, np.int64)
+    rows = situation.vote_rows(ledger, scouts)
     task = ledger.answers.task.values[rows]
     turn = np.arange(len(rows)) - task.searchsorted(task)
     answers = ledger.votes.per_task.values[scouts]
     deepest = max(plan.depth, min(int(answers.max()), 2 * plan.depth))
-    doubts = [_doubts(step, scouts, rows[turn < count]) for count in range(deepest + 1)]
-    return Scouting(np.array(doubts).T, answers, np.array(plan.paid))
-
-
-def _doubts(step: StepContext, scouts: IntArray, rows: IntArray) -> FloatArray:
-    """The doubt of each scout if these were its only answers."""
-    votes = votes_in(step.ledger, rows)
-    position = read_only(scouts.searchsorted(votes.task))
-    counts = step.evidence.answers_per_task.copy()
-    counts[scouts] = np.bincount(position, minlength=len(scouts))
-    evidence = replace(step.evidence, answers_per_task=read_only(counts))
-    scores = step.strategies.rescore(step.beliefs.belief, evidence, Change(scouts, votes, position))
-    doubts: FloatArray = 1 - scores.max(axis=1)
-    return doubts
+    scores = [
+        situation.scores_by_votes(step, scouts, rows[turn < count]) for count in range(deepest + 1)
+    ]
+    return Scouting(1 - np.stack(scores, axis=1).max(axis=2), answers, np.array(plan.paid))

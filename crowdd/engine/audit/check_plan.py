@@ -16,6 +16,7 @@ from crowdd.plugin import BoolArray, IntArray
 
 FIRST_AUDIT_RISK = 0.9  # The share of the risk for the first audit. Later ones share the rest.
 _PILOT_PER_ROOT_TASK = 0.4
+_PILOT_PER_CHECK = 0.1  # The pilot grows with the targeted checks, which are ever more to waste.
 _FIRST_ROUND, _ROUND_GROWTH = 0.02, 0.6  # Shares of the tasks, and of the checks so far.
 # What a targeted check teaches the model, in checks saved later. It halves after so many checks.
 _LESSON, _LESSON_HALVED_AFTER = 0.3, 200
@@ -31,9 +32,17 @@ def risk_share(audit: int) -> float:
     return FIRST_AUDIT_RISK if audit == 1 else (1 - FIRST_AUDIT_RISK) / (audit * (audit - 1))
 
 
-def pilot_size(tasks: int, limit: int, funds: float) -> int:
-    """Random checks that show how far to trust the model, if anything depends on that."""
-    return 0 if limit < 3 else int(min(_PILOT_PER_ROOT_TASK * math.sqrt(tasks), funds / 5))
+class Learning(NamedTuple):
+    """What targeted checks have done so far."""
+
+    checked: int
+    corrections: float  # Other labels that the model changed for each check of the last round.
+
+
+def pilot_size(tasks: int, pilots: int, learning: Learning, limit: int, funds: float) -> int:
+    """How many random checks should have shown how far to trust the model, if that matters."""
+    size = pilots * _PILOT_PER_ROOT_TASK * math.sqrt(tasks) + _PILOT_PER_CHECK * learning.checked
+    return 0 if limit < 3 else int(min(size, funds / 5))
 
 
 def affordable_limit(forecast: Forecast, limit: int, risk: float, funds: float) -> int:
@@ -47,13 +56,6 @@ def affordable_limit(forecast: Forecast, limit: int, risk: float, funds: float) 
             (low, middle) if forecast.audit(middle, risk).checks <= funds else (middle, high)
         )
     return high
-
-
-class Learning(NamedTuple):
-    """What targeted checks have done so far."""
-
-    checked: int
-    corrections: float  # Other labels that the model changed for each check of the last round.
 
 
 def round_size(

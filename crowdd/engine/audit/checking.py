@@ -3,8 +3,8 @@
 import numpy as np
 
 from crowdd.engine.audit import check_plan, situation
-from crowdd.engine.audit.check_plan import Learning, NextChecks
-from crowdd.engine.audit.forecast import ErrorCurves, Forecast
+from crowdd.engine.audit.check_plan import NextChecks
+from crowdd.engine.audit.forecast import Forecast
 from crowdd.engine.audit.standing import findings_of, standing_of, usable_audit
 from crowdd.engine.ledger.order_records import FrozenLabels, packed
 from crowdd.engine.step import StepContext
@@ -22,13 +22,13 @@ class Checking:
         self.standing, self.funds = standing_of(step.ledger), step.ledger.verifications_left
         self.limit = situation.error_limit(step.ledger)
         self.risk = situation.next_audit_risk(step.ledger)
-        self.curves: ErrorCurves = situation.error_curves(step.ledger)
+        curves = situation.error_curves(step)
         # Shuffling first breaks ties at random, and not by when the tasks arrived.
         tasks = step.rng.permutation(situation.askable(step.ledger))
         labels, doubts = situation.labels_and_doubts(step, tasks)
         order = doubts.argsort(kind="stable")
         self.tasks, self.labels, self.doubts = tasks[order], labels[order], doubts[order]
-        self.forecast = Forecast(self.curves, self.doubts)
+        self.forecast = Forecast(curves, self.doubts)
 
     def request_next(self) -> None:
         """Request a round, if one is wanted and affordable. It may freeze the labels first."""
@@ -51,9 +51,7 @@ class Checking:
 
     def _target(self) -> bool:
         """Request a round through the verification selector, if that pays."""
-        step, state = self.step, self.ledger.order.state
-        sizes = [len(each.tasks) for each in state.rounds if not each.at_random]
-        learning = Learning(sum(sizes), state.corrections / sizes[-1] if sizes else 0)
+        step, learning = self.step, situation.learning(self.ledger)
         count = check_plan.round_size(self.forecast, self.limit, self.risk, self.funds, learning)
         if not count:
             return False
@@ -74,7 +72,7 @@ class Checking:
         unchecked = findings.delivered & ~findings.checked
         askable = unchecked & ~ledger.verifications.unverifiable.values[audit.tasks]
         lost = self.standing.tasks - self.standing.verified - int(unchecked.sum()) - len(outside)
-        forecast = Forecast(self.curves, audit.doubts)
+        forecast = Forecast(situation.error_curves(self.step, as_requested=True), audit.doubts)
         following = check_plan.after_freeze(
             audit.design, audit.draws, findings, askable, forecast, self.standing.allowed - lost
         )

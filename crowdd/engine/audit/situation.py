@@ -1,15 +1,19 @@
 """What the plans for answers and for checks both read from a project, and how they ask."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from crowdd.arrays import read_only
 from crowdd.engine.audit import requests
-from crowdd.engine.audit.check_plan import pilot_size, risk_share
+from crowdd.engine.audit.check_plan import Learning, pilot_size, risk_share
 from crowdd.engine.audit.forecast import Checks, ErrorCurves
 from crowdd.engine.audit.standing import standing_of, unchecked
+from crowdd.engine.belief.evidence import votes_in
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.order_records import CheckRound, Outlook, packed
 from crowdd.engine.step import StepContext
-from crowdd.plugin import FloatArray, IntArray
+from crowdd.plugin import Change, FloatArray, IntArray
 
 # Targeted checks are all of the most doubtful labels, so a round of any size says only as much
 # about the others as so many random checks. Each later round leaves it this share of its weight,
@@ -32,6 +36,12 @@ def next_audit_risk(ledger: Ledger) -> float:
     return ledger.settings.target_risk * risk_share(ledger.order.state.audits + 1)
 
 
+def learning(ledger: Ledger) -> Learning:
+    state = ledger.order.state
+    sizes = [len(each.tasks) for each in state.rounds if not each.at_random]
+    return Learning(sum(sizes), state.corrections / sizes[-1] if sizes else 0)
+
+
 def labels_and_doubts(step: StepContext, tasks: IntArray) -> tuple[IntArray, FloatArray]:
     """The model's present labels, whatever is frozen."""
     if not len(tasks):
@@ -40,16 +50,43 @@ def labels_and_doubts(step: StepContext, tasks: IntArray) -> tuple[IntArray, Flo
     return labels, 1 - step.beliefs.belief.probabilities[tasks, labels]
 
 
-def error_curves(ledger: Ledger) -> ErrorCurves:
-    """From the requested checks, each held against the label and doubt of its own time."""
+def scores_by_votes(step: StepContext, tasks: IntArray, rows: IntArray) -> FloatArray:
+    """(tasks, labels): what the backend makes of these rows of answers alone. Tasks ascend."""
+    votes = votes_in(step.ledger, rows)
+    position = read_only(tasks.searchsorted(votes.task))
+    counts = step.evidence.answers_per_task.copy()
+    counts[tasks] = np.bincount(position, minlength=len(tasks))
+    evidence = replace(step.evidence, answers_per_task=read_only(counts))
+    change = Change(read_only(tasks), votes, position)
+    return step.strategies.rescore(step.beliefs.belief, evidence, change)
+
+
+def vote_rows(ledger: Ledger, tasks: IntArray) -> IntArray:
+    """The rows of the votes on these tasks, by task and then by arrival."""
+    rows = ledger.answers.of_tasks(tasks.tolist())
+    rows = np.sort(rows[ledger.votes.counting(rows)])
+    return rows[ledger.answers.task.values[rows].argsort(kind="stable")]
+
+
+def error_curves(step: StepContext, as_requested: bool = False) -> ErrorCurves:
+    """From the requested checks. A targeted one is held against the doubt of its own time.
+
+    Unless as_requested, the random ones are scored again by the present model. It may have
+    learnt from them, and their lesson would otherwise count twice.
+    """
+    ledger = step.ledger
     parts, decay = [np.empty((3, 0))], 1.0
     for each in reversed(ledger.order.state.rounds):
-        truth = ledger.tasks.truth.values[each.tasks]
-        weight = 1.0
+        tasks, labels, doubts, weight = each.tasks, each.labels, each.doubts, 1.0
+        if each.at_random and not as_requested:
+            tasks = np.sort(tasks).astype(np.int64)
+            scores = scores_by_votes(step, tasks, vote_rows(ledger, tasks))
+            labels, doubts = scores.argmax(axis=1), 1 - scores.max(axis=1)
+        truth = ledger.tasks.truth.values[tasks]
         if not each.at_random:
             weight = decay * _TARGETED_ROUND_WORTH / (_TARGETED_ROUND_WORTH + len(truth))
             decay *= _TARGETED_ROUND_DECAY
-        parts.append(np.array([each.doubts, truth != each.labels, (truth >= 0) * weight]))
+        parts.append(np.array([doubts, truth != labels, (truth >= 0) * weight]))
     return ErrorCurves(Checks(*np.hstack(parts)), len(ledger.settings.label_names))
 
 
@@ -62,10 +99,16 @@ def request_round(
         requests.request(step, step.ledger.tasks.names[task], at_random)
 
 
-def request_pilot(step: StepContext, among: IntArray) -> bool:
+def request_pilot(step: StepContext, among: IntArray, pilots: int = 1) -> bool:
     """Check some of these tasks at random, unless most of a pilot has been had. Returns whether."""
     ledger = step.ledger
-    size = pilot_size(standing_of(ledger).tasks, error_limit(ledger), ledger.verifications_left)
+    size = pilot_size(
+        standing_of(ledger).tasks,
+        pilots,
+        learning(ledger),
+        error_limit(ledger),
+        ledger.verifications_left,
+    )
     had = sum(len(each.tasks) for each in ledger.order.state.rounds if each.at_random)
     if had >= size * 0.75 or not len(among):
         return False

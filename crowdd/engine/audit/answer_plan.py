@@ -10,7 +10,7 @@ from crowdd.engine.audit.forecast import ErrorCurves, Forecast
 from crowdd.plugin import FloatArray, IntArray
 
 _DOUBTS = (0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.06, 0.03)  # The thresholds that are tried.
-_SCOUTS, _SCOUTS_PER_ROOT_TASK = 30, 1.0
+_SCOUTS, _FEWEST_SCOUTS, _SCOUT_BUDGET = 30, 5, 0.15
 _SCOUT_COST = 0.5  # The most that a scout's answers may cost, in checks.
 # A task's further answers also teach the model who is good, which a few scouts cannot show. Each is
 # credited with this share of a check, but with no more than that share of its own price.
@@ -82,8 +82,10 @@ class Terms(NamedTuple):
         return total > self.money_left and for_answers > self.money_left / 2
 
 
-def scout_count(tasks: int) -> int:
-    return min(tasks, _SCOUTS + int(_SCOUTS_PER_ROOT_TASK * math.sqrt(tasks)))
+def scout_count(tasks: int, affordable: float) -> int:
+    """affordable: how many scouts the whole budget would pay for."""
+    usual = _SCOUTS + math.sqrt(tasks)
+    return int(min(tasks, usual, max(_SCOUT_BUDGET * affordable, _FEWEST_SCOUTS)))
 
 
 def scout_answers(answer_price: float, check_price: float, most: int) -> int:

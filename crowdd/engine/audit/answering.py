@@ -110,7 +110,8 @@ def _begin(step: StepContext, earlier: AnswerPlan | None) -> None:
     least, most = settings.min_answers or 0, settings.stopping.max_answers or 0
     depth = answer_plan.scout_answers(answer_price(ledger), settings.verification_price, most)
     depth, size = max(depth, least), ledger.tasks.count
-    scouts = step.rng.choice(tasks, answer_plan.scout_count(len(tasks)), replace=False).tolist()
+    count = answer_plan.scout_count(len(tasks), ledger.budget_left / max(depth, 1))
+    scouts = step.rng.choice(tasks, count, replace=False).tolist()
     if earlier is not None and earlier.scouts and size < 2 * earlier.tasks:
         scouts, size = earlier.scouts, earlier.tasks
     plan = AnswerPlan("scouting", 0, 0, 0.0, sorted(scouts), depth, [], size, _terms_key(ledger))
@@ -126,7 +127,7 @@ def _begin(step: StepContext, earlier: AnswerPlan | None) -> None:
         situation.note_outlook(step, depth * len(scouts), checks)
         step.record(plan)
         return
-    situation.note_outlook(step, min(rule.least * len(tasks), max(ledger.budget_left, 0)), checks)
+    situation.note_outlook(step, rule.least * len(tasks), checks)
     _adopt(step, msgspec.structs.replace(plan, scouts=[]), rule)
 
 

@@ -121,7 +121,7 @@ def note_outlook(step: StepContext, answers: float, checks: float | None) -> Non
     """Record that so many more answers and checks are expected, those requested included."""
     ledger = step.ledger
     outlook = Outlook(
-        ledger.votes.spent + round(answers),
+        ledger.votes.spent + round(min(answers, max(ledger.budget_left, 0))),
         None if checks is None else ledger.verifications.spent + round(checks),
     )
     if outlook != ledger.order.state.outlook:

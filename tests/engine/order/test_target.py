@@ -16,7 +16,7 @@ def test_an_order_ends_on_a_certificate_far_cheaper_than_the_expert_alone():
     assert run.world.errors(run.project.results()) <= certificate.most_wrong <= 60
     assert (certificate.target, certificate.risk, certificate.tasks) == (0.9, 0.05, 600)
     assert "expert is right" in certificate.assumption
-    assert summary.cost < 0.85 * 5400 and summary.target.cost_to_finish == 0
+    assert summary.cost < 0.75 * 5400 and summary.target.cost_to_finish == 0
     assert [type(output) for output in run.outputs[-2:]] == [e.Certificate, e.ProjectFinished]
     assert run.project.send([], now=1) == []
 

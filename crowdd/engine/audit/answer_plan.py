@@ -97,12 +97,12 @@ def scout_answers(answer_price: float, check_price: float, most: int) -> int:
     return min(max(int(_SCOUT_COST * check_price / answer_price), 2), most)
 
 
-def rules_between(least: int, most: int) -> list[AnswerRule]:
+def rules_between(least: int, most: int, has_models: bool) -> list[AnswerRule]:
     fixed = [AnswerRule(count, count, 0.0) for count in range(least, most + 1)]
-    # A rule that stops some tasks at one answer trusts exactly the workers it cannot check.
-    least = max(least, 2)
-    bounds = product(range(least + 1, most + 1), _DOUBTS)
-    return fixed + [AnswerRule(least, *each) for each in bounds]
+    # Stopping some tasks at one answer trusts a worker whom nothing checks, unless a model does.
+    fewest = range(least if has_models else max(least, 2), max(least, 2) + 1)
+    bounds = product(fewest, range(most + 1), _DOUBTS)
+    return fixed + [AnswerRule(*each) for each in bounds if each[0] < each[1]]
 
 
 def cheapest(

@@ -82,7 +82,7 @@ def revise(step: StepContext) -> bool:
         given = np.minimum(rule.answers(scouting.doubts), scouting.answers)
         scouting = scouting._replace(paid=np.maximum(scouting.paid, given))
         curves = situation.error_curves(step)
-        rules = [each for each in _rules(step.ledger, plan) if each.exceeds(rule)]
+        rules = [each for each in _rules(step, plan) if each.exceeds(rule)]
         as_is, best = (
             answer_plan.cheapest(some, scouting, curves, terms) for some in ([rule], [rule, *rules])
         )
@@ -144,13 +144,14 @@ def _with_paid(step: StepContext, plan: AnswerPlan) -> AnswerPlan:
 
 def _best_quote(step: StepContext, plan: AnswerPlan) -> Quote:
     curves, terms = situation.error_curves(step), _terms(step.ledger)
-    quote = answer_plan.cheapest(_rules(step.ledger, plan), _scouting(step, plan), curves, terms)
+    quote = answer_plan.cheapest(_rules(step, plan), _scouting(step, plan), curves, terms)
     situation.note_outlook(step, quote.answers, quote.checks if terms.limit > 0 else None)
     return quote
 
 
-def _rules(ledger: Ledger, plan: AnswerPlan) -> list[AnswerRule]:
-    return answer_plan.rules_between(ledger.settings.min_answers or 0, plan.depth)
+def _rules(step: StepContext, plan: AnswerPlan) -> list[AnswerRule]:
+    least, fusion = step.ledger.settings.min_answers or 0, step.beliefs.fusion
+    return answer_plan.rules_between(least, plan.depth, bool(fusion and fusion.trusted))
 
 
 def _terms(ledger: Ledger) -> Terms:

@@ -51,14 +51,16 @@ def labels_and_doubts(step: StepContext, tasks: IntArray) -> tuple[IntArray, Flo
 
 
 def scores_by_votes(step: StepContext, tasks: IntArray, rows: IntArray) -> FloatArray:
-    """(tasks, labels): what the backend makes of these rows of answers alone. Tasks ascend."""
+    """(tasks, labels): the belief in ascending tasks, had they only these rows of answers."""
     votes = votes_in(step.ledger, rows)
     position = read_only(tasks.searchsorted(votes.task))
     counts = step.evidence.answers_per_task.copy()
     counts[tasks] = np.bincount(position, minlength=len(tasks))
     evidence = replace(step.evidence, answers_per_task=read_only(counts))
     change = Change(read_only(tasks), votes, position)
-    return step.strategies.rescore(step.beliefs.belief, evidence, change)
+    scores = step.strategies.rescore(step.beliefs.crowd, evidence, change)
+    fusion = step.beliefs.fusion
+    return scores if fusion is None else fusion.apply(step.ledger, tasks, scores)
 
 
 def vote_rows(ledger: Ledger, tasks: IntArray) -> IntArray:

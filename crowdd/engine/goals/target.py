@@ -33,7 +33,8 @@ class TargetGoal(Goal):
         final = may_close & self._takes_no_more_answers(tasks, fixed >= 0)
         enough = final | (may_close & self._meets_the_rule(tasks, estimate, at_maximum))
         reason[enough] = decisions.BY_TARGET
-        status[enough] = np.where(votes[enough] > 0, DECIDED, UNRESOLVED)
+        has_evidence = (votes > 0) | (step.beliefs.fusion is not None) & ~estimate.tie
+        status[enough] = np.where(has_evidence[enough], DECIDED, UNRESOLVED)
         cut_short = final & (ledger.tasks.status.values[tasks] == UNRESOLVED)
         status[cut_short], reason[cut_short] = UNRESOLVED, held.reason.values[tasks][cut_short]
         return verdicts

@@ -71,6 +71,18 @@ def test_the_users_own_bounds_on_answers_are_kept():
     assert set(run.project.results().answers) <= {2, 3}
 
 
+def test_a_good_models_predictions_take_the_place_of_answers():
+    world = World(600)
+    guesses = [world.truth[t] if world.rng.random() < 0.97 else "a" for t in world.truth]
+    predictions = [
+        e.Prediction(task, "model", label=label, confidence=0.95)
+        for task, label in zip(world.truth, guesses, strict=True)
+    ]
+    run = Run(world).play(predictions)
+    run.certified()
+    assert run.project.summary().cost < 0.7 * Run(World(600)).play().project.summary().cost
+
+
 def test_control_tasks_are_no_part_of_the_promise():
     world = World(200)
     controls = [e.TaskAdd(add.task, gold=world.truth[add.task]) for add in world.more_tasks(100)]

@@ -3,7 +3,7 @@
 python benchmarks/labeling.py DATA [TABLE ...]
 
 DATA holds a folder for each data set, with answers.csv and truth.csv. The tables are accuracy,
-paper, audit, budget, stopping and speed; without a name, all are printed.
+paper, audit, budget, stopping, simulated and speed; without a name, all are printed.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import functools
 from pathlib import Path
 
 import numpy as np
+from labeling_crowds import RECIPES, Crowd
 from labeling_sets import DataSet, calibration_error, read_sets, show
 from labeling_speed import speed
 
@@ -187,7 +188,26 @@ def _stop(data: DataSet, **settings) -> list[float]:
     return [np.nan if share is None else 100 * share for share in shares]
 
 
-TABLES = {table.__name__: table for table in (accuracy, paper, audit, budget, stopping, speed)}
+def simulated(_: dict[str, DataSet]) -> None:
+    def row(name: str, **settings) -> np.ndarray:
+        return np.mean([_live(Crowd(RECIPES[name], seed), **settings) for seed in range(3)], axis=0)
+
+    rows = {name: row(name) for name in RECIPES}
+    rows["easy, push mode"] = row("easy", dispatch="push")
+    rows["wrong together, 100 verified"] = row("wrong together", verification_budget=100)
+    header = ["answers a task", "accuracy", "confidence"]
+    show("Simulated crowds, live, with the defaults", header, rows, digits=2, mean=False)
+
+
+def _live(crowd: Crowd, **settings) -> tuple[float, float, float]:
+    results = crowd.play(**settings).results()
+    right = np.array(results.label, int) == crowd.truths[np.array(results.tasks, int)]
+    return results.answers.mean(), 100 * right.mean(), 100 * results.confidence.mean()
+
+
+TABLES = {
+    table.__name__: table for table in (accuracy, paper, audit, budget, stopping, simulated, speed)
+}
 
 
 def main() -> None:

@@ -34,8 +34,8 @@ class Hierarchical(InferenceBackend):
 
     class Options(ModelOptions, frozen=True):
         dependence: Annotated[float, Meta(ge=0, le=1)] = 0.75
-        sharpness: Annotated[float, Meta(ge=0.1, le=10)] = 1.0
-        ambiguity: Annotated[float, Meta(ge=0, le=2)] = 0.2
+        sharpness: Annotated[float, Meta(ge=0.1, le=10)] = 1.1
+        ambiguity: Annotated[float, Meta(ge=0, le=2)] = 0.3
         redundancy: Annotated[float, Meta(ge=0, le=1)] = 0.9
         misleading: Annotated[float, Meta(ge=0, le=0.9)] = 0.1
 

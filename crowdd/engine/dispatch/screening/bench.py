@@ -101,7 +101,6 @@ class Bench:
         ledger, standings = self._ledger, self._standings
         compared = standings.reviewed["compared"].cells[worker]
         is_known = compared >= _LEAST_COMPARED and not standings.needed.cells[worker]
-        budget_is_short = ledger.budget_left < SHORT_BUDGET * ledger.tasks.by_status[OPEN]
         return Standing(
             worker=worker,
             benched=standings.benched.cells[worker],
@@ -110,7 +109,7 @@ class Bench:
             doubt=standings.doubt.cells[worker],
             price=float(self._prices[worker]),
             overpriced=standings.reviewed["overpriced"].cells[worker] * is_known,
-            value=float(self._values[worker]) if budget_is_short and is_known else None,
+            value=float(self._values[worker]) if is_known and budget_is_short(ledger) else None,
         )
 
     @cached_property
@@ -156,6 +155,10 @@ class Bench:
         name = self._ledger.workers.names[worker]
         figures = (standing.compared, agreed, round(by_chance, 1), round(standing.doubt, 4))
         self._step.publish(events.WorkerBenched, name, reason, evidence, *figures)
+
+
+def budget_is_short(ledger: Ledger) -> bool:
+    return ledger.budget_left < SHORT_BUDGET * ledger.tasks.by_status[OPEN]
 
 
 def has_work(ledger: Ledger) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from crowdd.arrays import distinct
 from crowdd.engine.dispatch.placing import with_room
+from crowdd.engine.dispatch.screening.bench import budget_is_short
 from crowdd.engine.dispatch.screening.controls import Controls
 from crowdd.engine.dispatch.screening.review import IN_DOUBT
 from crowdd.engine.ledger.tasks import DECIDED, OPEN, VERIFIED
@@ -13,13 +14,14 @@ from crowdd.engine.step import StepContext
 from crowdd.plugin import BoolArray, FloatArray, IntArray
 
 SUSPECT = 0.35  # From this doubt on, an answer on a task that is already decided is worth buying.
-SUSPECT_SLUMP = 3.0  # A run of answers that is e to this power likelier from a guesser.
-CROSS_CHECKS = 0.4  # This share of a trusted worker's queries are second opinions on fresh answers.
+SUSPECT_SLUMP = 2.5  # A run of answers that is e to this power likelier from a guesser.
+# Up to this share of a trusted worker's queries are second opinions on fresh answers.
+CROSS_CHECKS, CROSS_CHECKS_ON_SHORT_BUDGET = 0.7, 0.4
 # With less work left than this, knowing the workers cannot repay a change of the selector's order.
 LEAST_OPEN_TASKS = 50
 _MOST_PER_REQUEST = 10
 _RECENT_ANSWERS, _EARLIER_ANSWERS = 128, 256
-_WELL_KNOWN = 0.9
+_WELL_KNOWN, _SPLIT = 0.9, 0.6
 
 
 class Placement:
@@ -40,7 +42,12 @@ class Placement:
         # The expert selector passes over poor workers by itself, unless they once were good.
         if self._slumping[worker] or (doubt > IN_DOUBT and not self._chosen):
             return tasks + self._best_known(worker, count, doubt)
-        return tasks + self._second_opinions(worker, self._step.rng.binomial(count, CROSS_CHECKS))
+        share = CROSS_CHECKS if self._has_ample_budget else CROSS_CHECKS_ON_SHORT_BUDGET
+        return tasks + self._second_opinions(worker, self._step.rng.binomial(count, share))
+
+    @cached_property
+    def _has_ample_budget(self) -> bool:
+        return not budget_is_short(self._ledger)
 
     @cached_property
     def controls(self) -> Controls:
@@ -111,6 +118,9 @@ class Placement:
         doubt = self._doubts[answers.worker.values[-_RECENT_ANSWERS:]]
         asked = ledger.votes.per_task.values[tasks] + ledger.leases.per_task.values[tasks]
         wanted = asked < np.where(doubt > SUSPECT, 4, ledger.decisions.answer_bounds(tasks)[0])
+        if self._has_ample_budget:
+            # A third vote shows which of two who differ was wrong.
+            wanted |= (asked == 2) & (self._step.beliefs.calibrated(tasks).max(axis=1) < _SPLIT)
         wanted &= ledger.tasks.present.values[tasks] & (ledger.tasks.status.values[tasks] == OPEN)
         ranked = tasks[wanted][np.argsort(-doubt[wanted], kind="stable")]
         return ledger.eligibility.first_unseen(worker, with_room(ledger, ranked), count)

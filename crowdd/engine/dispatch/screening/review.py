@@ -13,15 +13,15 @@ from crowdd.engine.step import StepContext
 from crowdd.plugin import BoolArray, FloatArray, IntArray
 
 # A review reads this many of a worker's latest answers, and more if there is cause for doubt.
-LATEST, LATEST_IN_DOUBT = 96, 384
+LATEST, LATEST_IN_DOUBT = 192, 384
 IN_DOUBT = 0.1
-SLUMP = 2.0  # From this log likelihood ratio on, a run of poor answers is cause for doubt.
+SLUMP = 1.5  # From this log likelihood ratio on, a run of poor answers is cause for doubt.
 
 # A skill is useless below the first share of the crowd's usual skill, and useful above the second.
 USELESS, USEFUL = 0.25, 0.45
 # The chance that a skill changes at answer n is CHANGE / (CHANGE_DELAY + n). It falls with n, so
 # that false alarms grow only with the logarithm of a worker's answers.
-CHANGE, CHANGE_DELAY = 0.5, 100
+CHANGE, CHANGE_DELAY = 6, 2_000
 # The least chance that the other votes mislead: without control tasks, and with them at hand.
 REFERENCES_WRONG, REFERENCES_WRONG_WITH_CONTROLS = 0.0005, 0.02
 # A worker who costs 1 + n times the going price must give n / PRICE_SLACK of the usual information.
@@ -41,7 +41,7 @@ def due_for_review(ledger: Ledger, working: BoolArray, hurried: bool) -> IntArra
     votes, seen = ledger.votes.per_worker.values, standings.reviewed["votes"].values
     reviewed_at, benched = standings.reviewed_at.values, standings.benched.values
     # Answers that no query is about to follow can wait, which keeps a stream of them cheap.
-    interval = np.where(working, np.where(_in_doubt(ledger), 2, 5), seen.clip(12, 2 * LATEST))
+    interval = np.where(working, np.where(_in_doubt(ledger), 2, 6), seen.clip(12, LATEST_IN_DOUBT))
     overdue = np.abs(votes - seen) / interval
     # The references change too, as others vote and truths come.
     outdated = changes.version - reviewed_at > np.maximum(300, reviewed_at // 4)

@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from benchmarks.daemon import LABELS, LIVE_RATE, Bench, new_bench, simulated_answers
+from benchmarks.daemon import LABELS, LIVE_RATE, Bench, cpu_seconds, new_bench, simulated_answers
 from crowdd.cli.terminal import table
 from tests.servers import wait_until
 
@@ -79,8 +79,10 @@ def measure(bench: Bench, tasks: int, width: int) -> dict[str, float]:
             truth = b'{"type":"verification","task":"task-%d","label":"a"}'
             live = simulated_answers(LIVE_SECONDS * LIVE_RATE, tasks // 2 // 4 * 4)
             live = [payload if n % LIVE_RATE else truth % n for n, payload in enumerate(live)]
+            busy = cpu_seconds(daemon)
             latency = bench.latency("crowdd:{large}:in", "crowdd:{large}:out", live)
             found["ready to query, p99, ms"] = 1e3 * latency
+            found["CPU meanwhile, without forks, s"] = cpu_seconds(daemon) - busy
 
             # The memory of a whole refit must be in the peak, and so must its adoption.
             if width:

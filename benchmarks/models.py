@@ -1,0 +1,129 @@
+"""What models and content add, with the default settings. docs/models.md has the figures.
+
+    python -m benchmarks.models accuracy FOLDER   # all answers, and one answer a task
+    python -m benchmarks.models expert FOLDER     # no crowd: expert labels saved at 95%
+    python -m benchmarks.models simulated         # answers bought beside a calibrated model
+
+FOLDER has a folder for each set, with truth.csv and some of answers.csv, predictions.csv,
+tasks.csv and features.npz.
+"""
+
+import io
+from contextlib import redirect_stderr
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import numpy as np
+
+from crowdd import AnswerColumns, LocalProject
+from crowdd.cli.file_input import Job, read_job
+from crowdd.cli.file_options import SettingsFlags
+from crowdd.files.options import FileOptions
+from crowdd.simulation.replay import replay
+from tests.model_worlds import World
+
+# The truth of the first four is independent of their crowds. That of the others is made from them.
+INDEPENDENT = ("music-genre", "cifar10n", "tweet-topics", "medical-cause")
+FROM_THE_CROWD = ("climate-stance", "cebab-stars", "cebab-aspects")
+WITHOUT_CROWD = ("climate-stance", "misinfo", "imagenet-v2")
+
+folder_argument = click.argument("folder", type=click.Path(exists=True, path_type=Path))
+
+
+def read_set(folder: Path, *, crowd: bool = True, content: bool = True) -> Job:
+    def present(*names: str) -> list[Path]:
+        return [folder / name for name in names if (folder / name).exists()]
+
+    with redirect_stderr(io.StringIO()):
+        return read_job(
+            present("answers.csv") if crowd else [],
+            FileOptions(),
+            SettingsFlags(None, None, None, {}),
+            predictions=present("predictions.csv"),
+            tasks=next(iter(present("tasks.csv", "features.npz")), None) if content else None,
+            truth=folder / "truth.csv",
+        )
+
+
+def one_a_task(answers: AnswerColumns, seed: int) -> AnswerColumns:
+    order = np.random.default_rng(seed).permutation(len(answers))
+    kept = np.sort(order[np.unique(answers.task[order], return_index=True)[1]])
+    task, worker, label = answers.task[kept], answers.worker[kept], answers.label[kept]
+    return replace(answers, task=task, worker=worker, label=label, time=None)
+
+
+def scores(job: Job, answers: AnswerColumns) -> list[float]:
+    """Accuracy without models, accuracy with them, and the confidence then claimed."""
+    found, truth = [], job.truth or {}
+    for facts, content in (((), None), (job.inputs.predictions, job.inputs.content)):
+        project = LocalProject(job.settings)
+        project.load(answers, facts, content)
+        results = project.results()
+        pairs = zip(results.tasks, results.label, strict=True)
+        found.append(np.mean([truth[task] == label for task, label in pairs if task in truth]))
+    return [100 * float(each) for each in (*found, results.confidence.mean())]
+
+
+def show(*cells: str | float) -> None:
+    texts = (each if isinstance(each, str) else f"{each:.1f}" for each in cells)
+    click.echo(f"| {' | '.join(texts)} |")
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command()
+@folder_argument
+@click.option("--draws", default=3, help="Random choices of one answer a task.")
+def accuracy(folder: Path, draws: int) -> None:
+    show("Set", "All: crowd", "with models", "claimed", "One: crowd", "with models", "claimed")
+    rows = []
+    for name in (*INDEPENDENT, *FROM_THE_CROWD):
+        job = read_set(folder / name)
+        answers = job.inputs.answers
+        single = np.mean([scores(job, one_a_task(answers, seed)) for seed in range(draws)], axis=0)
+        rows.append([*scores(job, answers), *single])
+        show(name, *rows[-1])
+        if name == INDEPENDENT[-1]:
+            show("mean", *np.mean(rows, axis=0))
+
+
+@main.command()
+@folder_argument
+@click.option("--seeds", default=5)
+@click.option("--set", "names", multiple=True, default=WITHOUT_CROWD)
+@click.option("--content", is_flag=True, help="Also learn from the tasks' text.")
+def expert(folder: Path, seeds: int, names: tuple[str, ...], content: bool) -> None:
+    show("Set", "Saved", "least", "most", "Accuracy", "lowest", "Certified")
+    for name in names:
+        job = read_set(folder / name, crowd=False, content=content)
+        inputs, settings = job.inputs, job.settings.changed({"target_accuracy": 0.95})
+        given = {"predictions": inputs.predictions, "content": inputs.content}
+        runs = [replay(inputs.answers, job.truth, settings, seed=s, **given) for s in range(seeds)]
+        saved = np.array([100 * (1 - run.verified / run.scored) for run in runs])
+        right = np.array([100 * run.accuracy for run in runs])
+        certified = f"{sum(run.certified for run in runs)} of {seeds}"
+        show(name, saved.mean(), saved.min(), saved.max(), right.mean(), right.min(), certified)
+
+
+@main.command()
+@click.option("--seeds", default=3)
+@click.option("--tasks", default=2_000)
+def simulated(seeds: int, tasks: int) -> None:
+    show("Labels", "Answers without", "accuracy", "Answers with", "accuracy", "lowest", "Share")
+    for labels in (2, 4, 10):
+        runs = np.zeros((seeds, 2, 2))
+        for seed, beside in np.ndindex(seeds, 2):
+            world = World(tasks, labels, model=0.92, skill=0.9, seed=seed)
+            project = world.play(world.predictions() if beside else (), seed=seed)
+            runs[seed, beside] = project.summary().spent, 100 * world.right(project).mean()
+        (without, right_without), (beside, right) = runs.mean(axis=0)
+        answers = f"{without:,.0f}", right_without, f"{beside:,.0f}"
+        show(str(labels), *answers, right, runs[:, 1, 1].min(), 100 * beside / without)
+
+
+if __name__ == "__main__":
+    main()

@@ -4,6 +4,7 @@ A term adds value * weights[parameter] to the score of one label of one task. On
 a prediction names have terms, so a top label among 1,000 costs no more than one among two.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ FEW_LABELS = 32
 # Every weight has a standard normal prior, so a term's scale says how much it may come to count.
 _PER_LABEL_SCALE = 0.4
 _CURVES = 5
+_USUAL_WEIGHTS = (1.5, 0.7)
 
 
 class Terms(NamedTuple):
@@ -26,6 +28,17 @@ class Terms(NamedTuple):
 
 def parameter_count(n_models: int, n_labels: int) -> int:
     return n_labels + n_models * _per_model(n_labels)
+
+
+def usual_weights(n_models: int, n_labels: int) -> FloatArray:
+    """The centre of the prior: together, models that have proved useful mean half of what they say.
+
+    Without it, checks of doubtful tasks alone would leave the order of the sure ones to chance.
+    """
+    weights = np.zeros(parameter_count(n_models, n_labels))
+    for curve, weight in enumerate(_USUAL_WEIGHTS):
+        weights[n_labels + curve :: _per_model(n_labels)] = weight / n_models
+    return weights
 
 
 def only(predictions: Predictions, models: tuple[str, ...]) -> Predictions:
@@ -72,8 +85,9 @@ def terms_of(predictions: Predictions, tasks: IntArray, n_labels: int) -> Terms:
     rest = (left / np.maximum(unnamed, 1))[row]
 
     # Three curves of the stated probability, whose sum can bend it into a calibrated one.
-    steep = np.log((probability + 1e-4) / (rest + 1e-4)) / 8 * ~is_bare
-    mild = np.log((probability + 0.02) / (rest + 0.02)) / 2 * ~is_bare
+    small, large = 1e-4 / (n_labels - 1), 0.02 / (n_labels - 1)
+    steep = np.log((probability + small) / (rest + small)) / 8 * ~is_bare
+    mild = np.log((probability + large) / (rest + large)) / 2 * ~is_bare
     straight = (probability - rest) * ~is_bare
     on_top, by_label = (place[top], label[top]), first[top] + _CURVES + 2 * label[top]
     parts = [
@@ -83,7 +97,7 @@ def terms_of(predictions: Predictions, tasks: IntArray, n_labels: int) -> Terms:
         (*on_top, first[top] + 3 + is_bare[top], np.where(is_bare[top], 2, 0.5)),
         # A model may be better with some labels than with others.
         (*on_top, by_label, np.full(len(top), _PER_LABEL_SCALE)),
-        (*on_top, by_label + 1, _PER_LABEL_SCALE / 2 * mild[top]),
+        (*on_top, by_label + 1, _PER_LABEL_SCALE / 2 * mild[top] / (1 + math.log(n_labels - 1) / 2)),
     ]
     if n_labels <= FEW_LABELS:
         mixed_up = first[top] + _CURVES + (2 + label[top]) * n_labels

@@ -55,7 +55,7 @@ class Fusion:
             return None
         shares = _belief_without_votes(strategies, evidence, crowd)
         predictions = _teaching_predictions(ledger, evidence, learned)
-        trusted = informative(predictions, crowd.probabilities)
+        trusted = informative(predictions, crowd.probabilities, ledger.votes.count > 0)
         if not trusted:
             none = np.empty(0)
             return cls(learned, (), shares, none, none, none, none, none > 0)

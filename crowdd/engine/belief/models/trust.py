@@ -18,6 +18,7 @@ from crowdd.engine.belief.models import features
 from crowdd.plugin import Evidence, FloatArray, IntArray, Predictions, Votes
 
 SIGNIFICANCE = 3.0  # A model counts once it agrees with people this many errors beyond chance.
+SIGNIFICANCE_WITHOUT_CROWD = 1.0  # There is then no better belief that a useless model could spoil.
 # The prior of a skill's log odds: the mean and spread of the crowd's, and a worker's own spread.
 USUAL_SKILL, CROWD_SPREAD, WORKER_SPREAD = 0.7, 0.7, 0.8
 HABIT_PRIOR = 5  # answers for each label
@@ -40,7 +41,7 @@ class Trust(NamedTuple):
     checks: Checks
 
 
-def informative(predictions: Predictions, from_people: FloatArray) -> tuple[str, ...]:
+def informative(predictions: Predictions, from_people: FloatArray, has_crowd: bool) -> tuple[str, ...]:
     """The models whose predictions, on tasks that people have seen, go with what they said."""
     found, probabilities = [], features.stated(predictions)
     for model, name in enumerate(predictions.models):
@@ -53,7 +54,8 @@ def informative(predictions: Predictions, from_people: FloatArray) -> tuple[str,
         believed -= believed.mean(axis=0)
         usual = np.bincount(label, probability, believed.shape[1]) / len(tasks)
         covariance = np.bincount(place, probability * believed[place, label]) - believed @ usual
-        if abs(covariance.sum()) > SIGNIFICANCE * np.sqrt(covariance @ covariance) + 1e-6:
+        lead = covariance.sum() / (np.sqrt(covariance @ covariance) + 1e-6)
+        if abs(lead) > SIGNIFICANCE or (lead > SIGNIFICANCE_WITHOUT_CROWD and not has_crowd):
             found.append(name)
     return tuple(sorted(found))
 
@@ -106,6 +108,7 @@ class _Loss:
             shape=(len(cells), self._n_weights),
         )
         self._transposed = self._terms.T
+        self._usual = features.usual_weights(len(predictions.models), n_labels)
         self._n_workers = evidence.n_workers
         self.size = self._n_weights + 1 + evidence.n_workers
 
@@ -129,7 +132,7 @@ class _Loss:
         prior, posterior, _ = self._beliefs(parameters, odds[self._worker])
         top = np.lexsort((np.where(self._is_rest, 1, -prior), self._place))[self._starts]
         checks = Checks(self._tasks, self._label[top], prior[top], posterior[top])
-        return Trust(parameters[: self._n_weights], odds / (1 + odds), checks)
+        return Trust(self._usual + parameters[: self._n_weights], odds / (1 + odds), checks)
 
     def _skill_log_odds(self, parameters: FloatArray) -> FloatArray:
         own = WORKER_SPREAD * np.append(parameters[self._n_weights + 1 :], 0)
@@ -140,7 +143,7 @@ class _Loss:
         self, parameters: FloatArray, odds: FloatArray
     ) -> tuple[FloatArray, FloatArray, float]:
         """(cells,) before and after people, and the log of how much likelier their votes are."""
-        scores = self._log_shares + self._terms @ parameters[: self._n_weights]
+        scores = self._log_shares + self._terms @ (self._usual + parameters[: self._n_weights])
         by_votes = np.bincount(self._vote_cell, np.log1p(odds / self._habit), len(scores))
         prior, before = self._softmax(scores)
         posterior, after = self._softmax(scores + by_votes + self._by_truth)

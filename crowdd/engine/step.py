@@ -61,6 +61,7 @@ class StepContext:
             eligibility.unseen_tasks,
             asking,
             free_workers,
+            None if self.beliefs.fusion is None else self.beliefs.fusion.ask_first,
         )
 
     def publish(self, kind: Callable[..., Record], *fields: Any, **named: Any) -> None:

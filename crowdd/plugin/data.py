@@ -227,6 +227,9 @@ class View:
     unseen_tasks: Callable[[int], BoolArray]
     asking: int | None = None  # the worker who asked for work, if the choice is for one
     free_workers: BoolArray | None = None  # (workers,): in push mode, who has room for a query
+    # Once a model is trusted: (tasks at the last fit,), those drawn at random to check it. The
+    # others have evidence already, so they need no first answer before the doubtful get a second.
+    spot_checks: BoolArray | None = None
 
 
 @dataclass(frozen=True)

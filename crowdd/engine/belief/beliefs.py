@@ -131,7 +131,9 @@ class Beliefs:
 
     def calibrate(self, strategies: StrategyRunner) -> None:
         # A backend can calibrate only its own belief, not what predictions add to it.
-        by_itself = strategies.backend.calibrates_itself and self.fusion is None
+        by_itself = strategies.backend.calibrates_itself and not (
+            self.fusion and self.fusion.trusted
+        )
         self.calibration = calibration_of(self._ledger, strategies.model, by_itself)
 
     def catch_up(

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from msgspec import Struct
 
+from crowdd.engine.belief.evidence import change_of
 from crowdd.engine.belief.models import features
 from crowdd.engine.belief.models.fusion import Fusion
 from crowdd.engine.step import StepContext
@@ -70,7 +71,7 @@ def explained_predictions(step: StepContext, task: int) -> list[ExplainedPredict
     accuracy = {report.model: report.accuracy for report in model_reports(step)}
     weights = _weights(fusion, predictions)
     if fusion.trusted:
-        weights *= fusion.say(ledger, tasks)
+        weights *= fusion.say(change_of(ledger, tasks))
     explained = []
     for entry, weight in zip(features.top_entries(predictions), weights.tolist(), strict=True):
         model = predictions.models[predictions.model[entry]]

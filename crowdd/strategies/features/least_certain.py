@@ -21,7 +21,12 @@ class LeastCertain(FeatureSelector):
         asked = view.evidence.answers_per_task[tasks] + in_flight
         doubt = 1 - view.probabilities(tasks).max(axis=1)
         # Doubt that has outlasted many answers is the least likely to give way to one more.
-        scores = (asked == 0) + doubt / ((1 + in_flight) * np.sqrt(1 + asked))
+        goes_first = asked == 0
+        if view.spot_checks is not None:
+            goes_first &= view.spot_checks.take(tasks, mode="clip") | (
+                tasks >= len(view.spot_checks)
+            )
+        scores = goes_first + doubt / ((1 + in_flight) * np.sqrt(1 + asked))
         if view.free_workers is not None and _workers_on_trial(view, int(in_flight.sum())):
             scores += 2 * ((asked > 0) & (asked < TRIAL_OVERLAP))
         return best_first(tasks, scores, count, rng)

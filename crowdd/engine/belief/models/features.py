@@ -97,7 +97,11 @@ def terms_of(predictions: Predictions, tasks: IntArray, n_labels: int) -> Terms:
         (*on_top, first[top] + 3 + is_bare[top], np.where(is_bare[top], 2, 0.5)),
         # A model may be better with some labels than with others.
         (*on_top, by_label, np.full(len(top), _PER_LABEL_SCALE)),
-        (*on_top, by_label + 1, _PER_LABEL_SCALE / 2 * mild[top] / (1 + math.log(n_labels - 1) / 2)),
+        (
+            *on_top,
+            by_label + 1,
+            _PER_LABEL_SCALE / 2 * mild[top] / (1 + math.log(n_labels - 1) / 2),
+        ),
     ]
     if n_labels <= FEW_LABELS:
         mixed_up = first[top] + _CURVES + (2 + label[top]) * n_labels

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from crowdd.arrays import read_only
 from crowdd.engine.belief.evidence import change_of
 from crowdd.engine.belief.models import checking, features
 from crowdd.engine.belief.models.learners import Learned, learn, with_learned
@@ -27,8 +28,8 @@ from crowdd.plugin import (
 MOST_TEACHING_TASKS, LEAST_TEACHING_TASKS, MOST_TEACHING_ENTRIES = 20_000, 2_000, 300_000
 CELLS_AT_ONCE = 200_000
 # Models and people err on the same hard tasks, and in the end people say what the labels mean. So
-# as the skills of a task's workers add up to these sums, the models' say falls to these shares.
-SUMMED_SKILL, MODELS_SAY = (2.5, 4.0), (1.0, 0.25)
+# the models' say falls as a task's votes, and the summed skills of their workers, both grow.
+MODELS_SAY, AT_VOTES, AT_SUMMED_SKILL = (1.0, 0.15), (3, 5), (2, 3)
 UNTESTED_LEAN = 0.05  # An untested model orders the labels of a task that no one has seen.
 
 
@@ -44,6 +45,7 @@ class Fusion:
     label_faults: FloatArray  # (labels,)
     stretch_faults: FloatArray
     checked_labels: BoolArray  # (labels,)
+    spot_checked: BoolArray  # (tasks at the fit,)
 
     @classmethod
     def fit(
@@ -58,7 +60,7 @@ class Fusion:
         trusted = informative(predictions, crowd.probabilities, ledger.votes.count > 0)
         if not trusted:
             none = np.empty(0)
-            return cls(learned, (), shares, none, none, none, none, none > 0)
+            return cls(learned, (), shares, none, none, none, none, none > 0, none > 0)
         weights, skills, checks = fit_trust(features.only(predictions, trusted), evidence, shares)
         return cls(
             learned,
@@ -69,7 +71,12 @@ class Fusion:
             checking.faults(checks, checks.label, len(shares)),
             checking.stretch_faults(ledger, checks),
             checking.checked_labels(ledger, checks),
+            checking.spot_checked(ledger, np.arange(evidence.n_tasks)),
         )
+
+    @property
+    def ask_first(self) -> BoolArray | None:
+        return read_only(self.spot_checked) if self.trusted else None
 
     def predictions(self, ledger: Ledger, tasks: IntArray) -> Predictions:
         """Those of every model, sent or learned, on some ascending tasks."""
@@ -80,8 +87,13 @@ class Fusion:
         size = CELLS_AT_ONCE // len(self.shares)
         return [tasks[start : start + size] for start in range(0, len(tasks), size)]
 
-    def apply(self, ledger: Ledger, tasks: IntArray, crowd: FloatArray) -> FloatArray:
-        """(tasks, labels): the backend's rows for some ascending tasks, with the models added."""
+    def apply(
+        self, ledger: Ledger, tasks: IntArray, crowd: FloatArray, change: Change | None = None
+    ) -> FloatArray:
+        """(tasks, labels): the backend's rows for some ascending tasks, with the models added.
+
+        change holds the votes behind those rows, if they are not all that the ledger has.
+        """
         predictions, odds = self.predictions(ledger, tasks), crowd.copy()
         place = tasks.searchsorted(predictions.task)
         untested = ledger.votes.per_task.values[predictions.task] == 0
@@ -90,15 +102,19 @@ class Fusion:
         covered, prior = self._prior(predictions)
         if len(covered):
             place = tasks.searchsorted(covered)
-            odds[place] = crowd[place] * (prior / self.shares) ** self.say(ledger, covered)[:, None]
+            say = self.say(change or change_of(ledger, tasks))[place, None]
+            odds[place] = crowd[place] * (prior / self.shares) ** say
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
 
-    def say(self, ledger: Ledger, tasks: IntArray) -> FloatArray:
-        """(tasks,): the share of their weight that the models have on each."""
-        change = change_of(ledger, tasks)
+    def say(self, change: Change) -> FloatArray:
+        """(tasks,): the share of their weight that the models have beside these votes."""
         skills = self.skills[np.minimum(change.votes.worker, len(self.skills) - 1)]
-        return np.interp(np.bincount(change.position, skills, len(tasks)), SUMMED_SKILL, MODELS_SAY)
+        votes = np.bincount(change.position, minlength=len(change.tasks))
+        skill = np.bincount(change.position, skills, len(change.tasks))
+        return np.maximum(
+            np.interp(votes, AT_VOTES, MODELS_SAY), np.interp(skill, AT_SUMMED_SKILL, MODELS_SAY)
+        )
 
     def stands_in(self, ledger: Ledger, tasks: IntArray) -> BoolArray:
         """For ascending tasks that are short of answers: whether the models make up for that.

@@ -41,7 +41,9 @@ class Trust(NamedTuple):
     checks: Checks
 
 
-def informative(predictions: Predictions, from_people: FloatArray, has_crowd: bool) -> tuple[str, ...]:
+def informative(
+    predictions: Predictions, from_people: FloatArray, has_crowd: bool
+) -> tuple[str, ...]:
     """The models whose predictions, on tasks that people have seen, go with what they said."""
     found, probabilities = [], features.stated(predictions)
     for model, name in enumerate(predictions.models):

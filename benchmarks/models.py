@@ -2,6 +2,7 @@
 
     python -m benchmarks.models accuracy FOLDER   # all answers, and one answer a task
     python -m benchmarks.models expert FOLDER     # no crowd: expert labels saved at 95%
+    python -m benchmarks.models live FOLDER       # answers bought under the stopping rule
     python -m benchmarks.models simulated         # answers bought beside a calibrated model
 
 FOLDER has a folder for each set, with truth.csv and some of answers.csv, predictions.csv,
@@ -11,6 +12,7 @@ tasks.csv and features.npz.
 import io
 from contextlib import redirect_stderr
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -107,6 +109,22 @@ def expert(folder: Path, seeds: int, names: tuple[str, ...], content: bool) -> N
         right = np.array([100 * run.accuracy for run in runs])
         certified = f"{sum(run.certified for run in runs)} of {seeds}"
         show(name, saved.mean(), saved.min(), saved.max(), right.mean(), right.min(), certified)
+
+
+@main.command()
+@folder_argument
+@click.option("--seeds", default=3)
+def live(folder: Path, seeds: int) -> None:
+    show("Set", "Answers without", "accuracy", "Answers with", "accuracy", "claimed", "right")
+    for name in (*INDEPENDENT[1:], *FROM_THE_CROWD):
+        job = read_set(folder / name, content=False)
+        play = partial(replay, job.inputs.answers, job.truth, job.settings)
+        without = play()
+        runs = [play(seed=seed, predictions=job.inputs.predictions) for seed in range(seeds)]
+        shares = [(r.accuracy, r.decided_confidence or 0, r.decided_accuracy or 0) for r in runs]
+        answers = f"{np.mean([run.answers_used for run in runs]):,.0f}"
+        before = f"{without.answers_used:,}", 100 * without.accuracy
+        show(name, *before, answers, *100 * np.mean(shares, axis=0))
 
 
 @main.command()

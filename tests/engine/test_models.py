@@ -110,6 +110,22 @@ def test_an_expert_alone_teaches_how_sure_to_be():
     assert confidence.mean() == pytest.approx(right.mean(), abs=0.04)
 
 
+def test_a_small_budget_goes_where_the_model_is_in_doubt():
+    world = World(tasks=1_000)
+    answers = world.play(world.predictions(), answer_budget=300, min_answers=1).results().answers
+    stated = world.probabilities.max(axis=1)
+    assert answers[stated < 0.7].mean() > 4 * answers[stated > 0.95].mean() > 0
+
+
+def test_predictions_follow_labels_that_are_renamed_and_merged():
+    world = World(tasks=300, labels=4, skill=0.7)
+    project = loaded(world, world.answers(1) + world.predictions())
+    project.relabel({"l0": "zero", "l3": "l2"})
+    truth = np.array(["zero", "l1", "l2", "l2"])[world.truth]
+    assert (project.results().label == truth).mean() > 0.9
+    assert project.models()[0].accuracy == pytest.approx(0.93, abs=0.05)
+
+
 def test_the_order_of_arrival_does_not_matter():
     world = World(tasks=300, skill=0.75)
     facts = world.answers(2) + world.predictions() + world.predictions(world.calibrated(0.7), "b")

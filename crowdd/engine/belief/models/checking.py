@@ -19,6 +19,7 @@ MOST_FAULT = 0.1  # A group with a larger fault has no task closed by prediction
 # A fault is the share of a group's tasks on which the models are wrong whatever they say.
 _FAULTS = np.array([0, 0.15, 0.3, 0.5, 0.8])
 _CHANCE_OF_A_FAULT = 0.01
+_MISSED_ERRORS, _MISSED_AMONG = 3, 40
 
 
 def faults(checks: Checks, group: IntArray, n_groups: int) -> FloatArray:
@@ -32,6 +33,12 @@ def faults(checks: Checks, group: IntArray, n_groups: int) -> FloatArray:
     odds = np.exp(log_posterior - log_posterior.max(axis=0))
     expected: FloatArray = _FAULTS @ odds / odds.sum(axis=0)
     return expected
+
+
+def label_faults(checks: Checks, n_labels: int) -> FloatArray:
+    """Each label's own, plus the errors that so few checks of sure predictions could have missed."""
+    sure = np.count_nonzero(checks.before >= NEARLY_SURE)
+    return faults(checks, checks.label, n_labels) + _MISSED_ERRORS / (sure + _MISSED_AMONG)
 
 
 def stretch_faults(ledger: Ledger, checks: Checks) -> FloatArray:
@@ -49,7 +56,13 @@ def checked_labels(ledger: Ledger, checks: Checks) -> BoolArray:
     counts = np.bincount(checks.label[sure], minlength=len(thresholds))
     # With very many labels each has few tasks, and so little is lost if one is wrong.
     needed = min(CHECKS_PER_LABEL, SPOT_CHECK_SHARE * ledger.tasks.size / len(thresholds))
-    enough: BoolArray = (counts >= needed) & (counts.sum() >= CHECKS_IN_ALL)
+    # One vote against a sure model does not tell who erred, so most of those need a second.
+    disputed = sure & (checks.after < checks.before)
+    lone = ledger.votes.per_task.values[checks.tasks] == 1
+    unsettled = np.count_nonzero(disputed & lone & (ledger.tasks.verified.values[checks.tasks] < 0))
+    settled = np.count_nonzero(sure & ~lone)
+    is_clear = unsettled <= max(settled / 2, MOST_FAULT * counts.sum())
+    enough: BoolArray = (counts >= needed) & (counts.sum() >= CHECKS_IN_ALL) & is_clear
     return enough
 
 

@@ -68,7 +68,7 @@ class Fusion:
             shares,
             weights,
             skills,
-            checking.faults(checks, checks.label, len(shares)),
+            checking.label_faults(checks, len(shares)),
             checking.stretch_faults(ledger, checks),
             checking.checked_labels(ledger, checks),
             checking.spot_checked(ledger, np.arange(evidence.n_tasks)),

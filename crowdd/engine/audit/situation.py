@@ -60,7 +60,7 @@ def scores_by_votes(step: StepContext, tasks: IntArray, rows: IntArray) -> Float
     change = Change(read_only(tasks), votes, position)
     scores = step.strategies.rescore(step.beliefs.crowd, evidence, change)
     fusion = step.beliefs.fusion
-    return scores if fusion is None else fusion.apply(step.ledger, tasks, scores)
+    return scores if fusion is None else fusion.apply(step.ledger, tasks, scores, change)
 
 
 def vote_rows(ledger: Ledger, tasks: IntArray) -> IntArray:

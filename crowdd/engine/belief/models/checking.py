@@ -36,7 +36,7 @@ def faults(checks: Checks, group: IntArray, n_groups: int) -> FloatArray:
 
 
 def label_faults(checks: Checks, n_labels: int) -> FloatArray:
-    """Each label's own, plus the errors that so few checks of sure predictions could have missed."""
+    """Each label's own, plus the errors that so few checks of sure predictions could miss."""
     sure = np.count_nonzero(checks.before >= NEARLY_SURE)
     return faults(checks, checks.label, n_labels) + _MISSED_ERRORS / (sure + _MISSED_AMONG)
 

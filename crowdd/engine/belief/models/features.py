@@ -14,7 +14,7 @@ from crowdd.plugin import BoolArray, FloatArray, IntArray, Predictions
 # Up to this many labels, crowdd also learns which ones a model mixes up.
 FEW_LABELS = 32
 # Every weight has a standard normal prior, so a term's scale says how much it may come to count.
-_PER_LABEL_SCALE = 0.4
+_PER_LABEL_SCALE = 0.7
 _CURVES = 5
 _USUAL_WEIGHTS = (1.5, 0.7)
 

@@ -21,9 +21,6 @@ SIGNIFICANCE = 3.0  # A model counts once it agrees with people this many errors
 SIGNIFICANCE_WITHOUT_CROWD = 1.0  # There is then no better belief that a useless model could spoil.
 # The prior of a skill's log odds: the mean and spread of the crowd's, and a worker's own spread.
 USUAL_SKILL, CROWD_SPREAD, WORKER_SPREAD = 1.0, 0.7, 0.8
-# People do better where the models are sure. If that were ignored, their answers on doubtful tasks
-# would make them look poor, and their dissent from a sure model would be taken for a slip.
-USUAL_EASE, EASE_SPREAD = 2.5, 1.5
 HABIT_PRIOR = 5  # answers for each label
 _STEPS = 80
 _RULED_OUT = -1e3  # The log likelihood of a label that is not the task's truth.
@@ -90,7 +87,6 @@ class _Loss:
         n_labels, self._tasks = len(shares), np.unique(predictions.task)
         terms = features.terms_of(predictions, self._tasks, n_labels)
         votes, self._habit = _votes_on(self._tasks, evidence, n_labels)
-        self._ease = _ease(predictions, self._tasks, n_labels)[votes.task]
         truth, every = evidence.verified[self._tasks], np.arange(len(self._tasks))
         width = n_labels + 1
         of_terms, of_votes = terms.place * width + terms.label, votes.task * width + votes.label
@@ -116,18 +112,18 @@ class _Loss:
         self._transposed = self._terms.T
         self._usual = features.usual_weights(len(predictions.models), n_labels)
         self._n_workers = evidence.n_workers
-        self.size = self._n_weights + 2 + evidence.n_workers
+        self.size = self._n_weights + 1 + evidence.n_workers
 
     def __call__(self, parameters: FloatArray) -> tuple[float, FloatArray]:
-        odds = self._odds_of_knowing(parameters)
+        odds = np.exp(self._skill_log_odds(parameters))[self._worker]
         prior, posterior, log_likelihood = self._beliefs(parameters, odds)
         knew = posterior[self._vote_cell] * odds / (odds + self._habit)
-        by_vote = odds / (1 + odds) - knew
+        by_worker = np.bincount(self._worker, odds / (1 + odds) - knew, self._n_workers)
         gradient = np.concatenate(
             [
                 self._transposed @ (prior - posterior),
-                [CROWD_SPREAD * by_vote.sum(), EASE_SPREAD * by_vote @ self._ease],
-                WORKER_SPREAD * np.bincount(self._worker, by_vote, self._n_workers),
+                [CROWD_SPREAD * by_worker.sum()],
+                WORKER_SPREAD * by_worker,
             ]
         )
         loss = np.log1p(odds).sum() - log_likelihood + parameters @ parameters / 2
@@ -135,31 +131,21 @@ class _Loss:
 
     def trust(self, parameters: FloatArray) -> Trust:
         odds = np.exp(self._skill_log_odds(parameters))
-        prior, posterior, _ = self._beliefs(parameters, self._odds_of_knowing(parameters))
+        prior, posterior, _ = self._beliefs(parameters, odds[self._worker])
         top = np.lexsort((np.where(self._is_rest, 1, -prior), self._place))[self._starts]
         checks = Checks(self._tasks, self._label[top], prior[top], posterior[top])
-        return Trust(self._weights(parameters), odds / (1 + odds), checks)
-
-    def _weights(self, parameters: FloatArray) -> FloatArray:
-        return self._usual + parameters[: self._n_weights]
+        return Trust(self._usual + parameters[: self._n_weights], odds / (1 + odds), checks)
 
     def _skill_log_odds(self, parameters: FloatArray) -> FloatArray:
-        own = WORKER_SPREAD * np.append(parameters[self._n_weights + 2 :], 0)
+        own = WORKER_SPREAD * np.append(parameters[self._n_weights + 1 :], 0)
         log_odds: FloatArray = USUAL_SKILL + CROWD_SPREAD * parameters[self._n_weights] + own
         return log_odds.clip(-20, 20)
-
-    def _odds_of_knowing(self, parameters: FloatArray) -> FloatArray:
-        """(votes,)."""
-        slope = USUAL_EASE + EASE_SPREAD * parameters[self._n_weights + 1]
-        log_odds = self._skill_log_odds(parameters)[self._worker] + slope * self._ease
-        odds: FloatArray = np.exp(log_odds.clip(-20, 20))
-        return odds
 
     def _beliefs(
         self, parameters: FloatArray, odds: FloatArray
     ) -> tuple[FloatArray, FloatArray, float]:
         """(cells,) before and after people, and the log of how much likelier their votes are."""
-        scores = self._log_shares + self._terms @ self._weights(parameters)
+        scores = self._log_shares + self._terms @ (self._usual + parameters[: self._n_weights])
         by_votes = np.bincount(self._vote_cell, np.log1p(odds / self._habit), len(scores))
         prior, before = self._softmax(scores)
         posterior, after = self._softmax(scores + by_votes + self._by_truth)
@@ -170,17 +156,6 @@ class _Loss:
         odds = np.exp(scores - top[self._place])
         totals = np.add.reduceat(odds, self._starts)
         return odds / totals[self._place], float((top + np.log(totals)).sum())
-
-
-def _ease(predictions: Predictions, tasks: IntArray, n_labels: int) -> FloatArray:
-    """(tasks,): the largest mean probability that the models state for a label, less its mean."""
-    place = tasks.searchsorted(predictions.task)
-    cells, cell = np.unique(place * n_labels + predictions.label, return_inverse=True)
-    ease = np.zeros(len(tasks))
-    np.maximum.at(ease, cells // n_labels, np.bincount(cell, features.stated(predictions)))
-    ease /= np.bincount(place, features.starts(predictions))
-    centred: FloatArray = ease - ease.mean()
-    return centred
 
 
 def _votes_on(tasks: IntArray, evidence: Evidence, n_labels: int) -> tuple[Votes, FloatArray]:

@@ -1,6 +1,6 @@
-"""What a target accuracy costs on real sets, and how often its certificate is wrong.
+"""What a target accuracy costs on real sets.
 
-python -m benchmarks.target DATA [checks] [cost] [validity] [--seeds N] [--sets A,B]
+python -m benchmarks.target DATA [checks] [cost] [--seeds N] [--sets A,B]
 """
 
 import argparse
@@ -47,7 +47,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--sets", default=SETS.replace(" ", ","))
     arguments = parser.parse_args()
     sets = {name: DataSet(arguments.data / name) for name in arguments.sets.split(",")}

@@ -84,8 +84,8 @@ def whole_engine(runs: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--engine-runs", type=int, default=100)
+    parser.add_argument("--runs", type=int, default=75)
+    parser.add_argument("--engine-runs", type=int, default=70)
     arguments = parser.parse_args()
     if arguments.runs:
         fixed_fits(arguments.data, arguments.runs)

@@ -10,12 +10,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from crowdd.cli.certificate import describe_certificate
 from crowdd.cli.options import client_for, json_flag
 from crowdd.cli.terminal import notice, progress_bar, table, write_json, write_text
 from crowdd.errors import StoreError
+
+if TYPE_CHECKING:
+    from crowdd.simulation.demo import Outcome
 
 
 @click.command("demo")
@@ -30,18 +35,20 @@ from crowdd.errors import StoreError
 def command(seed: int, as_json: bool, redis_url: str | None) -> None:
     """Watch the real daemon work with a simulated crowd.
 
-    It runs a labeling project and a concept project, compares them with majority vote on the
-    same crowd, and leaves nothing behind.
+    It orders labels of a given accuracy from a crowd with spammers, and learns a concept. It
+    compares both with majority vote on the same crowd, shows who was benched and the
+    certificate, and leaves nothing behind.
     """
     from crowdd.simulation import demo
 
     parts = {
-        f"Labeling {demo.PHOTOS} photos with {demo.WORKERS} simulated workers": demo.labeling_demo,
+        f"Ordering {demo.PHOTOS} photos labeled at least {demo.TARGET:.0%} right, from "
+        f"{demo.WORKERS} simulated workers and a simulated expert": demo.labeling_demo,
         f"Learning a recipe of {len(demo.RECIPE)} features from {demo.EXPERTS} simulated experts": (
             demo.concept_demo
         ),
     }
-    scores = []
+    outcomes = []
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the servers are stopped
     with ExitStack() as stack:
         url = redis_url or stack.enter_context(_scratch_redis())
@@ -53,17 +60,35 @@ def command(seed: int, as_json: bool, redis_url: str | None) -> None:
             notice(f"{title}...")
             try:
                 with progress_bar("asking") as progress:
-                    scores += run(client, name, seed, progress)
+                    outcomes.append(run(client, name, seed, progress))
             finally:
                 with suppress(StoreError):
                     client.delete(name)
+    scores, order = [score for each in outcomes for score in each.scores], outcomes[0]
     if as_json:
-        write_json([score._asdict() for score in scores])
+        records = [score._asdict() for score in scores]
+        records[len(order.scores) - 1].update(
+            spammers=order.spammers, benched=order.benched, certificate=order.certificate
+        )
+        write_json(records)
         return
     rows = [(*score[:-1], f"{score.accuracy:.1%}") for score in scores]
     write_text("\n" + table(["project", "method", "answers", "verifications", "accuracy"], rows))
-    notice("\nA concept's accuracy is the share of its features that are set right.")
-    notice("Next, try your own answers: crowdd report answers.csv -o report.html")
+    write_text("\nA concept's accuracy is the share of its features that are set right.")
+    write_text(_describe_order(order))
+    notice("\nNext, try your own answers: crowdd report answers.csv -o report.html")
+
+
+def _describe_order(order: "Outcome") -> str:
+    lines = [
+        f"\nThe crowd is simulated. Workers {', '.join(order.spammers)} only guess, which crowdd "
+        f"was not told. It benched {'these:' if order.benched else 'no one.'}"
+    ]
+    lines += [f"  Worker {each.worker}: {each.evidence}" for each in order.benched]
+    if order.certificate is None:
+        return "\n".join([*lines, "\nThe photos' labels were not certified."])
+    rows = describe_certificate(order.certificate)
+    return "\n".join([*lines, "\nThe certificate for the photos:", table([], rows)])
 
 
 @contextmanager

@@ -146,6 +146,9 @@ def test_the_demo_ends_by_itself_ahead_of_majority_vote(with_server, tmp_path):
     ours, theirs = scores["labeling", "crowdd"], scores["labeling", "majority vote of 7"]
     assert ours["answers"] < theirs["answers"]
     assert ours["accuracy"] > scores["labeling", "majority vote of 3"]["accuracy"]
+    order = scores["labeling", "crowdd, verified"]
+    assert order["certificate"]["target"] == 0.95
+    assert {each["worker"] for each in order["benched"]} & set(order["spammers"])
     assert scores["concept", "crowdd"]["answers"] > 0
     assert with_server or "fakeredis" in done.stderr
 

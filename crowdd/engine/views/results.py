@@ -19,7 +19,8 @@ class Results:
     calibrated says whether a random audit has checked the confidence. If not, it is the model's
     own. recommendation and its probability are for concept projects. at_chance says that the
     answers agree no more than guesses would. certified says that these labels are exactly those
-    of the project's last certificate.
+    of the project's last certificate. Under a target, room is the most further answers that the
+    plan has for each task now, which is 0 for an open task that waits for the plan.
     """
 
     labels: tuple[str, ...]
@@ -35,6 +36,7 @@ class Results:
     probability: float | None
     at_chance: bool = False
     certified: bool = False
+    room: IntArray | None = None
 
 
 def results_of(step: StepContext, goal: Goal) -> Results:
@@ -58,4 +60,12 @@ def results_of(step: StepContext, goal: Goal) -> Results:
         probability=choice.probability if choice else None,
         at_chance=step.beliefs.at_chance,
         certified=step.ledger.order.active and standing_of(step.ledger).certified,
+        room=_room(step, tasks) if step.ledger.order.active else None,
     )
+
+
+def _room(step: StepContext, tasks: IntArray) -> IntArray:
+    ledger = step.ledger
+    _, most = ledger.decisions.answer_bounds(tasks)
+    left = np.maximum(most - ledger.votes.per_task.values[tasks], 0)
+    return np.where(ledger.order.fixed_labels(tasks) < 0, left, 0)

@@ -323,6 +323,30 @@ def test_two_questions_a_reused_id_a_reviewer_and_a_legacy_token(
     assert overlaps == {agreed: 1, disputed: 1, lone: 3, last: 1}
 
 
+def test_a_target_ends_on_a_certificate(make_site, owner, annotators, crowdd):
+    crowd, site = Crowd(seed=1), make_site({"pet": QUESTION.labels}, 20)
+    truths, answers = dict(zip(site.task_ids, crowd.truths, strict=False)), 0
+    flags = "--once", "--write", "--target", 0.8, "--reviewer", owner.email
+    for _ in range(40):
+        if "Certified: at least 80% of 20 labels" in (output := site.run("sync", *flags)):
+            break
+        tab = site.tabs().get("crowdd: to verify")
+        for task in site.tasks(view=tab).values() if tab else ():
+            assert [(p["result"], p["score"]) for p in task["predictions"]] == [([], 0)]
+            owner.answer(task["id"], pet=truths[task["id"]])
+        for number, each in enumerate(annotators[:2]):
+            while task := each.next_task(site.id):
+                each.answer(task["id"], pet=crowd.answers[task["data"]["n"]][number])
+                answers += 1
+    proof = crowdd.certificate(f"label-studio-{site.id}-pet")
+    assert proof.digest in output
+    written = {str(n): choice_in(task["predictions"][0]) for n, task in site.tasks().items()}
+    assert written == {row.task: row.label for row in proof.labels}
+    assert site.tasks(view=site.tabs()["crowdd: to verify"]) == {}
+    assert not annotators[-1].next_task(site.id)
+    print(f"\n{answers} answers and {proof.verified} checks for a certificate")
+
+
 def test_other_models_count_and_crowdds_own_predictions_do_not(
     make_site, owner, annotators, crowdd
 ):

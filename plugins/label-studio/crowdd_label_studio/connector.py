@@ -3,13 +3,14 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
 from crowdd import InputError, Settings, StoreError
 from crowdd_label_studio import report
-from crowdd_label_studio.api import Api, UnavailableError
+from crowdd_label_studio.api import Api, LabelStudioError, UnavailableError
 from crowdd_label_studio.daemon import Daemon
 from crowdd_label_studio.mirror import Mirror
 from crowdd_label_studio.projects import QuestionProject, project_name, settings_for
@@ -50,6 +51,7 @@ class Connector:
         self._tolerance = math.inf  # that the plan was made with
         self._told_at = -math.inf
         self._said: list[str] = []
+        self._emails: dict[str, str] = {}
 
     def close(self) -> None:
         self._state.close()
@@ -127,6 +129,9 @@ class Connector:
                 )
             )
             notice(f'Question "{question.name}" is the crowdd project {name}.')
+        is_ordered = any(each.settings.target_accuracy for each in opened)
+        if is_ordered and not (options.write and self._reviewers):
+            notice("A target needs an expert's checks: give --write and --reviewer EMAIL.")
         if others:
             notice(f"Left alone: {', '.join(others)}.")
         notice("Reading every task, which can take minutes in a large project.")
@@ -140,6 +145,12 @@ class Connector:
                 raise InputError(f"--reviewer: Label Studio has no user with the email {email!r}")
         return {users[email.lower()] for email in emails}
 
+    def _email_of(self, worker: str) -> str:
+        if worker not in self._emails:
+            with suppress(LabelStudioError):  # A report is not worth stopping for.
+                self._emails = {str(user.id): user.email for user in self._api.users()}
+        return self._emails.setdefault(worker, "an unknown user")
+
     def _start_over(self) -> None:
         """Trust nothing in memory: either side may have lost or missed something."""
         self._state.rollback()
@@ -148,7 +159,9 @@ class Connector:
         self._projects = []
 
     def _report(self, with_hindsight: bool) -> None:
-        lines = [report.standing(project) for project in self._projects]
+        lines = []
+        for project in self._projects:
+            lines += [report.standing(project), *report.details(project, self._email_of)]
         if not self._options.write:
             lines += report.would_do(self._project, self._mirror.tasks, self._plan)
         if lines != self._said:

@@ -53,6 +53,12 @@ def _which_project(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--once", is_flag=True, help="Catch up, and end.")
 @click.option("--config", type=_FILE, help="Settings of the crowdd projects, as TOML.")
 @click.option(
+    "--target",
+    type=float,
+    metavar="SHARE",
+    help="Go on until this share of the labels, such as 0.95, is proved right. Needs a reviewer.",
+)
+@click.option(
     "--reviewer",
     "reviewers",
     multiple=True,
@@ -92,6 +98,7 @@ def sync(
     token_file: Path | None,
     once: bool,
     config: Path | None,
+    target: float | None,
     interval: float,
     redis_url: str | None,
     **rest: Any,
@@ -106,7 +113,10 @@ def sync(
     from crowdd_label_studio.daemon import Daemon
     from crowdd_label_studio.projects import read_settings
 
-    options = Options(settings=read_settings(config) if config else {}, **rest)
+    settings = read_settings(config) if config else {}
+    if target is not None:
+        settings["target_accuracy"] = target
+    options = Options(settings=settings, **rest)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         closing(Api(*_address(url, project), _token(token_file))) as api,

@@ -5,6 +5,7 @@ import re
 import secrets
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from crowdd_label_studio.questions import Question
 from crowdd_label_studio.records import Task
 from crowdd_label_studio.state import Shelf, State
 from crowdd_label_studio.terminal import notice
-from crowdd_label_studio.verdicts import Verdict, verdicts_of
+from crowdd_label_studio.verdicts import Verdict, choices_for, verdicts_of
 
 # For a new project. crowdd's own default buys a better label than the usual fixed overlaps give,
 # at nearly their price; people who come from one expect its accuracy for less.
@@ -57,6 +58,10 @@ def project_name(prefix: str, question: Question) -> str:
     return f"{plain[: _NAME_LENGTH - 7]}-{digest}"
 
 
+def _has_target(values: Mapping[str, Any]) -> bool:
+    return values.get("target_accuracy") is not None
+
+
 class QuestionProject:
     """Creates the project, or takes it up again with the given settings on top.
 
@@ -83,9 +88,11 @@ class QuestionProject:
             state, f"unsent {name}", list[events.Inbound]
         )
         self._requests: Shelf[bool] = Shelf(state, f"requests {name}", bool)
+        self.benched: list[events.WorkerBenched] = []
+        self.certificate: events.Certificate | None = None
         self._judged: object = None
         if name not in self._client.projects():
-            self._client.create(name, DEFAULTS | values)
+            self._client.create(name, values if _has_target(values) else DEFAULTS | values)
         self._take_up(values)
         self._with_models = self._choose_models(with_models)
 
@@ -134,9 +141,18 @@ class QuestionProject:
             self._requests.items,
         )
         self._judged = (counts, self.settings)
-        statuses = zip(results.tasks, results.status, strict=True)
-        self._report_idle_worker([task for task, status in statuses if status == "open"])
+        workers = self._client.workers(self.name) if self.status.benched else []
+        self.benched = [each.benching for each in workers if each.benched and each.benching]
+        self.certificate = self._client.certificate(self.name) if results.certified else None
+        is_asked = [status == "open" for status in results.status]
+        if results.room is not None:
+            is_asked = ((results.room > 0) & is_asked).tolist()
+        self._report_idle_worker(list(compress(results.tasks, is_asked)))
         return True
+
+    def labels_without_choice(self) -> list[str]:
+        choices = choices_for(self.question, self.settings)
+        return [label for label in self.settings.labels if label not in choices]
 
     def _take_up(self, values: dict[str, Any]) -> None:
         status = self._client.status(self.name)
@@ -151,8 +167,18 @@ class QuestionProject:
                 f"rebuilt from Label Studio with `crowdd project delete {self.name}`"
             )
         self.settings = self._client.settings(self.name)
-        labels = list(dict.fromkeys([*self.settings.labels, *self.question.labels]))
+        renamed = self.settings.renamed_labels
+        current = [renamed.get(label, label) for label in self.question.labels]
+        labels = list(dict.fromkeys([*self.settings.labels, *current]))
         changes = {**values, "labels": labels, "dispatch": None}
+        if thresholds := values.get("confidence_by_label"):
+            # Merged labels get the strictest of their thresholds, which is the last here.
+            ascending = sorted(thresholds.items(), key=lambda pair: pair[1])
+            changes["confidence_by_label"] = {renamed.get(k, k): v for k, v in ascending}
+        is_first_order = _has_target(values) and self.settings.target_accuracy is None
+        if is_first_order and self.settings.confidence == DEFAULTS["confidence"]:
+            # The connector's own threshold would keep the plan from choosing the answers.
+            changes.setdefault("confidence", None)
         if self.settings.changed(changes) != self.settings:
             self.settings = self._client.configure(self.name, changes)
         self._send()
@@ -197,6 +223,8 @@ class QuestionProject:
         idle = next(had, set())
         while idle and (workers := next(had, None)) is not None:
             idle &= workers
+        # A benched worker is turned away before crowdd looks for work.
+        idle -= {each.worker for each in self.benched}
         if idle:
             # With this id, the reply cannot set off another request.
             state = f"{self.status.workers}-{self.status.spent}-{self.status.open}"

@@ -1,6 +1,7 @@
 """What the connector says about a project: how it stands, and what crowdd would do and save."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from crowdd import LocalProject, events
 from crowdd_label_studio.projects import QuestionProject
@@ -23,6 +24,46 @@ def standing(project: QuestionProject) -> str:
     return line
 
 
+def details(project: QuestionProject, email_of: Callable[[str], str]) -> Iterator[str]:
+    """The lines under a project's standing."""
+    for label in project.labels_without_choice():
+        yield (
+            f'  The label "{label}" merges several choices and is none itself, so predictions '
+            "leave it out. Add it to the labeling config, or use `crowdd export`."
+        )
+    for each in project.benched:
+        yield f"  Benched: {email_of(each.worker)} (worker {each.worker}). {each.evidence}"
+    if project.benched:
+        yield "  Label Studio still serves benched people: ask them to stop, or end their access."
+    yield from _order(project)
+
+
+def _order(project: QuestionProject) -> Iterator[str]:
+    if (target := project.status.target) is None:
+        return
+    terms = f"at a risk of {_percent(target.risk)}, assuming that {target.assumption}"
+    if proof := project.certificate:
+        yield (
+            f"  Certified: at least {_percent(proof.target)} of {counted(proof.tasks, 'label')} "
+            f"are right, {terms}."
+        )
+        yield f"  SHA-256 {proof.digest}; `crowdd certificate {project.name}` has the evidence."
+        return
+    # Rounding up would claim more than is proved.
+    proved = math.floor(target.proved * 1000 + 1e-9) / 1000
+    line = f"  Target {_percent(target.accuracy)}, not certified: {proved:.1%} is proved, {terms}."
+    if target.answers_to_finish is not None and target.checks_to_finish is not None:
+        line += (
+            f" About {counted(target.answers_to_finish, 'answer')} and "
+            f"{counted(target.checks_to_finish, 'check')} are left."
+        )
+    yield line
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.10g}%"
+
+
 def would_do(project: Project, tasks: Mapping[int, Task], plan: Plan) -> Iterator[str]:
     closed = reopened = saved = 0
     for task_id, change in plan.overlaps.items():
@@ -41,6 +82,8 @@ def would_do(project: Project, tasks: Mapping[int, Task], plan: Plan) -> Iterato
 
 def hindsight(projects: Sequence[QuestionProject]) -> Iterator[str]:
     """Replay the answers so far, each task's in their order, and take only those asked for."""
+    if any(project.settings.target_accuracy for project in projects):
+        return  # A plan turns on checks that no one has made.
     histories = [
         {task: sorted(f.votes.items(), key=lambda v: v[1].time) for task, f in p.told.items.items()}
         for p in projects

@@ -35,7 +35,8 @@ def verdicts_of(
     rule, budget = settings.stopping, summary.answer_budget
     may_ask = not settings.paused and (budget is None or summary.spent < budget)
     columns = (results.label, results.confidence.tolist(), results.answers.tolist(), results.status)
-    verdicts = {}
+    rooms = {} if results.room is None else dict(zip(results.tasks, results.room, strict=True))
+    choices, verdicts = choices_for(question, settings), {}
     for task, label, confidence, votes, status in zip(results.tasks, *columns, strict=True):
         if task not in facts:
             continue
@@ -45,11 +46,30 @@ def verdicts_of(
         # Where a model has spoken, only a minimum that the user set holds.
         least = (settings.min_answers or 0) if facts[task].guesses else rule.min_answers
         wanted = max(least - votes, 1) if may_ask and (status == "open" or is_short) else 0
+        if task in rooms:
+            # Under a target the plan says how many answers a task may get, and it may say none.
+            wanted = int(wanted > 0 and rooms[task] > 0 and not results.certified)
         # Not the prior: each refit moves that, and would rewrite every task that has no answer.
-        is_known = votes or status in ("decided", "verified")
-        shown, score = (label, confidence) if is_known else (None, 0.0)
-        verdicts[task] = Verdict(question, shown, score, wanted, task in requested)
+        is_known = votes or status in ("decided", "verified") or results.certified
+        shown, score = (choices.get(label), confidence) if is_known else (None, 0.0)
+        to_verify = task in requested and not results.certified
+        verdicts[task] = Verdict(question, shown, score, wanted, to_verify)
     return verdicts
+
+
+def choices_for(question: Question, settings: Settings) -> dict[str, str]:
+    """Label Studio's choice for each of crowdd's labels, which may have been renamed.
+
+    A label into which several choices were merged under a new name has none.
+    """
+    choices = {}
+    for label in settings.labels:
+        former = [each for each in question.labels if settings.renamed_labels.get(each) == label]
+        if label in question.labels or not former:
+            choices[label] = label
+        elif len(former) == 1:
+            choices[label] = former[0]
+    return choices
 
 
 def overlap_change(task: Task, wanted: int) -> Overlap | None:
@@ -67,11 +87,14 @@ def overlap_change(task: Task, wanted: int) -> Overlap | None:
 
 def prediction_for(task: Task, verdicts: Sequence[Verdict]) -> dict[str, Any]:
     """The consensus, scored by its least certain question, which sets its place in the queue."""
+    if any(each.to_verify for each in verdicts):
+        # A reviewer who saw the label would lean to it, and the score would give an audit away.
+        return {"task": task.id, "result": [], "score": 0.0, "model_version": TO_VERIFY}
     return {
         "task": task.id,
         "result": [each.question.region(each.label) for each in verdicts if each.label],
         "score": round(min(each.confidence for each in verdicts), 4),
-        "model_version": TO_VERIFY if any(each.to_verify for each in verdicts) else CONSENSUS,
+        "model_version": CONSENSUS,
     }
 
 

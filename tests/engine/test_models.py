@@ -60,6 +60,14 @@ def test_sure_but_useless_models_change_nothing(per_task):
     assert beside.status == without.status
 
 
+@pytest.mark.parametrize(("labels", "model"), [(2, 0.7), (3, 0.6), (3, 0.8)])
+def test_a_weak_model_does_not_overrule_good_workers_who_answer_alone(labels, model):
+    world = World(tasks=800, labels=labels, model=model)
+    answers = world.answers(1)
+    without, beside = (loaded(world, facts) for facts in (answers, answers + world.predictions()))
+    assert world.right(beside).mean() > world.right(without).mean() - 0.01
+
+
 def test_copies_of_a_model_count_once():
     world = World(tasks=600, model=0.75, skill=0.8)
     answers = world.answers(2)

@@ -30,6 +30,9 @@ CELLS_AT_ONCE = 200_000
 # Models and people err on the same hard tasks, and in the end people say what the labels mean. So
 # the models' say falls as a task's votes, and the summed skills of their workers, both grow.
 MODELS_SAY, AT_VOTES, AT_SUMMED_SKILL = (1.0, 0.15), (3, 5), (2, 3)
+# Beside models of this skill, a lone vote has at least this share of the weight of its worker's
+# skill. Their errors are not independent, so a belief that needed this is then tempered.
+MODELS_SKILL, LONE_VOTE_SHARE, LONE_VOTE_TEMPERING = (0.45, 0.85), (0.9, 0.6), 0.8
 UNTESTED_LEAN = 0.05  # An untested model orders the labels of a task that no one has seen.
 
 
@@ -42,6 +45,7 @@ class Fusion:
     shares: FloatArray  # (labels,): what the backend believes of a task without votes
     weights: FloatArray
     skills: FloatArray  # (workers + 1,)
+    lone_vote_share: float
     label_faults: FloatArray  # (labels,)
     stretch_faults: FloatArray
     checked_labels: BoolArray  # (labels,)
@@ -60,14 +64,16 @@ class Fusion:
         trusted = informative(predictions, crowd.probabilities, ledger.votes.count > 0)
         if not trusted:
             none = np.empty(0)
-            return cls(learned, (), shares, none, none, none, none, none > 0, none > 0)
+            return cls(learned, (), shares, none, none, 0.0, none, none, none > 0, none > 0)
         weights, skills, checks = fit_trust(features.only(predictions, trusted), evidence, shares)
+        models_skill = (checks.before.mean() * len(shares) - 1) / (len(shares) - 1)
         return cls(
             learned,
             trusted,
             shares,
             weights,
             skills,
+            float(np.interp(models_skill, MODELS_SKILL, LONE_VOTE_SHARE)),
             checking.label_faults(checks, len(shares)),
             checking.stretch_faults(ledger, checks),
             checking.checked_labels(ledger, checks),
@@ -102,16 +108,18 @@ class Fusion:
         covered, prior = self._prior(predictions)
         if len(covered):
             place = tasks.searchsorted(covered)
-            say = self.say(change or change_of(ledger, tasks))[place, None]
-            odds[place] = crowd[place] * (prior / self.shares) ** say
+            change = change or change_of(ledger, tasks)
+            odds[place] = crowd[place] * (prior / self.shares) ** self.say(change)[place, None]
+            self._weigh_lone_votes(odds, crowd, change, place)
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
 
     def say(self, change: Change) -> FloatArray:
         """(tasks,): the share of their weight that the models have beside these votes."""
-        skills = self.skills[np.minimum(change.votes.worker, len(self.skills) - 1)]
         votes = np.bincount(change.position, minlength=len(change.tasks))
-        skill = np.bincount(change.position, skills, len(change.tasks))
+        skill = np.bincount(
+            change.position, self._skills_of(change.votes.worker), len(change.tasks)
+        )
         return np.maximum(
             np.interp(votes, AT_VOTES, MODELS_SAY), np.interp(skill, AT_SUMMED_SKILL, MODELS_SAY)
         )
@@ -152,6 +160,27 @@ class Fusion:
     @classmethod
     def restore(cls, state: Mapping[str, Any]) -> Self:
         return cls(**{**state, "trusted": tuple(state["trusted"])})
+
+    def _skills_of(self, workers: IntArray) -> FloatArray:
+        return self.skills[np.minimum(workers, len(self.skills) - 1)]
+
+    def _weigh_lone_votes(
+        self, odds: FloatArray, crowd: FloatArray, change: Change, covered: IntArray
+    ) -> None:
+        """A backend has nothing to check a lone vote against, and so gives it little weight.
+
+        A weak model would then overrule a good worker, although the two together show who is good.
+        """
+        votes = np.zeros(len(odds), np.int64)
+        votes[covered] = np.bincount(change.position, minlength=len(odds))[covered]
+        lone = votes[change.position] == 1
+        row, label = change.position[lone], change.votes.label[lone]
+        skill, share = self._skills_of(change.votes.worker[lone]), self.shares[label]
+        believed = crowd[row, label].clip(1e-9, 1 - 1e-9)
+        given = np.log(believed / (1 - believed) * (1 - share) / share)
+        lacking = self.lone_vote_share * np.log1p(skill / (1 - skill) / share) - given
+        odds[row, label] *= np.exp(lacking.clip(0))
+        odds[row] **= np.interp(lacking, (0, 1), (1, LONE_VOTE_TEMPERING))[:, None]
 
     def _prior(self, predictions: Predictions) -> tuple[IntArray, FloatArray]:
         """The tasks that a trusted model speaks of, and their (tasks, labels) by models alone."""

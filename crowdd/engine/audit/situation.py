@@ -19,6 +19,7 @@ from crowdd.plugin import Change, FloatArray, IntArray
 # about the others as so many random checks. Each later round leaves it this share of its weight,
 # because the model has learnt since.
 _TARGETED_ROUND_WORTH, _TARGETED_ROUND_DECAY = 40, 0.4
+_CHECKS_PER_ROOT_TASK = 4
 
 
 def askable(ledger: Ledger) -> IntArray:
@@ -104,12 +105,13 @@ def request_round(
 def request_pilot(step: StepContext, among: IntArray, pilots: int = 1) -> bool:
     """Check some of these tasks at random, unless most of a pilot has been had. Returns whether."""
     ledger = step.ledger
+    tasks_in_order, so_far = standing_of(ledger).tasks, learning(ledger)
+    if not ledger.votes.count:
+        # Models alone have few weights to learn, so their pilot soon stops growing.
+        most = int(_CHECKS_PER_ROOT_TASK * tasks_in_order**0.5)
+        so_far = so_far._replace(checked=min(so_far.checked, most))
     size = pilot_size(
-        standing_of(ledger).tasks,
-        pilots,
-        learning(ledger),
-        error_limit(ledger),
-        ledger.verifications_left,
+        tasks_in_order, pilots, so_far, error_limit(ledger), ledger.verifications_left
     )
     had = sum(len(each.tasks) for each in ledger.order.state.rounds if each.at_random)
     if had >= size * 0.75 or not len(among):

@@ -90,17 +90,19 @@ def terms_of(predictions: Predictions, tasks: IntArray, n_labels: int) -> Terms:
     mild = np.log((probability + large) / (rest + large)) / 2 * ~is_bare
     straight = (probability - rest) * ~is_bare
     on_top, by_label = (place[top], label[top]), first[top] + _CURVES + 2 * label[top]
+    # With many labels each has few checks, which would mostly teach noise.
+    scale = _PER_LABEL_SCALE * min(1, FEW_LABELS / n_labels) ** 0.4
     parts = [
         (place, label, first, steep),
         (place, label, first + 1, mild),
         (place, label, first + 2, straight),
         (*on_top, first[top] + 3 + is_bare[top], np.where(is_bare[top], 2, 0.5)),
         # A model may be better with some labels than with others.
-        (*on_top, by_label, np.full(len(top), _PER_LABEL_SCALE)),
+        (*on_top, by_label, np.full(len(top), scale)),
         (
             *on_top,
             by_label + 1,
-            _PER_LABEL_SCALE / 2 * mild[top] / (1 + math.log(n_labels - 1) / 2),
+            scale / 2 * mild[top] / (1 + math.log(n_labels - 1) / 2),
         ),
     ]
     if n_labels <= FEW_LABELS:

@@ -132,6 +132,13 @@ def _model_names(column: Column | None, default: str, table: Table) -> Column:
         raise InputError(
             f"{table.source} names {len(model.values):,} models, and the limit is {limits.MODELS}"
         )
+    spellings: dict[str, str] = {}
+    for name in model.values:
+        if (first := spellings.setdefault(labeling.folded(name).rstrip("."), name)) != name:
+            raise InputError(
+                f"{place(name)}: the models {quoted(first)} and {quoted(name)} look alike; "
+                "spell them the same, or give them names that differ more"
+            )
     return model
 
 

@@ -63,6 +63,7 @@ def test_a_class_that_no_worker_chose_is_added_with_a_notice(read):
         (LONG + "a,m,cat,0.9\na,m,dog,0.9\n", "sum to 1.8"),
         (LONG + "a,m,cat,0.9\na,m,dog,\n", "in some rows, and none in others"),
         (LONG + "a,,cat,0.9\n", "row 2: the row names no model"),
+        (LONG + "a,m,cat,0.9\na,M,dog,0.1\n", "look alike"),
         (LONG, "holds no prediction"),
         ("task,cat,dog\na,0.5,0.5\nb,0.4\n", "row 3: .* sum to 0.4"),
         ("task,cat,dog\na,0.5,0.5\nb,0.4,oops\n", '"oops" under "dog"'),

@@ -11,13 +11,20 @@ from crowdd import limits
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files import labels as labeling
 from crowdd.files.cells import cell_text, parsed
-from crowdd.files.fields import GOLD, LABEL, TASK, Role, is_named
+from crowdd.files.fields import GOLD, LABEL, TASK, WORKER, Role, is_named
 from crowdd.files.table import Column, Table
 from crowdd.files.text import NUMBER, tidy
 from crowdd.plugin import FloatArray
 
 MODEL = Role("model", ("modelname", "modelid", "modelversion"))
-PREDICTED = Role("label", ("prediction", "predicted", "predictedlabel", "pred"), *LABEL.tiers[1:])
+_MODELS_OTHER_NAMES = ("llm", "classifier", "system", "source", *WORKER.names)
+_SAID = ("predicted", "pred", "model", "llm")
+# Beside a column that is named as the model's, one called label holds the truth.
+PREDICTED = Role(
+    "prediction",
+    (*_SAID[:2], "ypred", *(who + what for who in _SAID for what in ("label", "class", "answer"))),
+    *LABEL.tiers,
+)
 PROBABILITY = Role("probability", ("confidence", "prob", "proba", "conf"), ("score", "p"))
 NAMES = frozenset(
     (*TASK.names, *MODEL.names, *PREDICTED.names, *PROBABILITY.names, "probabilities")
@@ -52,7 +59,7 @@ def layout_of(table: Table, labels: Sequence[str], task_columns: Sequence[str]) 
         task = table.key or TASK.find(table)
     if task is None:
         raise InputError(f"{table.source} has no task column; {_FORMS}. It has: {_names(named)}")
-    model = MODEL.find(table)
+    model = MODEL.find(table) or _telling_models_apart(table, task)
     rest = [each for each in named if each not in (task, model) and not is_named(each, GOLD)]
     numeric = [each for each in rest if _holds_numbers(each)]
     prefixed = {c.name[found.end() :]: c for c in numeric if (found := _PREFIX.match(c.name))}
@@ -82,6 +89,12 @@ def layout_of(table: Table, labels: Sequence[str], task_columns: Sequence[str]) 
             "call that column probability, or else remove it"
         )
     return Layout(task, model, label, probability, {})
+
+
+def _telling_models_apart(table: Table, task: Column) -> Column | None:
+    """Without it, one model's predictions would replace another's."""
+    found = (column for column in table.columns if is_named(column, _MODELS_OTHER_NAMES))
+    return next((column for column in found if column.varies_within(task)), None)
 
 
 def _spread(column: Column, table: Table) -> list[Column]:

@@ -74,7 +74,8 @@ def read_predictions(
     predictions = _gathered(table, task, model, said, len(labels), bool(layout.by_label), notices)
     unanswered = len(set(task.values).difference(tasks)) if tasks else 0
     summary = (
-        f"{table.source}: {rows.used(table.unit)}: predictions by {one_of(model.values, 6)} on "
+        f"{table.source}{_where(layout)}: {rows.used(table.unit)}: predictions by "
+        f"{one_of(model.values, 6)} on "
         f"{counted(len(task.values), 'task')}"
         f"{f', {unanswered:,} with no answer' if unanswered else ''}.{rows.reasons()}"
     )
@@ -95,6 +96,14 @@ def with_ids(predictions: Sequence[Prediction]) -> Iterator[Prediction]:
         stated = sorted((each.probabilities or {}).items()), each.label, each.confidence
         event_id = content_id("prediction", each.task, each.model, *stated)
         yield msgspec.structs.replace(each, id=event_id)
+
+
+def _where(layout: Layout) -> str:
+    parts = zip(("task", "model", "label", "probability"), layout[:4], strict=True)
+    found = [f"{part} in {quoted(column.name)}" for part, column in parts if column]
+    if layout.by_label:
+        found.append(f"probabilities in {one_of((c.name for c in layout.by_label.values()), 8)}")
+    return f" ({', '.join(found)})"
 
 
 def _taken(layout: Layout, take: Callable[[Column], Column]) -> Layout:

@@ -88,3 +88,16 @@ def test_frames_keep_the_types_of_tasks_that_only_a_model_has_seen(library):
         assert (list(labels["task"]), list(labels["label"])) == ([*range(60)], truth)
     [accuracy] = crowdd.Aggregation(answers, predictions=said).models()["accuracy"]
     assert accuracy > 0.9
+
+
+@pytest.mark.parametrize("name", ["prediction", "Predicted class", "y_pred", "llm_label"])
+def test_the_truth_beside_a_prediction_is_not_taken_for_it(read, name):
+    found = read(f"task,label,{name},confidence\na,cat,dog,0.75\n")
+    assert found.predictions == [Prediction("a", "m", label="dog", confidence=0.75)]
+    assert f'label in "{name}"' in found.summary
+
+
+@pytest.mark.parametrize("name", ["llm", "classifier", "annotator"])
+def test_models_under_another_heading_do_not_replace_each_other(read, name):
+    found = read(f"task,{name},label\na,big,cat\na,small,dog\n")
+    assert [(p.model, p.label) for p in found.predictions] == [("big", "cat"), ("small", "dog")]

@@ -15,7 +15,11 @@ from crowdd.files.text import NUMBER, tidy
 _PLAIN_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
 _GAPS = ("na", "n/a", "nan", "none", "null", "#n/a")
-_MAYBE_GAPS = (*_GAPS, "<na>", "nil", "missing", "-", "--", "?", "skip", "skipped", "abstain")
+_MAYBE_GAPS = (
+    *_GAPS,
+    *("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "?", ".", "..", "\\n", "<na>", "n.a."),
+    *("nil", "undefined", "missing", "blank", "(blank)", "no answer", "skip", "skipped", "abstain"),
+)
 _GAP_NUMBERS = ("-1", "-9", "-99", "-100", "-999", "99", "999")
 LEVEL_SEPARATOR = " / "  # between the levels of a label from a taxonomy
 _WRAPPERS = ("choices", "label", "rating", "number", "taxonomy")
@@ -65,7 +69,7 @@ def not_single(values: Iterable[str], separator: str | None = None) -> dict[str,
     # In "cat,dog" and "dog,owl", a part that comes first and also later is a label of its own.
     movable = {parts[0] for parts in lists.values() if parts}
     movable &= {part for parts in lists.values() for part in parts[1:]}
-    found = {}
+    found = dict.fromkeys(_in_several_orders(keys), "several choices")
     for value in keys:
         text = tidy(value)
         # Prose has a space after its comma, so without one a single known part is enough.
@@ -84,6 +88,19 @@ def not_single(values: Iterable[str], separator: str | None = None) -> dict[str,
                 if len(parts) > 1 and sum(part in alone for part in parts if part) >= needed:
                     found[value] = "several choices"
     return found
+
+
+def _in_several_orders(keys: Mapping[str, str]) -> list[str]:
+    """Such as "cat dog" and "dog cat", where cat and dog are also labels by themselves."""
+    alone = set(keys.values())
+    orders: defaultdict[tuple[str, ...], dict[str, tuple[str, ...]]] = defaultdict(dict)
+    for value, key in keys.items():
+        parts = tuple(re.split(r" ?[+&/] ?" if re.search("[+&/]", key) else " ", key))
+        # Levels of a taxonomy and fractions mean something else in another order.
+        is_ordered = LEVEL_SEPARATOR in key or re.fullmatch(r"[0-9]+/[0-9]+", key)
+        if len(parts) > 1 and all(parts) and alone.issuperset(parts) and not is_ordered:
+            orders[tuple(sorted(parts))][value] = parts
+    return [value for each in orders.values() if len(set(each.values())) > 1 for value in each]
 
 
 def _listed(text: str) -> list[str]:

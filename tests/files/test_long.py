@@ -100,6 +100,8 @@ def test_what_the_task_showed_is_not_taken_for_the_label(read, header):
         ["cat,dog", "cat", "owl"],
         ["cat|dog", "dog|cat"],
         ["1,2,3", "3,1", "1"],
+        ["cat dog", "dog cat", "cat", "dog"],
+        ["cat + dog", "dog+cat", "cat", "dog"],
     ],
 )
 def test_several_choices_are_no_classes(read, cells):
@@ -309,3 +311,24 @@ def test_parquet_is_read_and_written(read, tmp_path):
     nested.to_parquet(tmp_path / "nested.parquet")
     assert read({}, "", ["nested.parquet"]).answers == ANSWERS
     assert "not a Parquet file" in read("PAR1 cut short").said
+
+
+@pytest.mark.parametrize("cells", [["A > B", "B > A", "A", "B"], ["1/2", "2/1", "1", "2"]])
+def test_labels_whose_order_means_something_are_no_lists(read, cells):
+    found = read(table("task,worker,label", [["t", n, cell] for n, cell in enumerate(cells)]))
+    assert len(found.answers) == len(cells)
+
+
+@pytest.mark.parametrize("gap", [".", "\\N", "undefined", "(blank)"])
+def test_other_programs_marks_for_a_gap_get_a_hint(read, gap):
+    content = long("task,worker,label", lambda *answer: answer) + f"t1,di,{gap}\n"
+    assert "If it marks a gap, pass --no-answer" in read(content).said
+
+
+@pytest.mark.parametrize("name", ["votes", "label_count"])
+@pytest.mark.parametrize("shape", [list, lambda counts: dict(zip(LABELS, counts, strict=True))])
+def test_counts_of_votes_in_one_field_are_no_votes(read, name, shape):
+    counts = [(4, 0, 1), (0, 3, 0), (1, 0, 5), (3, 1, 0), (0, 5, 1), (0, 0, 4)]
+    found = read(lines({"id": n, name: shape(each)} for n, each in enumerate(counts)))
+    assert found.refused
+    assert "--format vote-counts" in found.said

@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.formats.shared import names
-from crowdd.files.formats.shared.evidence import refuse_counts
+from crowdd.files.formats.shared.evidence import refuse_counts, refuse_listed_counts
 from crowdd.files.formats.shared.headerless import refuse_long_table_with_no_header
 from crowdd.files.formats.shared.option_columns import (
     chosen_option,
@@ -117,6 +117,7 @@ def _worker_of(table: Table, filled: list[Column], options: FileOptions) -> Colu
     advice = "; if each worker has a column, pass --wide" if is_wide else ""
     lists = [each for each in filled if each is not task and _may_list_votes(each)]
     if lists and not is_wide:
+        refuse_listed_counts(table, lists[0])
         flag = f"--votes-column {shlex.quote(lists[0].name)}"
         advice = f"; if {quoted(lists[0].name)} lists the votes of several workers, pass {flag}"
     if is_one_persons:

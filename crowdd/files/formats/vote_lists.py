@@ -11,6 +11,7 @@ from crowdd.errors import InputError, quoted
 from crowdd.files.formats.long_table import LongTable
 from crowdd.files.formats.shared import names
 from crowdd.files.formats.shared.anonymous import make_anonymous
+from crowdd.files.formats.shared.evidence import refuse_listed_counts
 from crowdd.formats import (
     LABEL,
     NUMBER,
@@ -56,6 +57,8 @@ class VoteLists(FileFormat):
                 raise InputError(f"{table.source}: name the list of votes with --votes-column")
             asked = options.question if len(lists) > 1 or options.question in lists else None
             votes = lists[choose_question(table, list(lists), asked)]
+            if not _list_of_workers(table, votes, options):
+                refuse_listed_counts(table, votes)
         if options.question and column_key(options.question) == column_key(votes.name):
             options = replace(options, question=None)
         if options.label_column and table.find(options.label_column) is votes:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdd.errors import InputError, one_of
+from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.formats.shared import names
 from crowdd.files.formats.shared.spread import (
     Vocabulary,
@@ -16,7 +16,7 @@ from crowdd.files.formats.shared.spread import (
     melted,
     worker_flags,
 )
-from crowdd.formats import Column, Table, is_gap, label_key
+from crowdd.formats import Column, Table, cell_text, is_gap, label_key, parsed
 
 
 def agreement(columns: Sequence[Column], *, down: bool = False) -> tuple[float, int]:
@@ -83,6 +83,24 @@ def refuse_counts(table: Table, columns: list[Column], vocabulary: Vocabulary) -
             f"{table.source}: {listed(columns, 12)} seem to hold vote counts or shares for each "
             "label, not workers' answers. To read whole counts as votes, pass --format "
             "vote-counts; if they are workers, name each with --worker-column"
+        )
+
+
+def refuse_listed_counts(table: Table, column: Column) -> None:
+    """A cell such as [4, 0, 1] or {"oak": 4, "ash": 1} may count the votes for each label."""
+    cells = [parsed(column.values[code]) for code in column.codes[:200].tolist()]
+    if all(isinstance(each, list) and len(each) == len(cells[0]) for each in cells):
+        cells = [dict(enumerate(each)) for each in cells]
+    if not all(isinstance(each, dict) for each in cells):
+        return
+    keys = list(dict.fromkeys(key for each in cells for key in each))
+    if len(keys) > 100 or names.mostly(list(map(str, keys)), names.is_workers_name):
+        return
+    if are_counts([Column.of("", [cell_text(each.get(key)) for each in cells]) for key in keys]):
+        raise InputError(
+            f"{table.source}: {quoted(column.name)} seems to hold vote counts or shares for each "
+            "label, not votes. Give each label a column of its own, and pass --format "
+            "vote-counts; if they are votes, name the column with --votes-column"
         )
 
 

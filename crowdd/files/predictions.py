@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from crowdd import limits
-from crowdd.engine.ledger.predictions import SUM_TOLERANCE
+from crowdd.engine.ledger.predictions import SUM_TOLERANCE, refuse_own_model
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.events import Prediction
 from crowdd.files import labels as labeling
@@ -70,8 +70,11 @@ def read_predictions(
 
     task = _task_names(layout.task.mapped(tidy), tasks, table, notices)
     model = _model_names(layout.model, default_model, table)
+    refuse_own_model(model.values, f"{table.source}: ")
     labels, said = _said_by_row(layout, table, labels, declared, notices)
     predictions = _gathered(table, task, model, said, len(labels), bool(layout.by_label), notices)
+    if len(labels) == 2:
+        predictions = _with_the_other_label(predictions, labels)
     unanswered = len(set(task.values).difference(tasks)) if tasks else 0
     summary = (
         f"{table.source}{_where(layout)}: {rows.used(table.unit)}: predictions by "
@@ -237,6 +240,19 @@ def _gathered(
                 + (f"; they are in the columns for {one_of(said)}" if is_wide else "")
             )
     return [prediction_of(*key, said) for key, said in found.items()]
+
+
+def _with_the_other_label(predictions: list[Prediction], labels: list[str]) -> list[Prediction]:
+    """A model that always names the same one of two labels gives that label's probability."""
+    named = {(each.model, each.label) for each in predictions}
+    completed = []
+    for each in predictions:
+        other = labels[each.label == labels[0]]
+        chance = 1.0 if each.confidence is None else each.confidence
+        if each.label and chance < 0.5 and (each.model, other) not in named:
+            each = Prediction(each.task, each.model, {each.label: chance, other: 1 - chance})
+        completed.append(each)
+    return completed
 
 
 def _is_bare(said: Said) -> bool:

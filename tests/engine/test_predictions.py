@@ -126,3 +126,16 @@ def test_a_concept_project_refuses_predictions():
     outputs = LocalProject({"features": ["a"]}).send(prediction("a", label="T"))
     [refusal] = [each for each in outputs if isinstance(each, events.Rejected)]
     assert "only a labeling project" in refusal.reason
+
+
+def test_no_model_may_take_the_name_of_crowdds_own():
+    project = LocalProject({"labels": LABELS})
+    outputs = project.send([prediction(model="crowdd:content", label="cat")])
+    assert "the model that crowdd learns" in repr(outputs)
+    assert held(project.engine.ledger) == {}
+
+
+def test_the_one_unnamed_label_is_the_prediction_if_it_is_the_likeliest():
+    project = LocalProject({"labels": ["ham", "spam"]})
+    project.send([prediction(probabilities={"spam": 0.25})])
+    assert held(project.engine.ledger) == {("t", "m"): {"ham": 0.75, "spam": 0.25}}

@@ -101,3 +101,10 @@ def test_the_truth_beside_a_prediction_is_not_taken_for_it(read, name):
 def test_models_under_another_heading_do_not_replace_each_other(read, name):
     found = read(f"task,{name},label\na,big,cat\na,small,dog\n")
     assert [(p.model, p.label) for p in found.predictions] == [("big", "cat"), ("small", "dog")]
+
+
+def test_a_binary_model_may_give_only_the_probability_of_one_label(read):
+    assert read(LONG + "a,m,dog,0.25\nb,m,dog,0.75\n").predictions == [
+        Prediction("a", "m", {"cat": 0.75, "dog": 0.25}),
+        Prediction("b", "m", label="dog", confidence=0.75),
+    ]

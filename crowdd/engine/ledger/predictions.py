@@ -1,7 +1,7 @@
 """What models say of tasks. It is evidence, but no answer, so it counts against no budget."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,12 @@ from crowdd.errors import InputError
 from crowdd.plugin import BoolArray, IntArray
 
 SUM_TOLERANCE = 0.05  # Probabilities are often rounded, or stated by a language model.
+OWN_MODEL = "crowdd:content"  # It is learned from the tasks' content, and never sent.
+
+
+def refuse_own_model(models: Container[str], place: str = "") -> None:
+    if OWN_MODEL in models:
+        raise InputError(f'{place}"{OWN_MODEL}" is the model that crowdd learns; use another name')
 
 
 class Predictions(Part):
@@ -130,6 +136,7 @@ class Predictions(Part):
         kind, given = self._rules.kind, event.probabilities
         if not kind.delivers_labels:
             raise InputError("only a labeling project takes predictions")
+        refuse_own_model([event.model])
         if given is None:
             if event.label is None:
                 raise InputError("a prediction needs `probabilities` or a `label`")
@@ -148,6 +155,10 @@ class Predictions(Part):
             raise InputError("a prediction's `label` is not the likeliest of its `probabilities`")
         if names_all and len(set(by_label.values())) == 1:
             return [], []  # It says nothing, and so only takes back the earlier prediction.
+        if len(by_label) == len(kind.label_index) - 1 and 1 - total > max(by_label.values()):
+            # A binary classifier may state only the chance of its positive label.
+            [unnamed] = set(range(len(kind.label_index))).difference(by_label)
+            by_label[unnamed], total = 1 - total, 1.0
         if names_all or total >= 1:
             # Nothing is left for the labels that go unnamed, so a zero need not be kept.
             by_label = {label: each / total for label, each in by_label.items() if each}

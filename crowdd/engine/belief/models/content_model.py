@@ -8,9 +8,8 @@ from importlib.util import find_spec
 import numpy as np
 
 from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.ledger.predictions import OWN_MODEL
 from crowdd.plugin import Evidence, FloatArray
-
-MODEL_NAME = "crowdd:content"
 
 
 @cache
@@ -44,4 +43,4 @@ def learn(ledger: Ledger, evidence: Evidence, targets: FloatArray) -> dict[str, 
     shuffled = np.array([zlib.crc32(names[task].encode()) for task in teachers.tolist()])
     teachers = teachers[np.lexsort((shuffled, ~is_verified[teachers]))]
     rows = model.predict(content, teachers, targets, ledger.settings.embedding_model)
-    return {} if rows is None else {MODEL_NAME: rows}
+    return {} if rows is None else {OWN_MODEL: rows}

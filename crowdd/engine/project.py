@@ -241,7 +241,7 @@ class Project:
             or ledger.verifications.requests
             or pending.nothing_to_verify_at == occasion
             or not self.beliefs.knows_all_truths
-            or not self.goal.wants_verifications(settled)
+            or not self.goal.wants_verifications(step, settled)
         ):
             return
         if not hints.may_verify:

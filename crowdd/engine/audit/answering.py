@@ -12,6 +12,8 @@ from crowdd.engine.ledger.tasks import OPEN
 from crowdd.engine.step import StepContext
 
 _STRAGGLERS = 0.1  # The plan does not wait for this share of the scouts' answers.
+_LULL_SECONDS = 300  # Nor for workers who stay away this long while another has run out of tasks.
+_RECENT_ANSWERS, _RECENT_WORKERS = 500, 8
 _WORTH_REOPENING = 0.97  # A rule gives way to one that is expected to cost this share of it.
 _TERMS = (
     "target_accuracy",
@@ -26,7 +28,7 @@ _TERMS = (
 )
 
 
-def is_due(ledger: Ledger) -> bool:
+def is_due(ledger: Ledger, now: float) -> bool:
     """Whether the plan has a step to take while tasks are still open."""
     plan = ledger.order.state.plan
     if plan is None or _is_outdated(ledger, plan):
@@ -40,7 +42,7 @@ def is_due(ledger: Ledger) -> bool:
         (plan.depth - votes[scouts]).clip(0),
         _STRAGGLERS * plan.depth * len(plan.scouts),
     )
-    if missing.sum() <= enough:
+    if missing.sum() <= enough or _waits_in_vain(ledger, now):
         return True
     # The few workers who are known have done what they can. Others may come, so the scouts stay
     # open for as long as these workers have first answers to give.
@@ -92,6 +94,21 @@ def revise(step: StepContext) -> bool:
             return True
     step.record(msgspec.structs.replace(plan, phase="checking"))
     return False
+
+
+def _waits_in_vain(ledger: Ledger, now: float) -> bool:
+    """Whether answers have stopped, and one who gave the last of them has no task left to take.
+
+    The scouts then wait for workers who have left, or for skills that no one has.
+    """
+    if not now >= ledger.arrivals.latest + _LULL_SECONDS or ledger.leases.per_worker.values.any():
+        return False
+    tasks = np.flatnonzero(ledger.tasks.open_mask())
+    wanted = tasks[ledger.votes.per_task.values[tasks] < ledger.decisions.answer_bounds(tasks)[1]]
+    latest_first = ledger.answers.worker.values[: -_RECENT_ANSWERS - 1 : -1]
+    latest_first = latest_first[~ledger.standings.unavailable()[latest_first]]
+    workers = list(dict.fromkeys(latest_first.tolist()))[:_RECENT_WORKERS]
+    return any(not ledger.eligibility.unseen_tasks(worker)[wanted].any() for worker in workers)
 
 
 def _is_outdated(ledger: Ledger, plan: AnswerPlan) -> bool:

@@ -46,7 +46,7 @@ class Goal(ABC):
         """Publish wherever the verdict on one of these tasks is not what was last published."""
         publish_changes(step, tasks, self.judge)
 
-    def wants_verifications(self, settled: bool) -> bool:
+    def wants_verifications(self, step: StepContext, settled: bool) -> bool:
         """Whether to start a round. It is asked at every step, so it must be cheap."""
         settings = self.ledger.settings
         in_time = settled or settings.verification_start == "now"

@@ -39,14 +39,14 @@ class TargetGoal(Goal):
         status[cut_short], reason[cut_short] = UNRESOLVED, held.reason.values[tasks][cut_short]
         return verdicts
 
-    def wants_verifications(self, settled: bool) -> bool:
+    def wants_verifications(self, step: StepContext, settled: bool) -> bool:
         ledger = self.ledger
-        return answering.is_due(ledger) or (settled and not standing_of(ledger).met)
+        return answering.is_due(ledger, step.now) or (settled and not standing_of(ledger).met)
 
     def request_verifications(self, step: StepContext, settled: bool) -> None:
         state = self.ledger.order.state
         before = state.plan, state.audits
-        if answering.is_due(self.ledger):
+        if answering.is_due(self.ledger, step.now):
             answering.advance(step)
         elif (state.plan and state.plan.phase == "checking") or not answering.revise(step):
             Checking(step).request_next()

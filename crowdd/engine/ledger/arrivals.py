@@ -27,6 +27,11 @@ class Arrivals(Part):
             batch = batches.append()
             self._end.cells[batch], self._time.cells[batch] = self._answers.size, now
 
+    @property
+    def latest(self) -> float:
+        """When the last answer came, or NaN."""
+        return float(self._time.values[-1]) if self._batches.size else np.nan
+
     def times(self) -> FloatArray:
         """(answers,) Unix seconds, or NaN."""
         return np.repeat(self._time.values, np.diff(self._end.values, prepend=0))

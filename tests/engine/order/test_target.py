@@ -66,6 +66,40 @@ def test_other_dispatch_modes_finish(dispatch, workers):
     run.certified()
 
 
+def ask_until_finished(run, workers, steps=60):
+    """Only these workers come, and time passes whenever nothing is asked."""
+    now, had = 0, set()
+    pulls = run.project.settings.dispatch == "pull"
+    for _ in range(steps):
+        due, run.due = run.due, []
+        asking = [e.WorkerReady(worker, 20) for worker in workers if pulls]
+        outputs = run.project.send([*due, *asking], now=now)
+        run.outputs += outputs
+        run.due += run.world.replies(each for each in outputs if type(each) is not e.Query)
+        for query in (each for each in outputs if type(each) is e.Query):
+            free = [query.worker] if pulls else [w for w in workers if (query.task, w) not in had]
+            had.update((query.task, worker) for worker in free[:1])
+            run.due += [run.world.answer(query.task, worker) for worker in free[:1]]
+        now += 1 if run.due else 700
+        if run.project.summary().finished:
+            break
+
+
+def test_scouts_whose_needs_no_one_meets_do_not_hold_up_a_pull_project():
+    run = Run(World(120, workers=6), dispatch="pull")
+    run.due += [e.TaskAdd(f"t{task}", needs=("owls",)) for task in range(40)]
+    ask_until_finished(run, run.world.workers)
+    run.certified()
+
+
+@pytest.mark.parametrize("dispatch", ["pull", "open"])
+def test_scouts_do_not_wait_for_ever_for_workers_who_have_left(dispatch):
+    run = Run(World(120, workers=8), dispatch=dispatch, verification_price=50)
+    ask_until_finished(run, run.world.workers[:3], steps=20)
+    assert run.project.results().answers.min() > 0
+    run.configure(answer_budget=0).certified()
+
+
 def test_the_users_own_bounds_on_answers_are_kept():
     run = Run(World(200), min_answers=2, max_answers=3).play()
     assert set(run.project.results().answers) <= {2, 3}

@@ -85,16 +85,22 @@ def _without(reject: Reject, worker: str) -> Reject | None:
         # In msgpack, the bytes beside a name may look like letters. Its length must stay.
         pattern = re.compile(any_spelling) if reject.field == b"msgpack" else mention
         return reject._replace(payload=pattern.sub(lambda m: b"x" * len(m[0]), reject.payload))
-    if str(event.get("worker")) == worker:
+    if _is_meant(event.get("worker"), worker):
         return None
     kept = dict(event)
     if isinstance(listed := kept.get("workers"), list):
-        kept["workers"] = [each for each in listed if str(each) != worker]
+        kept["workers"] = [each for each in listed if not _is_meant(each, worker)]
     for field, value in list(kept.items()):
         is_other_name = field in _OTHER_NAMES and not isinstance(value, list | dict)
         if not is_other_name and mention.search(json.dumps({field: value}).encode()):
             del kept[field]
     return reject if kept == event else reject._replace(payload=json.dumps(kept).encode())
+
+
+def _is_meant(value: object, worker: str) -> bool:
+    """A number such as 17.0 is refused as an id, but it still names worker 17."""
+    is_whole = isinstance(value, float) and value.is_integer()
+    return str(value) == worker or (is_whole and f"{value:.0f}" == worker)
 
 
 def _as_object(reject: Reject) -> dict[str, Any] | None:

@@ -143,3 +143,13 @@ def test_a_project_too_large_for_a_quick_snapshot_is_erased_too(redis_server, cl
     assert client.erase("pets", PERSON).known
     assert keys_naming(redis_server.client, PERSON) == []
     assert not client.erase("pets", "nobody").known
+
+
+def test_an_id_that_is_a_number_is_erased_however_it_was_sent(redis_server, client, daemon):
+    client.create("pets", {"labels": LABELS})
+    for worker in ["9182736", '"9182736"', "9182736.0", "[9182736]"]:
+        event = f'{{"type": "answer", "task": "t", "worker": {worker}, "label": "cat"}}'
+        redis_server.client.xadd(Keys("pets").input, {"json": event})
+    outputs_of(client, "pets", e.Rejected, count=2)
+    assert client.erase("pets", "9182736").known
+    assert keys_naming(redis_server.client, "9182736") == []

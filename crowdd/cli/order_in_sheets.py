@@ -36,13 +36,14 @@ def play_order(job: Job, target: float) -> Order:
     truths = {t: label for t, label in inputs.gold.items() if label != inputs.own_gold.get(t)}
     history, plans = hashlib.sha256(), [plan_name(target, "")]
     waiting: list[str] = []
+    skipped = set(inputs.skipped)
     outputs = project.send(now=0)
     while not waiting and (asked := _requested(outputs) or list(truths)):
         # Truths that were never asked for come last, so that they cannot sway a draw.
         history.update(msgspec.json.encode(asked))
         plans.append(plan_name(target, history.hexdigest()))
-        waiting = [task for task in asked if task not in truths and task not in inputs.skipped]
-        outputs = _reveal(project, asked, truths, inputs.skipped)
+        waiting = [task for task in asked if task not in truths and task not in skipped]
+        outputs = _reveal(project, asked, truths, skipped)
     for plan, sheet in inputs.plans.items():
         if plan not in plans:
             raise InputError(
@@ -76,12 +77,16 @@ def _requested(outputs: list[events.Outbound]) -> list[str]:
 def _reveal(
     project: LocalProject, asked: list[str], truths: dict[str, str], skipped: set[str]
 ) -> list[events.Outbound]:
-    """Send what the expert said of these tasks, and take it out of truths."""
-    said = [events.Verification(task, truths.pop(task)) for task in asked if task in truths]
+    """Send what the expert said of these tasks, and take it out of truths and skipped.
+
+    The truth of a skipped task stays for the end, since the later sheets followed from the skip.
+    """
+    skips = [events.VerificationSkip(task) for task in asked if task in skipped]
+    answered = [task for task in asked if task in truths and task not in skipped]
+    said = [events.Verification(task, truths.pop(task)) for task in answered]
+    skipped.difference_update(asked)
     known = (*project.settings.labels, *project.settings.renamed_labels)
     outputs = []
     if new := sorted({each.label for each in said}.difference(known)):
         outputs = project.configure({"labels": [*project.settings.labels, *new]})
-    unanswered = skipped.difference(each.task for each in said)
-    skips = [events.VerificationSkip(task) for task in asked if task in unanswered]
     return outputs + project.send([*said, *skips], now=0)

@@ -112,10 +112,12 @@ def _hand_over(order: "Order", most: int | None, sheet: Path | None, proof: Path
         )
     elif certificate is None:
         raise InputError(
-            "the target cannot be proved: too many tasks were skipped, or the settings' "
-            "verification_budget or spend_limit is used up"
+            "the target cannot be proved: too many tasks were skipped (give their truths in one "
+            "more --gold), or the settings' verification_budget or spend_limit is used up"
         )
     else:
         notice("`crowdd aggregate` with the same files and sheets writes the certified labels.")
     if proof and certificate:
         write_json(certificate, proof)
+    elif proof:
+        notice(f"{proof} was not written, since there is no certificate yet.")

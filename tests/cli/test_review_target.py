@@ -82,6 +82,25 @@ def test_a_skipped_task_is_not_asked_again_and_a_new_label_is_taken(desk):
     assert labels[second["task"]]["label"] == "something else"
 
 
+def test_the_truths_of_skipped_tasks_can_be_given_later(desk):
+    skipped = []
+    while (result := desk.run("review", "--target", 0.9)).exit_code == 0:
+        rows = list(csv.DictReader(io.StringIO(result.stdout)))
+        assert rows
+        skipped += rows
+        desk.give_back([{**row, "skip": "yes"} for row in rows])
+    assert "too many tasks were skipped" in result.stderr
+    desk.give_back(skipped, ("task", "label"))
+    labels = {row["task"]: row for row in desk.finish(desk.give_back)["labels"]}
+    assert all(labels[row["task"]]["verified"] for row in skipped)
+
+
+def test_a_certificate_that_is_not_written_is_said_to_be_so(desk):
+    proof = desk.folder / "proof.json"
+    assert "was not written" in desk.run("review", "--target", 0.9, "--certificate", proof).stderr
+    assert not proof.exists()
+
+
 def test_a_sheet_from_another_order_is_refused(desk):
     desk.give_back(desk.next_sheet())
     for flags in (["--target", 0.9, "--seed", 1], ["--target", 0.95]):

@@ -94,7 +94,7 @@ def replay(
     the answers puts them in hand at the start, those on the other tasks too.
     """
     seed = settings.seed if seed is None else seed
-    history = _History(answers, truth or {}, settings, registry, predictions)
+    history = History(answers, truth or {}, settings, registry, predictions)
     is_capped = verify is not None or bool(settings.verification_budget)
     verify = settings.verification_budget if verify is None else verify
     has_target = settings.target_accuracy is not None
@@ -158,7 +158,7 @@ def replay(
     )
 
 
-class _History:
+class History:
     """All that could be revealed. A project that is given all tasks numbers them as this does."""
 
     def __init__(
@@ -266,7 +266,7 @@ def _asking(settings: Settings, n_tasks: int, budget: int | None) -> dict[str, A
 
 def _ordered(
     answers: AnswerColumns,
-    history: _History,
+    history: History,
     settings: Settings,
     budget: int | None,
     registry: Registry | None,
@@ -286,7 +286,7 @@ def _ordered(
 
 def _play(
     project: LocalProject,
-    history: _History,
+    history: History,
     replies: list[events.Inbound],
     most: int,
     progress: Progress | None,

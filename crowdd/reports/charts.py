@@ -12,9 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from crowdd.engine.views.workers import WorkerReport
-from crowdd.reports.savings import Savings
-from crowdd.simulation.replay import CurvePoint
+from crowdd.reports.ratings import Rating
+from crowdd.reports.savings import Outlook, Savings
 
 BLUE, ORANGE, GREY = "#1d5fb8", "#c2570c", "#667085"
 _STYLE: dict[Any, Any] = {
@@ -33,13 +32,14 @@ _STYLE: dict[Any, Any] = {
     "ytick.color": GREY,
     "legend.frameon": False,
 }
+WIDE, NARROW = 9.0, 4.0  # These are inches, for a desk and for a phone.
 _THOUSANDS = "{x:,.0f}"
 
 
 @contextmanager
-def _chart(svg: io.StringIO, height: float) -> Iterator[Axes]:
+def _chart(svg: io.StringIO, width: float, height: float) -> Iterator[Axes]:
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(9, height), layout="constrained")
+        figure = Figure(figsize=(width, height), layout="constrained")
         yield figure.subplots()
         no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(svg, format="svg", transparent=True, metadata=no_metadata)
@@ -50,51 +50,46 @@ def _inline(svg: io.StringIO) -> Markup:
     return Markup(text[text.index("<svg") :])
 
 
-def savings_chart(savings: Savings) -> Markup:
-    # Before each task has had an answer, the curve only shows how many are still unasked.
-    start = savings.whole.majority_vote[0].answers
-
-    def line(points: Sequence[CurvePoint]) -> tuple[list[int], list[float]]:
-        shown = {point.answers: point.accuracy for point in points if point.answers >= start}
-        return list(map(savings.bought, shown)), list(shown.values())
-
-    with _chart(svg := io.StringIO(), 3.3) as axes:
-        axes.axhline(savings.majority.accuracy, color=GREY, linewidth=0.8, linestyle=(0, (4, 4)))
-        axes.plot(*line(savings.whole.curve), color=BLUE, linewidth=2.2, label="crowdd")
+def savings_chart(outlook: Outlook, savings: Savings, width: float) -> Markup:
+    majority = outlook.majority_vote
+    scale = outlook.answers / majority[-1].answers
+    with _chart(svg := io.StringIO(), width, 3.3) as axes:
         axes.plot(
-            *line(savings.whole.majority_vote),
+            [point.answers * scale for point in majority],
+            [point.accuracy for point in majority],
             color=GREY,
             marker="o",
             markersize=4,
-            label="Fixed overlap, majority vote",
+            label="Majority of 1, 2, 3... answers a task",
         )
-        stopped = savings.stopped
         axes.plot(
-            savings.bought(stopped.answers_used),
-            stopped.accuracy,
+            [run.bought * outlook.answers for run in savings.runs],
+            [run.accuracy for run in savings.runs],
             "D",
             color=ORANGE,
             markeredgecolor="white",
-            markersize=9,
+            markersize=8,
             clip_on=False,
-            label="crowdd, stopping by itself",
+            label="crowdd, stopping by itself (each replay)",
         )
+        everything = (outlook.answers, outlook.all_answers or 0)
+        axes.plot(*everything, "s", color=BLUE, clip_on=False, label="crowdd, all answers")
         low, high = axes.get_ylim()
         axes.set(xlabel="Answers bought", xlim=(0, None), ylim=(max(low, 0), min(high, 1.005)))
-        axes.set_ylabel("Accuracy" if savings.has_truth else "Agreement with the full-data result")
-        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
+        axes.set_ylabel("Accuracy")
+        axes.xaxis.set_major_locator(MaxNLocator(int(width), integer=True, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter(_THOUSANDS)
         axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
-        axes.legend(loc="lower right")
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3 if width == WIDE else 1)
     return _inline(svg)
 
 
-def workers_chart(workers: Sequence[WorkerReport]) -> Markup:
+def workers_chart(workers: Sequence[Rating], width: float) -> Markup:
     """How the workers, and the answers that they gave, are spread over accuracy."""
     accuracy = [worker.accuracy for worker in workers]
     answers = np.array([worker.answers for worker in workers])
-    with _chart(svg := io.StringIO(), 2.3) as axes:
+    with _chart(svg := io.StringIO(), width, 2.3) as axes:
         axes.hist(
             [accuracy, accuracy],
             bins=np.linspace(0, 1, 21).tolist(),
@@ -106,5 +101,5 @@ def workers_chart(workers: Sequence[WorkerReport]) -> Markup:
         axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
         axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2 if width == WIDE else 1)
     return _inline(svg)

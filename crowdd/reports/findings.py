@@ -12,11 +12,11 @@ from crowdd.engine.belief.evidence import evidence_of
 from crowdd.engine.project import Project
 from crowdd.engine.views.reader import Reader
 from crowdd.engine.views.workers import WorkerReport
-from crowdd.plugin import BoolArray, FloatArray
+from crowdd.plugin import BoolArray, FloatArray, IntArray
 from crowdd.reports.agreement import agreement_of, pairwise, vote_counts
+from crowdd.reports.ratings import Rating, ratings_of
 
 LISTED = 10  # rows in a table of examples
-FOLDED = 200  # rows in all, with those that take a click to see
 SHARED_TASKS = 5  # fewer say nothing about how a pair of workers agrees
 CONFIDENCE_BANDS = (0.0, 0.5, 0.7, 0.9, 0.97, 1.0)
 
@@ -57,18 +57,19 @@ class Pairs:
 class Findings:
     def __init__(self, project: Project, truth: Mapping[str, str]) -> None:
         self._project = project
-        self.truth = truth
+        self.truth, self.registry = truth, project.registry
         self.settings = project.ledger.settings
         self._reader = reader = Reader(project)
         self.results, self.summary = reader.results(), reader.summary()
         self.audit = self.summary.audit
-        self.workers = [each for each in reader.workers() if each.answers]
         self.models = reader.models()
         self.evidence = evidence_of(project.ledger, canonical=True)
 
         labels = self.results.labels
-        every_task = vote_counts(self.evidence.votes, self.evidence.n_tasks, len(labels))
-        self._counts = every_task[project.ledger.tasks.present.values]
+        # These two have a row for every task of the ledger, control tasks too.
+        self.vote_counts = vote_counts(self.evidence.votes, self.evidence.n_tasks, len(labels))
+        self.deliverable: BoolArray = project.ledger.tasks.present.values
+        self._counts = self.vote_counts[self.deliverable]
         self._label = np.array([labels.index(label) for label in self.results.label], dtype=int)
         self._verified = np.array([status == "verified" for status in self.results.status], bool)
         self.unsettled = sum(status in ("open", "unresolved") for status in self.results.status)
@@ -92,11 +93,28 @@ class Findings:
         )
 
     @cached_property
-    def differences(self) -> list[TaskRow]:
-        """Tasks whose label is not the majority's: the surest first, and verified ones last."""
+    def workers(self) -> list[WorkerReport]:
+        return [each for each in self._reader.workers() if each.answers]
+
+    @cached_property
+    def true_labels(self) -> IntArray:
+        """(tasks,): the label in the truth that was given for scoring, or -1."""
+        index = {label: place for place, label in enumerate(self.results.labels)}
+        truths = (self.truth.get(task, "") for task in self.evidence.task_names)
+        return np.array([index.get(truth, -1) for truth in truths], dtype=int)
+
+    @cached_property
+    def ratings(self) -> list[Rating]:
+        probabilities = np.zeros(self.vote_counts.shape)
+        probabilities[self.deliverable] = self.results.probabilities
+        known = np.where(self.true_labels >= 0, self.true_labels, self.evidence.verified)
+        return ratings_of(self.evidence, probabilities, known)
+
+    @cached_property
+    def differing(self) -> IntArray:
+        """Places in the results where the majority is overruled: surest first, verified last."""
         places = np.flatnonzero(self.overruled)
-        order = np.lexsort((-self.results.confidence[places], self._verified[places]))
-        return [self._row(place) for place in places[order][:FOLDED]]
+        return places[np.lexsort((-self.results.confidence[places], self._verified[places]))]
 
     @cached_property
     def who_was_right(self) -> tuple[int, int, int]:
@@ -109,10 +127,14 @@ class Findings:
         return len(rows), sum(row.label == row.truth for row in rows), majority
 
     @cached_property
-    def to_verify(self) -> list[TaskRow]:
+    def review_order(self) -> list[int]:
+        """Places in the results of the unverified tasks, those most worth verifying first."""
         places = {task: place for place, task in enumerate(self.results.tasks)}
-        tasks = self._reader.review(LISTED, audit=False)
-        return [self._row(places[task]) for task in tasks]
+        return [places[task] for task in self._reader.review(len(places), audit=False)]
+
+    @cached_property
+    def to_verify(self) -> list[str]:
+        return self._reader.review(LISTED, audit=False)
 
     @cached_property
     def features(self) -> list[tuple[TaskRow, list[float]]]:
@@ -120,15 +142,19 @@ class Findings:
         return [(self._row(place), probabilities) for place, probabilities in rows]
 
     @cached_property
-    def weakest_workers(self) -> list[WorkerReport]:
+    def rated(self) -> list[Rating]:
+        """The workers of whom some answer met another answer or a truth."""
+        return [each for each in self.ratings if each.compared]
+
+    @cached_property
+    def weakest_workers(self) -> list[Rating]:
         """Those whose whole interval lies below the accuracy of the crowd's answers."""
-        below = [each for each in self.workers if each.high < self.crowd_accuracy]
-        return sorted(below, key=lambda each: each.high)
+        return [each for each in self.rated if each.high < self.crowd_accuracy]
 
     @cached_property
     def crowd_accuracy(self) -> float:
-        answers = [each.answers for each in self.workers]
-        return float(np.average([each.accuracy for each in self.workers], weights=answers))
+        answers = [each.answers for each in self.rated]
+        return float(np.average([each.accuracy for each in self.rated], weights=answers))
 
     @cached_property
     def label_rows(self) -> list[LabelRow]:
@@ -147,7 +173,7 @@ class Findings:
     @cached_property
     def pairs(self) -> Pairs | None:
         """How the busiest workers agree. None if most of them hardly share a task."""
-        names = [each.worker for each in self.workers[:8]]
+        names = [each.worker for each in sorted(self.ratings, key=lambda each: -each.answers)[:8]]
         if len(names) < 2:
             return None
         workers = np.array([self._project.ledger.workers.index[name] for name in names])

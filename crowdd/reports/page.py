@@ -1,9 +1,12 @@
 """One self-contained HTML page about a project."""
 
+import base64
+import hashlib
 import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 from typing import Any, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,8 +15,9 @@ from markupsafe import Markup
 from crowdd.engine.project import Project
 from crowdd.errors import InputError, quoted
 from crowdd.files.text import counted, visible
-from crowdd.reports.findings import FOLDED, LISTED, Findings
-from crowdd.reports.savings import savings_of
+from crowdd.reports.findings import LISTED, Findings
+from crowdd.reports.listings import NAMED_VOTES, Listings
+from crowdd.reports.savings import FEWEST_REPLAYS, FEWEST_TASKS, Outlook, outlook_of
 from crowdd.simulation.replay import Progress
 
 CHARTED_WORKERS = 15  # fewer are all in the table
@@ -35,7 +39,7 @@ class Price:
             raise InputError(f"--price is {quoted(text)}; give a price such as 0.05 or '0.05 EUR'")
         return cls(float(found[2].replace(",", ".")), found[1], found[3])
 
-    def of(self, answers: int) -> str:
+    def of(self, answers: float) -> str:
         total = answers * self.amount
         number = f"{total:,.0f}" if total >= 1000 else f"{total:,.2f}"
         return f"{self.before}{f'{total:.3g}' if 0 < total < 0.1 else number}{self.after}"
@@ -52,27 +56,39 @@ def render_report(
 ) -> str:
     """The page. truth only scores: no strategy sees it. sources say where the data came from."""
     findings = Findings(project, truth or {})
-    savings, charts = None, {}
+    outlook, listings, charts = None, None, {}
     if findings.settings.kind == "labeling":
-        from crowdd.reports.charts import savings_chart, workers_chart
-
-        if not findings.results.at_chance:  # Guesses that were not bought are no saving.
-            savings = savings_of(findings.evidence, findings.settings, truth, progress)
-        if savings:
-            charts["savings"] = savings_chart(savings)
-        if len(findings.workers) >= CHARTED_WORKERS:
-            charts["workers"] = workers_chart(findings.workers)
+        outlook, listings = outlook_of(findings, progress), Listings(findings)
+        charts = _charts(findings, outlook)
+    script = (files("crowdd.reports") / "templates" / "listings.js").read_text("utf-8")
     template = _environment().get_template(f"{findings.settings.kind}.html")
     return template.render(
         title=title,
         found=findings,
-        savings=savings,
+        outlook=outlook,
+        listings=listings,
         charts=charts,
         price=price,
         sources=sources,
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         listed=LISTED,
-        folded=FOLDED,
+        fewest=FEWEST_TASKS,
+        fewest_replays=FEWEST_REPLAYS,
+        named_votes=NAMED_VOTES,
     )
+
+
+def _charts(findings: Findings, outlook: Outlook) -> dict[str, Markup]:
+    from crowdd.reports.charts import NARROW, WIDE, savings_chart, workers_chart
+
+    charts = {}
+    for prefix, width in (("", WIDE), ("narrow_", NARROW)):
+        if outlook.scored and outlook.savings and outlook.savings.is_real:
+            charts[f"{prefix}savings"] = savings_chart(outlook, outlook.savings, width)
+        if len(findings.rated) >= CHARTED_WORKERS:
+            charts[f"{prefix}workers"] = workers_chart(findings.rated, width)
+    return charts
 
 
 def _environment() -> Environment:
@@ -86,9 +102,10 @@ def _environment() -> Environment:
     environment.filters |= {
         "percent": _percent,
         "percent_down": _percent_down,
-        "number": "{:,}".format,
+        "number": "{:,.0f}".format,
         "counted": counted,
     }
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment
 
 

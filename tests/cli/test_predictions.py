@@ -1,6 +1,7 @@
 """--predictions on each command that takes it, and models in what the commands show."""
 
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -65,7 +66,9 @@ def test_replay_and_report_buy_fewer_answers_beside_a_model(truth):
     assert beside["accuracy"] > without["accuracy"]
     page = run("report answers.csv --predictions resnet.csv").stdout
     assert "<h2>Models</h2>" in page
-    assert f"would have bought {beside['answers_used']} of" in page
+    alone = run("report answers.csv").stdout
+    saved = [re.search(r"With (\d+)% fewer answers", each) for each in (alone, page)]
+    assert int(saved[1][1]) > (int(saved[0][1]) if saved[0] else 0) + 10
 
 
 def test_no_result_replaces_the_predictions(truth):

@@ -1,38 +1,19 @@
 import itertools
 import re
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 
-from crowdd.engine.belief.evidence import evidence_of
 from crowdd.events import Answer, TaskAdd, TaskRemove, Verification, WorkerAdd, WorkerExclude
 from crowdd.local import LocalProject
 from crowdd.plugin import Votes
-from crowdd.reports import savings as report_savings
 from crowdd.reports.agreement import agreement_of, pairwise
-from crowdd.reports.example import example_project
 from crowdd.reports.findings import Findings
+from crowdd.reports.listings import Listings
 from crowdd.reports.page import Price, render_report
-from crowdd.simulation.replay import replay
+from tests.reports.pages import Page
 
 HOSTILE = '<script src="//x">{{7*7}}$\\frac$\x1b\u202e'
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.links, self._pieces = set(), [], []
-        self.feed(re.sub(r"<style.*?</style>", "", html, flags=re.DOTALL))
-        self.text = " ".join("".join(self._pieces).split())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.links += [value for name, value in attributes if name.endswith(("src", "href"))]
-        self._pieces.append(" " * (tag in ("td", "th")))
-
-    def handle_data(self, data):
-        self._pieces.append(data)
 
 
 def project_of(votes, labels=("cat", "dog"), more=()):
@@ -52,29 +33,20 @@ def overruling_project(prefix=""):
     return project_of(votes, labels, gold), truth
 
 
-def test_the_example_states_what_a_replay_of_its_answers_gives():
-    project, truth = example_project()
-    page = Page(render_report(project.engine, "x", truth=truth, price=Price.parse("$0.05")))
-    history = report_savings._history(evidence_of(project.engine.ledger), project.settings)
-    run = replay(history, truth, project.settings)
-    saved = 7000 - run.answers_used
-    assert f"With {saved / 7000:.0%} fewer answers, crowdd gets {run.accuracy:.1%}" in page.text
-    assert f"${saved * 0.05:,.2f}saved of $350.00" in page.text
-    assert f"{project.summary().audit.correct} of 100 labels were right" in page.text
-
-
 def test_labels_that_differ_from_the_majority_are_listed_and_scored():
     project, truth = overruling_project()
     found = Findings(project.engine, truth)
-    first = found.differences[0]
-    assert (first.task, first.label, first.votes) == ("new", "cat", [("dog", 3), ("cat", 1)])
+    listings = Listings(found)
+    first = listings.tables["tasks"].rows[listings.lists["differences"].rows[0]]
+    assert first[:2] == ["new", "cat"]
+    assert first[4].replace("\N{MULTIPLICATION SIGN}", "") == "dog 3 (x, y, z); cat 1 (good)"
     assert (found.overruled.sum(), found.overruled_by_gold) == (11, 10)
     assert found.who_was_right == (1, 1, 0)
 
 
 def test_without_a_truth_or_an_audit_the_page_claims_neither():
     text = Page(render_report(overruling_project()[0].engine, "x")).text
-    assert "Agreement with the full-data result" in text
+    assert "Give --truth to measure accuracy" in text
     assert "the model's own and unchecked" in text
     assert "of the labels right" not in text
 
@@ -85,7 +57,8 @@ def test_users_text_stays_text_and_the_page_loads_nothing():
     for project in (overruling_project(HOSTILE)[0], concept):
         html = render_report(project.engine, HOSTILE, price=Price(1, "<u>"), sources=[HOSTILE])
         page = Page(html)
-        assert not page.tags & {"script", "u"}
+        assert "u" not in page.tags
+        assert html.count("<script") == (0 if project is concept else 2)
         assert all(link.startswith("#") for link in page.links)
         assert '<script src="//x">{{7*7}}' in page.text
         assert not set(html) & {"\x1b", "\u202e"}
@@ -111,13 +84,6 @@ def test_a_project_with_next_to_nothing_still_gets_a_page(votes, more, sentence)
     text = Page(render_report(project_of(votes, more=more).engine, "x")).text
     assert sentence in text
     assert not re.search(r"\b(nan|None)\b(?!:)", text)
-
-
-def test_a_long_history_is_sampled_and_its_counts_scaled(monkeypatch):
-    monkeypatch.setattr(report_savings, "REPLAYED_ANSWERS", 30)
-    project = project_of([(f"t{task}", worker, "cat") for task in range(40) for worker in "xyz"])
-    savings = report_savings.savings_of(evidence_of(project.engine.ledger), project.settings, None)
-    assert (savings.whole.tasks, savings.bought(savings.whole.answers_used)) == (10, 120)
 
 
 def test_agreement_equals_that_of_counting_every_pair():

@@ -81,7 +81,7 @@ def savings_chart(outlook: Outlook, savings: Savings, width: float) -> Markup:
         axes.xaxis.set_major_formatter(_THOUSANDS)
         axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3 if width == WIDE else 1)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2 if width == WIDE else 1)
     return _inline(svg)
 
 

@@ -91,6 +91,7 @@ def test_the_example_settings_make_projects():
         ("getting-started", "sh", "photo-1,finch,"),
         ("protocol", "sh", '"task":"t2","worker":"w1"'),
         ("python", "python", "photo-1 finch"),
+        ("models", "python", "resnet is about "),
     ],
 )
 def test_the_examples_run(redis_server, daemon, tmp_path, name, language, expected):

@@ -36,6 +36,10 @@ class Checking:
         if (audit := usable_audit(self.ledger)) is not None:
             outside, following = self._following(audit)
             if not self._is_worth_a_new_audit(afresh, following):
+                # If only the funds rule out a new audit, it is still the way to finish.
+                expected = following and following.expected
+                is_cheaper = _is_clearly_cheaper(afresh, following)
+                situation.note_outlook(self.step, 0, afresh if is_cheaper else expected)
                 self._go_on(audit, outside, following)
                 return
         situation.note_outlook(self.step, 0, afresh)
@@ -84,16 +88,13 @@ class Checking:
         return outside, following._replace(expected=following.expected + needed)
 
     def _is_worth_a_new_audit(self, afresh: float | None, following: NextChecks | None) -> bool:
-        if afresh is None:
-            return False
-        if following is not None and afresh >= _NEW_AUDIT_COST_SHARE * following.expected:
+        if not _is_clearly_cheaper(afresh, following):
             return False
         reach = check_plan.affordable_limit(self.forecast, self.limit, self.risk, self.funds)
         errors_then = self.standing.allowed + reach - self.limit
         return reach == self.limit or errors_then < self.standing.most_wrong - self.funds
 
     def _go_on(self, audit: FrozenLabels, outside: IntArray, following: NextChecks | None) -> None:
-        situation.note_outlook(self.step, 0, following and following.expected)
         if following is None or self.funds < 1:
             return
         most = int(min(self.funds, self.standing.tasks))
@@ -110,3 +111,9 @@ class Checking:
         places = places[: int(min(self.funds, len(places)))]
         columns = audit.tasks[places], audit.labels[places], audit.doubts[places]
         situation.request_round(self.step, *columns, at_random)
+
+
+def _is_clearly_cheaper(afresh: float | None, following: NextChecks | None) -> bool:
+    if afresh is None:
+        return False
+    return following is None or afresh < _NEW_AUDIT_COST_SHARE * following.expected

@@ -208,6 +208,15 @@ def test_a_limit_that_comes_first_says_what_was_proved_and_what_the_rest_costs(l
     assert 0.5 < (run.project.summary().cost - summary.cost) / finished.target.cost_to_finish < 2
 
 
+def test_the_cost_to_finish_allows_for_a_new_audit_after_one_that_the_limit_kept_small():
+    world = World(200, skill=0.85)
+    run = Run(world, answer_budget=0, verification_budget=12)
+    run.play([world.answer(task, worker) for task in world.truth for worker in world.workers[:3]])
+    quoted = run.project.summary().target.checks_to_finish
+    assert run.configure(verification_budget=200).certified().audit.number == 2
+    assert 0.5 < (run.project.summary().verifications - 12) / quoted < 2 and quoted < 130
+
+
 def test_requests_do_not_come_in_order_of_confidence():
     run = Run(World(600, misleading=0.2)).play()
     place = {row.task: i for i, row in enumerate(run.certified().audited)}

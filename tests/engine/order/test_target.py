@@ -100,6 +100,16 @@ def test_scouts_do_not_wait_for_ever_for_workers_who_have_left(dispatch):
     run.configure(answer_budget=0).certified()
 
 
+def test_an_order_that_the_expert_finished_for_a_benched_crowd_is_not_stalled():
+    world = World(300, skill=0.34, workers=4)
+    run = Run(world, 0.8, dispatch="pull", verification_price=100)
+    run.due += [e.TaskAdd(f"t{task}", gold=world.truth[f"t{task}"]) for task in range(200, 300)]
+    ask_until_finished(run, world.workers)
+    run.certified()
+    summary = run.project.summary()
+    assert summary.benched and summary.unresolved and not summary.stalled
+
+
 def test_the_users_own_bounds_on_answers_are_kept():
     run = Run(World(200), min_answers=2, max_answers=3).play()
     assert set(run.project.results().answers) <= {2, 3}

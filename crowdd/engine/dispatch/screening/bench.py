@@ -168,6 +168,8 @@ def has_work(ledger: Ledger) -> bool:
     tasks = ledger.tasks
     if tasks.by_status[OPEN] or not tasks.by_status[UNRESOLVED]:
         return tasks.by_status[OPEN] > 0
+    if ledger.order.active and (plan := ledger.order.state.plan) and plan.phase == "checking":
+        return False  # The expert does the rest, and no task would reopen for a worker.
     return bool((tasks.present.values & ledger.decisions.cut_short()).any())
 
 

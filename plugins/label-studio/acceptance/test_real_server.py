@@ -385,4 +385,5 @@ def test_other_models_count_and_crowdds_own_predictions_do_not(
     assert all(len(task["predictions"]) == 2 for task in site.tasks().values())
     assert crowdd.status(name).answers == 1
     owner.call("DELETE", f"predictions/{later['id']}/")
-    assert heard() == expected | {(posted, "llm"): ["cat", "dog"]}
+    del expected[posted, "llm"]
+    assert heard() == expected

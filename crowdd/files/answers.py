@@ -12,7 +12,7 @@ from crowdd.errors import InputError, one_of, quoted, suggestion
 from crowdd.events import Prediction
 from crowdd.files import labels as labeling
 from crowdd.files.carried_predictions import carried_predictions
-from crowdd.files.combining import Combined, combine
+from crowdd.files.combining import Combined, check_own_labels, combine
 from crowdd.files.detection import Formats
 from crowdd.files.fields import OTHER_QUESTIONS, Fields
 from crowdd.files.folders import files_in, owners
@@ -170,6 +170,7 @@ def _found_in(tables: Sequence[Table], options: FileOptions) -> Combined:
     if options.worker_per_file and (len(tables) < 2 or options.worker_column):
         raise InputError("--worker-per-file takes several files, and no --worker-column")
     combined = combine(list(map(Formats(options).read, filled)), options.worker_per_file)
+    check_own_labels(combined, bool(options.label_column or options.question))
     combined.fields.notices += [f"{t.source} has no rows." for t in empty]
     return combined
 

@@ -6,11 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdd.errors import InputError, quoted
-from crowdd.files.fields import Fields
+from crowdd.errors import InputError, one_of, quoted
+from crowdd.files.fields import LABEL, Fields
+from crowdd.files.formats.shared.names import INPUT_WORDS, words
+from crowdd.files.labels import label_key
 from crowdd.files.table import Column, Place
-from crowdd.files.text import tidy
+from crowdd.files.text import column_key, tidy
 from crowdd.plugin import BoolArray, IntArray
+
+_FEWEST_SHARED = 10  # Fewer answers on tasks that another file has too may agree or differ by luck.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +78,33 @@ def combine(parts: Sequence[Fields], worker_per_file: bool) -> Combined:
     return Combined(fields, parts, starts)
 
 
+def check_own_labels(combined: Combined, label_is_named: bool) -> None:
+    """Where each file is one worker's, its label must be that worker's, in the others' terms."""
+    parts, fields = combined.parts, combined.fields
+    if len(parts) < 2 or any(part.worker.name for part in parts):
+        return
+    if len(fields.task.codes) - len(fields.task.values) < _FEWEST_SHARED:
+        return
+    if not label_is_named and not fields.label.varies_within(fields.task):
+        for part in parts:
+            for column in part.table.columns:
+                is_rival = column_key(column.name).endswith(LABEL.names) and not column.is_empty()
+                if is_rival and column.cells() != part.label.cells():
+                    raise InputError(
+                        f"{part.table.source}: {quoted(part.label.name)} is the same in all the "
+                        f"files, so the answer may be {quoted(column.name)}; give it one name in "
+                        "all of them, and name it with --label-column"
+                    )
+    used = [{label_key(value) for value in part.label.values} - {""} for part in parts]
+    files_with = Counter(label for labels in used for label in labels)
+    for part, labels in zip(parts, used, strict=True):
+        if len(labels) > 1 and all(files_with[label] == 1 for label in labels):
+            raise InputError(
+                f"{part.table.source} has no label in common with the other files: it has "
+                f"{one_of(sorted(labels), 8)}. Spell the labels alike, or leave the file out"
+            )
+
+
 def _tidied(ids: Column) -> Column:
     text = "".join(ids.values)
     is_tidy = text.isascii() and text.isprintable() and " " not in text
@@ -118,7 +149,11 @@ def _tasks_matched(parts: list[Fields], notices: list[str]) -> list[Fields]:
         sum(count - 1 for count in each.values())
         for each in (files_with_id, files_with_text, files_with_both)
     )
-    ids_clash = same_id - same_both > 0.1 * same_id and (same_text > same_both or not same_both)
+    # In one annotator's file, text that no other has may be their own, unless named as an input.
+    is_input = bool(parts[0].worker.name or INPUT_WORDS.intersection(words(contents[0].name)))
+    ids_clash = same_id - same_both > 0.1 * same_id and (
+        same_text > same_both or (is_input and not same_both)
+    )
     ids_differ = same_text - same_both >= max(min(map(len, shown)) / 2, 1)
     if not (ids_clash or ids_differ):
         if same_id > same_both:

@@ -332,3 +332,13 @@ def test_counts_of_votes_in_one_field_are_no_votes(read, name, shape):
     found = read(lines({"id": n, name: shape(each)} for n, each in enumerate(counts)))
     assert found.refused
     assert "--format vote-counts" in found.said
+
+
+def test_a_key_of_two_columns_is_noticed_though_no_worker_repeats(read):
+    cells = [(query, doc, w) for query in range(5) for doc in range(6) for w in range(3)]
+    header = "query_id,doc_id,worker,label"
+    content = table(header, [(q, d, f"w{(q + d) % 5}-{w}", LABELS[q % 3]) for q, d, w in cells])
+    assert len(read(content, read(content).advice()).votes()) == 30
+    assert len(read(content, "--task-column doc_id").votes()) == 6
+    batches = table(header, [(q, d, f"w{(q + d) % 5}-{w}", LABELS[d % 3]) for q, d, w in cells])
+    assert len(read(batches).votes()) == 6

@@ -156,3 +156,32 @@ def asking(question):
 )
 def test_files_that_do_not_belong_together_are_refused(read, files, message):
     assert message in read(files).said
+
+
+def test_tasks_that_are_numbered_apart_are_matched_by_prose_of_any_name(read):
+    def write(n, own):
+        return table("id,review,label", [(i, f"a leaf of {t}", v) for i, (t, v) in turned(n, own)])
+
+    assert read(each_worker(write)).votes() == ALL_VOTES
+
+
+def test_a_label_that_every_annotator_was_given_is_not_their_answer(read):
+    files = each_worker(
+        lambda n, own: table("id,label,my_label", [(t, TRUTH[t], v) for t, v in own])
+    )
+    assert 'may be "my_label"' in read(files).said
+    assert read(files, "--label-column my_label").answers == ANSWERS
+    assert not read(files, "--label-column label").refused
+
+
+def test_a_file_with_labels_all_its_own_is_refused(read):
+    found = read(each_worker(lambda n, own: plain(n, [(t, v if n else v[0]) for t, v in own])))
+    assert found.refused
+    assert "ana.csv has no label in common" in found.said
+
+
+def test_annotators_own_explanations_do_not_part_their_tasks(read):
+    def write(n, own):
+        return table("id,why,label", [(t, f"my view {n} of {t}", v) for t, v in own])
+
+    assert read(each_worker(write)).answers == ANSWERS

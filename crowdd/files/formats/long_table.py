@@ -7,7 +7,11 @@ import numpy as np
 
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.formats.shared import names
-from crowdd.files.formats.shared.evidence import refuse_counts, refuse_listed_counts
+from crowdd.files.formats.shared.evidence import (
+    refuse_counts,
+    refuse_half_a_key,
+    refuse_listed_counts,
+)
 from crowdd.files.formats.shared.headerless import refuse_long_table_with_no_header
 from crowdd.files.formats.shared.option_columns import (
     chosen_option,
@@ -72,12 +76,15 @@ class LongTable(FileFormat):
         if len({task, worker, label}) < 3:
             raise InputError(f"{table.source}: task, worker and label need a column each")
 
+        if not (options.task_column or asked):
+            refuse_half_a_key(table, task, worker, label, others)
+
         fields = Fields("long table", table, task, worker, label, question=question)
         fields.time = table.find(*TIMES)
         if not worker.name:
             fields.found_in["worker"] = "by file name"
         if not options.task_column:
-            fields.content = content_of(table, but=[task, worker, label])
+            fields.content = content_of(table, but=[task, worker, label], any_prose=not worker.name)
         if (gold := table.find(*GOLD)) is not label:
             fields.gold = gold
         if asked:

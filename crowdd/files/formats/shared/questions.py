@@ -83,7 +83,7 @@ def is_input(column: Column, task: Column) -> bool:
     return is_unique or names.is_attributes_name(column.name) or names.is_ids_name(column.name)
 
 
-def content_of(table: Table, but: Sequence[Column]) -> Column | None:
+def content_of(table: Table, but: Sequence[Column], *, any_prose: bool = False) -> Column | None:
     """What each task showed, if the file is one of several that may number their tasks apart."""
     if table.owner is None:
         return None
@@ -92,7 +92,15 @@ def content_of(table: Table, but: Sequence[Column]) -> Column | None:
         for column in table.columns
         if column not in but and names.INPUT_WORDS.intersection(names.words(column.name))
     ]
+    if any_prose and not shown:
+        shown = [c for c in table.columns if c not in but and _is_prose(c)][:1]
     return Column.joined(sorted(shown, key=lambda column: column.name)) if shown else None
+
+
+def _is_prose(column: Column) -> bool:
+    """Several words in most rows, which are no annotator's own remarks and no dates."""
+    is_long = column.where(lambda cell: sum(map(str.isalpha, cell[:200].split())) > 1)
+    return not names.is_attributes_name(column.name) and 2 * int(is_long.sum()) > len(is_long)
 
 
 def file_as_worker(table: Table, advice: str = "") -> Column:

@@ -11,7 +11,7 @@ from crowdd.registry import installed
 from crowdd.store import backup
 from crowdd.store.connection import Server
 from crowdd.store.migrations import FORMAT
-from tests.servers import Daemon, RedisProcess, caught_up, outputs_of
+from tests.servers import Daemon, RedisProcess, caught_up, outputs_of, wait_until
 
 FORMATS = Path(__file__).with_name("formats")
 READERS = {
@@ -58,6 +58,26 @@ def every_kind_of_fact(part):
     ]
 
 
+def later_facts(part):
+    """The same for what format 3 added."""
+    tasks, workers = [f"{part}-{n}" for n in range(12)], [f"{part}-w{n}" for n in range(3)]
+    return [
+        *(e.WorkerAdd(worker, price=0.5, skills=("owls",)) for worker in workers),
+        *(e.TaskAdd(task, text=f"a {task}", features=(1.0, 2.0)) for task in tasks),
+        *(e.Answer(task, worker, "wren") for task in tasks for worker in workers),
+        *(e.Prediction(task, "model", label="wren", confidence=0.8) for task in tasks),
+        e.TaskAdd(f"{part}-control", gold="finch"),
+        e.TaskAdd(f"{part}-urgent", priority=2.0, needs=("owls",), data={"part": part}),
+        e.WorkerErase(workers[0]) if part == "snapshot" else e.WorkerExclude(workers[0]),
+    ]
+
+
+def _is_settled(status):
+    return (
+        status.verifications_requested and not status.lag and "erasure" not in str(status.warnings)
+    )
+
+
 def main():
     folder = FORMATS / str(FORMAT)
     folder.mkdir(parents=True)
@@ -66,6 +86,8 @@ def main():
         client.create("pets", {"labels": ["cat", "dog"], "max_answers": 2, "lease_seconds": 1e9})
         cake = {"features": {"eggs": {"cost": 2}, "rum": {"cost": 8}}, "constraints": {"budget": 5}}
         client.create("cake", cake)
+        order = {"target_accuracy": 0.8, "answer_budget": 0, "verification_lease_seconds": 1e9}
+        client.create("birds", {"labels": ["finch", "wren"], **order})
         for part in ("snapshot", "journal"):
             with Daemon(redis.url, Path(scratch) / "log") as daemon:
                 client.configure("pets", {"confidence_by_label": {"cat": len(part) / 10}})
@@ -74,6 +96,9 @@ def main():
                 client.send(
                     "cake", [expert, e.Answer("eggs", part, "T"), e.Answer("rum", part, "T")]
                 )
+                client.send("birds", later_facts(part))
+                client.relabel("birds", {client.settings("birds").labels[1]: f"{part}-wren"})
+                wait_until(lambda: _is_settled(client.status("birds")))
                 outputs_of(client, "pets", e.Query)
                 caught_up(client, "cake")
                 if part == "snapshot":

@@ -3,18 +3,17 @@
 import msgpack
 import pytest
 
+from crowdd import LocalProject
 from crowdd import events as e
 from crowdd.registry import installed
-from crowdd.store import backup
+from crowdd.store import backup, snapshots
 from crowdd.store.connection import Server
 from crowdd.store.migrations import FORMAT
-from tests.servers import caught_up
+from tests.servers import caught_up, wait_until
 from tests.store.stored_project import FORMATS, write_keys
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-@pytest.mark.parametrize("source", ["keys", "backup"])
-def test_a_stored_project_opens_whole_and_goes_on(redis_server, client, request, version, source):
+def open_fixture(redis_server, version, source):
     folder = FORMATS / str(version)
     if source == "keys":
         write_keys(redis_server.client, msgpack.unpackb((folder / "keys.msgpack").read_bytes()))
@@ -22,6 +21,11 @@ def test_a_stored_project_opens_whole_and_goes_on(redis_server, client, request,
         for path in folder.glob("*.backup"):
             backup.restore(Server(redis_server.url), path.read_bytes(), None, installed())
 
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("source", ["keys", "backup"])
+def test_a_stored_project_opens_whole_and_goes_on(redis_server, client, request, version, source):
+    open_fixture(redis_server, version, source)
     status = client.status("pets")
     assert (status.tasks, status.answers, status.spent, status.rejected, status.lag) == (
         8,
@@ -30,7 +34,8 @@ def test_a_stored_project_opens_whole_and_goes_on(redis_server, client, request,
         2,
         1,
     )
-    assert (status.audit.checkpoint, status.audit.correct, status.excluded) == (2, 1, 2)
+    correct = 1 if version < 3 else 0  # The audited label is that of the model of the time.
+    assert (status.audit.checkpoint, status.audit.correct, status.excluded) == (2, correct, 2)
     assert client.results("cake").recommendation == {"eggs": True, "rum": False}
     for part in ("snapshot", "journal"):
         edited, retracted = (client.explain("pets", f"{part}-{name}") for name in "ab")
@@ -53,3 +58,39 @@ def test_a_stored_project_opens_whole_and_goes_on(redis_server, client, request,
     status = caught_up(client, "pets")
     assert (status.tasks, status.answers, status.halted) == (10, 10, None)
     assert client.explain("pets", "snapshot-a").answers[0].state == "counts"
+
+
+@pytest.mark.parametrize("version", range(3, FORMAT + 1))
+@pytest.mark.parametrize("source", ["keys", "backup"])
+def test_a_stored_order_opens_whole_and_is_certified(
+    redis_server, client, request, version, source
+):
+    open_fixture(redis_server, version, source)
+    status, answers = client.status("birds"), client.answers("birds")
+    assert (status.tasks, status.control_tasks, status.erased_workers) == (26, 2, 1)
+    assert (status.answer_cost, set(answers.label)) == (36, {"journal-wren"})
+    assert {payout.amount for payout in client.payouts("birds")} == {6}
+    for part in ("snapshot", "journal"):
+        assert client.content("birds", [f"{part}-1"])[f"{part}-1"].text == f"a {part}-1"
+        assert "model" in [each.model for each in client.explain("birds", f"{part}-1").predictions]
+
+    request.getfixturevalue("daemon")
+
+    def certified():
+        outputs = [delivery.event for delivery in client.read("birds", "expert", wait=0.1)]
+        asked = [each for each in outputs if isinstance(each, e.VerificationRequest)]
+        assert all(each.data for each in asked if each.task.endswith("urgent"))
+        client.send("birds", [e.Verification(each.task, "wren") for each in asked])
+        return client.certificate("birds")
+
+    assert wait_until(certified).tasks == 26
+
+
+def test_a_new_part_or_column_comes_with_a_new_format():
+    """An older daemon would otherwise drop it."""
+    _, state = snapshots.decode((FORMATS / str(FORMAT) / "pets.backup").read_bytes())
+    present = LocalProject({"labels": ["cat", "dog"]}).engine.ledger.dump()["parts"]
+    stored = state["project"]["ledger"]["parts"]
+    assert {name: set(part) for name, part in present.items()} == {
+        name: set(part) for name, part in stored.items()
+    }

@@ -16,8 +16,16 @@ class Migration(NamedTuple):
     step: Callable[[State], State]  # It takes an entry of the journal.
 
 
+def _unchanged(state: State) -> State:
+    return state
+
+
 # The first leads from format 1 to format 2, and so on.
-_MIGRATIONS = [Migration(from_1.project, from_1.step)]
+_MIGRATIONS = [
+    Migration(from_1.project, from_1.step),
+    # Format 3 only adds parts, events and settings, each of which has a default.
+    Migration(_unchanged, _unchanged),
+]
 FORMAT = len(_MIGRATIONS) + 1
 
 

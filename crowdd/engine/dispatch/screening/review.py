@@ -32,6 +32,7 @@ _LEAST_USUAL_SKILL = 0.1
 _FIRST_REVIEW = 4  # Answers.
 # Answers times labels, skills and other votes. They bound the time and memory of a review.
 _CELLS_PER_STEP, _CELLS_PER_HURRIED_STEP = 400_000, 40_000
+_IDLE_WEIGHT = 5
 _PASSES_OVER_HISTORY = 4
 
 
@@ -53,7 +54,10 @@ def due_for_review(ledger: Ledger, working: BoolArray, hurried: bool) -> IntArra
     due = due[np.lexsort((-overdue[due], ~working[due]))]
     width = _n_labels(ledger) + len(skill.SKILLS) + ledger.votes.count // max(ledger.tasks.size, 1)
     cells = np.minimum(votes[due], _depth(ledger)[due]) * np.int64(width)
-    most = _CELLS_PER_HURRIED_STEP if hurried else _CELLS_PER_STEP
+    most = _CELLS_PER_STEP
+    if hurried:
+        # A request may be waiting, so those who are not about to get a query take less of a step.
+        most, cells = _CELLS_PER_HURRIED_STEP, np.where(working[due], cells, _IDLE_WEIGHT * cells)
     return due[: 1 + int((cells.cumsum()[1:] <= most).sum())]
 
 

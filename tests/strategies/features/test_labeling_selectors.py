@@ -13,9 +13,9 @@ def test_unanswered_tasks_come_first_and_then_the_disputed():
 
 
 def test_workers_whom_crowdd_picks_first_share_a_few_tasks():
-    project = LocalProject(
-        {"labels": ["a", "b"], "dispatch": "push", "confidence": 1, "max_in_flight": 1}
-    )
+    # Screening would take workers who always say "a" for guessers, and reorder their tasks.
+    settings = {"dispatch": "push", "confidence": 1, "max_in_flight": 1, "screening": False}
+    project = LocalProject({"labels": ["a", "b"], **settings})
     outputs = project.send([*map(WorkerAdd, "uvwxyz"), *(TaskAdd(f"t{n}") for n in range(100))])
     asked = Counter()
     for _ in range(116):

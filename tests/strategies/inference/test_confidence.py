@@ -45,7 +45,8 @@ def test_an_easy_crowd_is_not_asked_much_more_than_twice():
 
 @pytest.mark.parametrize(("labels", "accuracy"), [(2, 0.56), (2, 0.62), (5, 0.33)])
 def test_a_weak_crowd_is_not_overrated(labels, accuracy):
-    worlds = [crowd(800, 30, labels, 5, (accuracy, accuracy), seed) for seed in range(3)]
+    # One world's excess varies by 6 points, so it takes many to tell the mean.
+    worlds = [crowd(800, 30, labels, 5, (accuracy, accuracy), seed) for seed in range(12)]
     excess = [excess_confidence(world, fitted(world).probabilities) for world in worlds]
     assert abs(np.mean(excess)) < 0.09
 

@@ -9,7 +9,7 @@ from crowdd.engine.dispatch.screening.references import Ballots, Sample, referen
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.records import REVIEW_ENTRY, WorkerReview
 from crowdd.engine.ledger.standings import NEWCOMER_DOUBT
-from crowdd.engine.step import StepContext
+from crowdd.engine.step import LoadHints, StepContext
 from crowdd.plugin import BoolArray, FloatArray, IntArray
 
 # A review reads this many of a worker's latest answers, and more if there is cause for doubt.
@@ -36,7 +36,7 @@ _IDLE_WEIGHT = 5
 _PASSES_OVER_HISTORY = 4
 
 
-def due_for_review(ledger: Ledger, working: BoolArray, hurried: bool) -> IntArray:
+def due_for_review(ledger: Ledger, working: BoolArray, hints: LoadHints) -> IntArray:
     """The workers to review now, most overdue first. working: those who may be given a query."""
     standings, changes = ledger.standings, ledger.changes
     votes, seen = ledger.votes.per_worker.values, standings.reviewed["votes"].values
@@ -49,13 +49,15 @@ def due_for_review(ledger: Ledger, working: BoolArray, hurried: bool) -> IntArra
     outdated |= (reviewed_at < changes.truths_at) | (reviewed_at == 0)
     outdated |= benched & (reviewed_at < changes.revised_at)
     overdue += outdated & (working | benched)
+    if not hints.quiet:
+        overdue *= working  # While input flows, the others can wait until they ask.
     enough = np.maximum(votes, seen) >= _FIRST_REVIEW
     due = np.flatnonzero((overdue >= 1) & enough & ~ledger.workers.excluded.values)
     due = due[np.lexsort((-overdue[due], ~working[due]))]
     width = _n_labels(ledger) + len(skill.SKILLS) + ledger.votes.count // max(ledger.tasks.size, 1)
     cells = np.minimum(votes[due], _depth(ledger)[due]) * np.int64(width)
     most = _CELLS_PER_STEP
-    if hurried:
+    if not hints.may_refit:
         # A request may be waiting, so those who are not about to get a query take less of a step.
         most, cells = _CELLS_PER_HURRIED_STEP, np.where(working[due], cells, _IDLE_WEIGHT * cells)
     return due[: 1 + int((cells.cumsum()[1:] <= most).sum())]

@@ -38,10 +38,10 @@ class Screening:
         asking = sorted({ledger.workers.index[request.worker] for request in requests})
         unasked = self._dispatcher.offers_unasked and ledger.tasks.by_status[OPEN] > 0
         reviewed = []
-        if asking or not hints.behind:
+        if asking or hints.quiet or (unasked and not hints.behind):
             working = np.full(ledger.workers.size, unasked)
             working[asking] = True
-            if len(due := due_for_review(ledger, working, hurried=not hints.may_refit)):
+            if len(due := due_for_review(ledger, working, hints)):
                 review(step, due)
                 reviewed = due.tolist()
         if not ledger.settings.screening:

@@ -14,6 +14,7 @@ import numpy as np
 from crowdd import limits
 from crowdd.engine.ledger.event_ids import digests
 from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.ledger.roster import Roster
 from crowdd.events import Answer
 from crowdd.plugin import IntArray
 
@@ -25,9 +26,8 @@ def accept_run(ledger: Ledger, events: Sequence[Any], start: int) -> int:
     """Accept the plain answers from start on. Returns the place of the first event not taken."""
     size = _FIRST_STRETCH
     while True:
-        room = min(
-            size, ledger.tasks.most - ledger.tasks.size, limits.ANSWERS - ledger.answers.size
-        )
+        rosters = ledger.tasks, ledger.workers
+        room = min(size, limits.ANSWERS - ledger.answers.size, *(r.most - r.size for r in rosters))
         run = list(takewhile(Answer.__instancecheck__, events[start : start + max(room, 0)]))
         count = _accept_leading(ledger, run) if len(run) >= SHORTEST_RUN else 0
         start += count
@@ -41,8 +41,8 @@ def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
     label = _indices(ledger.kind.label_index, run, "label")
     worker = _indices(workers.index, run, "worker")
     task = _indices(tasks.index, run, "task")
-    plain = (label >= 0) & (worker >= 0)
-    plain[plain] = ~workers.excluded.values[worker[plain]]
+    plain = label >= 0
+    plain[worker >= 0] &= ~workers.excluded.values[worker[worker >= 0]]
     plain[task >= 0] &= ~tasks.removed.values[task[task >= 0]]
     if ledger.kind.fixed_tasks:
         plain &= task >= 0
@@ -58,7 +58,7 @@ def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
     if (n_new := ledger.event_ids.count_new(keys)) < len(keys):
         count = with_id[n_new]
 
-    known_tasks = tasks.size
+    known_tasks, known_workers = tasks.size, workers.size
     if count := _index(ledger, run[:count], task[:count], worker[:count]):
         rows = [ledger.answers.size + place for place in with_id if place < count]
         ledger.event_ids.add_facts(keys[: len(rows)], rows)
@@ -66,6 +66,8 @@ def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
         # A new task is a change of its own. New tasks are numbered in the order that they appear.
         highest = np.maximum.accumulate(np.maximum(task[:count], known_tasks - 1))
         tasks.note_changes(task[:count], 1 + np.diff(highest, prepend=known_tasks - 1))
+        if workers.size > known_workers:
+            ledger.changes.note_workers()
     return count
 
 
@@ -75,14 +77,25 @@ def _indices(index: Mapping[str, int], run: list[Answer], field: str) -> IntArra
 
 
 def _index(ledger: Ledger, run: list[Answer], tasks: IntArray, workers: IntArray) -> int:
-    """Index answers until one is not its pair's first, filling in new tasks. Returns how many."""
-    known, unknown = ledger.tasks.size, np.flatnonzero(tasks < 0)
-    new_names = [run[place].task for place in unknown.tolist()]
-    new = {name: known + number for number, name in enumerate(dict.fromkeys(new_names))}
-    tasks[unknown] = list(map(new.__getitem__, new_names))
-    count = ledger.answers.index_firsts(tasks, workers, len(new))
-    ledger.tasks.add_names(list(new)[: max(int(tasks[:count].max(initial=-1)) + 1 - known, 0)])
+    """Index answers until one is not its pair's first, adding new names. Returns how many."""
+    new_tasks = _number_new(ledger.tasks, run, "task", tasks)
+    new_workers = _number_new(ledger.workers, run, "worker", workers)
+    count = ledger.answers.index_firsts(tasks, workers, len(new_tasks), len(new_workers))
+    for roster, new, rows in (
+        (ledger.tasks, new_tasks, tasks),
+        (ledger.workers, new_workers, workers),
+    ):
+        roster.add_names(new[: max(int(rows[:count].max(initial=-1)) + 1 - roster.size, 0)])
     return count
+
+
+def _number_new(roster: Roster, run: list[Answer], field: str, rows: IntArray) -> list[str]:
+    """Fill in the rows that unknown names would get, and return those names in order."""
+    unknown = np.flatnonzero(rows < 0)
+    names = [getattr(run[place], field) for place in unknown.tolist()]
+    new = {name: roster.size + number for number, name in enumerate(dict.fromkeys(names))}
+    rows[unknown] = list(map(new.__getitem__, names))
+    return list(new)
 
 
 def _add_rows(

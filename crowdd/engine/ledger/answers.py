@@ -121,12 +121,15 @@ class Answers(Part, Table):
         place = bisect_left(keys, worker << _ROW_BITS)
         return place < len(keys) and keys[place] >> _ROW_BITS == worker
 
-    def index_firsts(self, tasks: IntArray, workers: IntArray, n_new_tasks: int) -> int:
+    def index_firsts(
+        self, tasks: IntArray, workers: IntArray, n_new_tasks: int, n_new_workers: int
+    ) -> int:
         """Index rows that are about to be appended, until one is not its pair's first.
 
-        Returns how many. New tasks are numbered in the order that they appear.
+        Returns how many. New tasks and workers are numbered in the order that they appear.
         """
-        by_task, by_worker, known = self._by_task, self._by_worker, len(self._by_task)
+        by_task, by_worker = self._by_task, self._by_worker
+        by_worker += map(array, "i" * n_new_workers)
         by_task += map(array, "q" * n_new_tasks)
         rows = range(self.size, self.size + len(tasks))
         pair_starts = workers << _ROW_BITS
@@ -137,7 +140,8 @@ class Answers(Part, Table):
             place = bisect_left(keys, key)
             if place and keys[place - 1] >= start:
                 count = row - self.size
-                del by_task[max(known, int(tasks[:count].max(initial=-1)) + 1) :]
+                del by_task[int(tasks[:count].max(initial=self._tasks.size - 1)) + 1 :]
+                del by_worker[int(workers[:count].max(initial=self._workers.size - 1)) + 1 :]
                 return count
             keys.insert(place, key)
             by_worker[worker].append(row)

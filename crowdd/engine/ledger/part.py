@@ -1,6 +1,7 @@
 """A part of the ledger: some state, the events that change it, and its stored form."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any, ClassVar, TypeVar
 
 from numpy.typing import DTypeLike
@@ -64,7 +65,11 @@ class Part:
 
     def marked(self, role: str) -> Iterator[tuple[type, Callable[..., None]]]:
         """Each kind of event that the part "handles" or "checks", with the method."""
-        for cls in type(self).__mro__[:-1]:
-            for name, member in vars(cls).items():
-                for kind in getattr(member, role, ()):
-                    yield kind, getattr(self, name)
+        part: type = type(self)
+        return ((kind, getattr(self, name)) for kind, name in _marked_names(part, role))
+
+
+@cache
+def _marked_names(part: type, role: str) -> list[tuple[type, str]]:
+    members = [item for cls in part.__mro__[:-1] for item in vars(cls).items()]
+    return [(kind, name) for name, member in members for kind in getattr(member, role, ())]

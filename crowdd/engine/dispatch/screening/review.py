@@ -69,7 +69,7 @@ def review(step: StepContext, workers: IntArray) -> None:
     # When a history arrives at once, each worker's references are only as good as the last pass.
     unseen = ledger.standings.reviewed["votes"].values[workers] == 0
     is_history = (unseen & (ledger.votes.per_worker.values[workers] > 16)).any()
-    for _ in range(_PASSES_OVER_HISTORY if is_history else 1):
+    for _ in range(_PASSES_OVER_HISTORY if is_history and len(workers) > 1 else 1):
         step.record(WorkerReview(_entries(ledger, workers).tobytes()))
 
 

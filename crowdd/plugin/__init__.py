@@ -32,15 +32,19 @@ from crowdd.plugin.data import (
     Votes,
 )
 from crowdd.plugin.ranking import best_first
+from crowdd.plugin.values import AnswerKind, CrowdModel, Estimates, Stored, ValueBackend
 
 __all__ = [
     "API_VERSION",
     "Admission",
+    "AnswerKind",
     "Belief",
     "BoolArray",
     "Change",
     "Choice",
     "ConceptModel",
+    "CrowdModel",
+    "Estimates",
     "Evidence",
     "ExpertSelector",
     "FeatureSelector",
@@ -54,9 +58,11 @@ __all__ = [
     "Recommender",
     "SettingsError",
     "Standing",
+    "Stored",
     "Strategy",
     "StrategyOptions",
     "TaskContent",
+    "ValueBackend",
     "VerificationSelector",
     "View",
     "Votes",

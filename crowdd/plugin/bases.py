@@ -32,7 +32,7 @@ class Strategy:
     """What all strategies share. The first line of the docstring shows in `crowdd plugins list`.
 
     name: what settings call it.
-    kinds: the project kinds it serves.
+    kinds: the project kinds it serves. "values" stands for every kind whose answers are values.
     needs: arrays that the backend must provide, such as "joint", "types" or "confusion".
     slow: whether a call may take long, so that the daemon makes it in another process.
     cache: picklable work to reuse between calls. It may be emptied at any time.

@@ -54,9 +54,10 @@ class ConceptModel:
 class Problem:
     """What stays fixed while a strategy lives. Strategies are made anew when it changes."""
 
-    kind: Literal["labeling", "concept"]
+    kind: str
     labels: tuple[str, ...]
     concept: ConceptModel | None = None
+    answer_kind: Any = None  # The AnswerKind of a project whose answers are values.
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +129,8 @@ class Evidence:
         default=_no_predictions, repr=False
     )
     load_content: Callable[[], TaskContent] | None = field(default=None, repr=False)
+    # Where answers are values: their stored forms, in which a vote's label or a truth is a place.
+    values: Sequence[Any] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if len(self.audited) != self.n_tasks:
@@ -196,7 +199,8 @@ class Change:
 class Belief:
     """What a backend concludes. crowdd stores all of it, so a backend needs no snapshot code.
 
-    probabilities: (tasks, labels). crowdd pins the rows of verified tasks.
+    probabilities: (tasks, labels). crowdd pins the rows of verified tasks. Where answers are
+        values there is one column: the chance that the estimate is right.
     worker_quality: (workers,), from 0 to 1. In a labeling project it is the worker's accuracy;
         in a concept project, the expected type_quality. Left out, it is estimated from each
         worker's agreement with the probabilities.
@@ -230,6 +234,16 @@ class View:
     # Once a model is trusted: (tasks at the last fit,), those drawn at random to check it. The
     # others have evidence already, so they need no first answer before the doubtful get a second.
     spot_checks: BoolArray | None = None
+    # Where answers are values: the backend's estimates of these tasks, in their stored forms.
+    estimates: Callable[[IntArray], list[Any]] | None = None
+    load_expected_loss: Callable[[IntArray], FloatArray] | None = field(default=None, repr=False)
+
+    def expected_loss(self, tasks: IntArray) -> FloatArray:
+        """How far each estimate is expected to be from the truth. A wrong label is 1 away."""
+        if self.load_expected_loss is not None:
+            return self.load_expected_loss(tasks)
+        doubt: FloatArray = 1 - self.probabilities(tasks).max(axis=1)
+        return doubt
 
 
 @dataclass(frozen=True)
@@ -266,8 +280,10 @@ class Choice:
     """A recommender's result, one value for each task that it was given.
 
     In a labeling project a value is a label. In a concept project it is 1 for a feature that is
-    set and 0 for one that is not, and probability is that of satisfying the concept.
+    set and 0 for one that is not, and probability is that of satisfying the concept. Where answers
+    are values it is 0, for the backend's estimate, and estimates may give others in its place.
     """
 
     values: IntArray
     probability: float | None = None
+    estimates: Sequence[Any] | None = None

@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 
 from crowdd import limits
-from crowdd.engine.ingest.decoding import Refusal, decode_entry
+from crowdd.engine.ingest.decoding import Refusal, decode_strictly, events_of_entry
 from crowdd.engine.ledger.records import Configure, Input
 from crowdd.engine.project import Project
 from crowdd.errors import InputError, SettingsError
+from crowdd.events import Answer
 from crowdd.settings import Settings
 from crowdd.store.connection import Entry
 from crowdd.store.log import Reject
@@ -39,20 +40,23 @@ def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
     unreadable: set[int] = set()
     inputs: list[Input | Refusal] = []
     room, size, configured = EVENTS_PER_BATCH, 0, False
-    while entries and len(inputs) < room and size < BYTES_PER_BATCH and not configured:
+    while entries and (place := len(inputs)) < room and size < BYTES_PER_BATCH:
         taken.append(entry := entries.popleft())
-        starts.append(len(inputs))
+        starts.append(place)
         try:
             name, payload = fields if len(fields := entry[1]) == 2 else _event_field(fields)
-            if name == b"settings":
+            size += len(payload)
+            if type(decoded := decode_strictly(name, payload)) is Answer:
+                inputs.append(decoded)
+            elif name == b"settings":
                 inputs.append(Configure(_settings(payload)))
                 configured = True
+                break
             else:
-                size += len(payload)
-                inputs += decode_entry(name, payload)
+                inputs += events_of_entry(name, payload, decoded)
                 room -= _EVENTS_PER_REQUEST * payload.count(b"worker.ready")
         except InputError as error:
-            unreadable.add(len(inputs))
+            unreadable.add(place)
             inputs.append(Refusal(str(error), b""))
 
     batch = Batch(taken[-1][0] if taken else cursor, len(taken), configured)

@@ -94,7 +94,7 @@ def test_a_repeated_id_has_no_effect_but_a_refused_one_can_be_sent_again():
 
 
 def test_ids_are_found_among_many(monkeypatch):
-    monkeypatch.setattr("crowdd.engine.ledger.event_ids._RECENT_LEAST", 100)
+    monkeypatch.setattr("crowdd.engine.ledger.event_ids._RECENT_MOST", 100)
     project = project_by_lead()
     many = [e.Answer(f"t{n}", "a", "cat", id=f"id{n}") for n in range(1_000)]
     project.send(many + many + [e.AnswerRetract(answer_id=f"id{n}") for n in range(1, 1_000)])

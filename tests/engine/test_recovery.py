@@ -130,7 +130,7 @@ TestRecovery.settings = settings(max_examples=80, stateful_step_count=20)
 def test_runs_of_answers_give_the_ledger_of_one_event_at_a_time(monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr("crowdd.engine.ingest.answer_runs._FIRST_STRETCH", 4)
-    monkeypatch.setattr("crowdd.engine.ledger.event_ids._RECENT_LEAST", 20)
+    monkeypatch.setattr("crowdd.engine.ledger.event_ids._RECENT_MOST", 20)
 
     def event():
         task, worker = f"t{rng.randrange(60)}", f"w{rng.randrange(30)}"

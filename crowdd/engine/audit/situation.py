@@ -66,7 +66,7 @@ def scores_by_votes(step: StepContext, tasks: IntArray, rows: IntArray) -> Float
 
 def vote_rows(ledger: Ledger, tasks: IntArray) -> IntArray:
     """The rows of the votes on these tasks, by task and then by arrival."""
-    rows = ledger.answers.of_tasks(tasks.tolist())
+    rows = ledger.answers.of_tasks(tasks)
     rows = np.sort(rows[ledger.votes.counting(rows)])
     return rows[ledger.answers.task.values[rows].argsort(kind="stable")]
 

@@ -48,7 +48,7 @@ def votes_since(ledger: Ledger, row: int) -> Votes:
 
 
 def change_of(ledger: Ledger, tasks: IntArray) -> Change:
-    rows = ledger.answers.of_tasks(tasks.tolist())
+    rows = ledger.answers.of_tasks(tasks)
     votes = votes_in(ledger, rows[ledger.votes.counting(rows)])
     return Change(read_only(tasks), votes, read_only(tasks.searchsorted(votes.task)))
 

@@ -1,7 +1,7 @@
 """Turn what a platform sends into typed events, refusing bad ones one at a time."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cache
 from numbers import Integral, Real
@@ -21,7 +21,7 @@ _NAME_LISTS = {"workers", "needs", "skills"}
 _RECORD_FIELDS = WorkerRecord.__struct_fields__
 
 _Entry = Inbound | list[Inbound]
-_STRICT: dict[bytes, Any] = {
+_STRICT: dict[bytes, Callable[[bytes], _Entry]] = {
     b"json": msgspec.json.Decoder(_Entry).decode,
     b"msgpack": msgspec.msgpack.Decoder(_Entry).decode,
 }
@@ -43,19 +43,30 @@ class Refusal(NamedTuple):
 
 def decode_entry(field: bytes, payload: bytes) -> list[Inbound | Refusal]:
     """The events of a stream entry. Raises InputError if it cannot be read at all."""
-    if (decode := _STRICT.get(field)) is None:
+    return events_of_entry(field, payload, decode_strictly(field, payload))
+
+
+def decode_strictly(field: bytes, payload: bytes) -> _Entry | None:
+    """The quick first try at an entry. Only a lone answer needs no events_of_entry after it."""
+    try:
+        return _STRICT[field](payload) if len(payload) <= limits.ENTRY_BYTES else None
+    except (KeyError, msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
+def events_of_entry(
+    field: bytes, payload: bytes, decoded: _Entry | None
+) -> list[Inbound | Refusal]:
+    """What decode_entry gives, after decode_strictly gave decoded."""
+    if decoded is not None:
+        events = _listed(decoded)
+        if all(_can_be_echoed(e.data) for e in events if type(e) is TaskAdd and e.data):
+            return events
+    if field not in _STRICT:
         name = quoted(field.decode(errors="replace"))
         raise InputError(f"an entry has one field, json or msgpack, not {name}")
     if len(payload) > limits.ENTRY_BYTES:
         raise InputError(f"an entry may hold {limits.ENTRY_BYTES:,} bytes at most; split it")
-    try:
-        decoded = decode(payload)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        pass
-    else:
-        events = _listed(decoded) if type(decoded) is list else [decoded]
-        if all(_can_be_echoed(e.data) for e in events if type(e) is TaskAdd and e.data):
-            return events
     return [_decode_one(item) for item in _listed(_parse(field, payload))]
 
 

@@ -42,14 +42,14 @@ def _accept(ledger: Ledger, event: Input, now: float) -> bool:
     if isinstance(event, Configure) or event.id is None:
         ledger.accept(event, now)
         return True
-    [key] = event_ids.digests([event.id])
+    key = event_ids.digest(event.id)
     if ledger.event_ids.row_of(key) is not None:
         return False
     ledger.accept(event, now)
     if isinstance(event, events.Answer):
-        ledger.event_ids.add_facts([key], [ledger.answers.size - 1])
+        ledger.event_ids.add_fact(key, ledger.answers.size - 1)
     elif isinstance(event, events.WorkerReady):
         ledger.event_ids.add_request(key)
     else:
-        ledger.event_ids.add_facts([key], [event_ids.NOT_AN_ANSWER])
+        ledger.event_ids.add_fact(key, event_ids.NOT_AN_ANSWER)
     return True

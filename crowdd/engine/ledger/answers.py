@@ -14,6 +14,7 @@ from crowdd.engine.ledger.part import Part, handles
 from crowdd.engine.ledger.records import Relabeled
 from crowdd.engine.ledger.roster import check_limit
 from crowdd.engine.ledger.tables import Table
+from crowdd.engine.ledger.task_rows import TaskRows
 from crowdd.plugin import FloatArray, IntArray
 
 # The flags of a row. A standing answer is the one that is its worker's vote on its task.
@@ -44,19 +45,14 @@ class Answers(Part, Table):
         # The standing row of each edited pair, so that one more edit need not go through them all.
         self._standing: dict[tuple[int, int], int | None] = {}
         self._long_histories: dict[tuple[int, int], History] = {}
-        tasks.after_growth.append(self._index_new_tasks)
+        self._task_rows = TaskRows(tasks, self.task, self.worker)
         workers.after_growth.append(self._index_new_workers)
 
     @cached_property
-    def _by_task(self) -> "list[array[int]]":
-        """For each task, worker << 32 | row, ascending: a pair's rows lie together, oldest first.
-
-        Both indices are made on first use, since aggregating a file needs neither.
-        """
-        pairs = self._pair_keys()
-        rows = np.argsort(pairs, kind="stable")
-        keys = (pairs[rows] & _ROW_MASK) << _ROW_BITS | rows
-        return _grouped("q", keys, self.task.values, self._tasks.size)
+    def _by_task(self) -> TaskRows:
+        """Both indices are made on first use, since aggregating a file needs neither."""
+        self._task_rows.rebuild()
+        return self._task_rows
 
     @cached_property
     def _by_worker(self) -> "list[array[int]]":
@@ -70,7 +66,7 @@ class Answers(Part, Table):
         self, task: int, worker: int, label: int, time: float | None, flags: int
     ) -> tuple[int, bool]:
         """Append an answer. Returns its row, and whether it is the pair's first."""
-        keys, own_rows = self._by_task[task], self._by_worker[worker]
+        by_task, own_rows = self._by_task, self._by_worker[worker]
         row = self.append()
         self.task.cells[row] = task
         self.worker.cells[row] = worker
@@ -78,11 +74,8 @@ class Answers(Part, Table):
         if time is not None:
             self.time.cells[row] = time
             flags |= TIMED
-        key = worker << _ROW_BITS | row
-        place = bisect_left(keys, key)
-        keys.insert(place, key)
         own_rows.append(row)
-        is_first = place == 0 or keys[place - 1] >> _ROW_BITS != worker
+        is_first = by_task.add(task, worker, row)
         self.flags.cells[row] = flags | FIRST if is_first else flags
         if not is_first and (history := self._long_histories.get((task, worker))):
             history.add(row)
@@ -96,7 +89,7 @@ class Answers(Part, Table):
         time: FloatArray | None,
         imported: Sequence[bool] = (),
     ) -> IntArray:
-        """Append answers, which the caller indexes. A time may be NaN. Returns their rows."""
+        """Append answers. A time may be NaN. Returns their rows."""
         new = slice(self.size, None)
         self.grow_to(self.size + len(task))
         self.task.values[new], self.worker.values[new] = task, worker
@@ -106,7 +99,13 @@ class Answers(Part, Table):
         if time is not None:
             self.time.values[new] = np.nan_to_num(time)
             self.flags.values[new][~np.isnan(time)] |= TIMED
-        return np.arange(new.start, self.size)
+        rows = np.arange(new.start, self.size)
+        if "_by_task" in vars(self):
+            self._by_task.add_all(rows)
+        if by_worker := vars(self).get("_by_worker"):
+            for row, each in enumerate(worker.tolist(), new.start):
+                by_worker[each].append(row)
+        return rows
 
     def history(self, task: int, worker: int) -> "History":
         if (history := self._long_histories.get((task, worker))) is None:
@@ -117,52 +116,24 @@ class Answers(Part, Table):
         return history
 
     def has_pair(self, task: int, worker: int) -> bool:
-        keys = self._by_task[task]
-        place = bisect_left(keys, worker << _ROW_BITS)
-        return place < len(keys) and keys[place] >> _ROW_BITS == worker
+        return self._by_task.has_pair(task, worker)
 
-    def index_firsts(
-        self, tasks: IntArray, workers: IntArray, n_new_tasks: int, n_new_workers: int
-    ) -> int:
-        """Index rows that are about to be appended, until one is not its pair's first.
-
-        Returns how many. New tasks and workers are numbered in the order that they appear.
-        """
-        by_task, by_worker = self._by_task, self._by_worker
-        by_worker += map(array, "i" * n_new_workers)
-        by_task += map(array, "q" * n_new_tasks)
-        rows = range(self.size, self.size + len(tasks))
-        pair_starts = workers << _ROW_BITS
-        for row, task, worker, start in zip(
-            rows, tasks.tolist(), workers.tolist(), pair_starts.tolist(), strict=True
-        ):
-            keys, key = by_task[task], start + row
-            place = bisect_left(keys, key)
-            if place and keys[place - 1] >= start:
-                count = row - self.size
-                del by_task[int(tasks[:count].max(initial=self._tasks.size - 1)) + 1 :]
-                del by_worker[int(workers[:count].max(initial=self._workers.size - 1)) + 1 :]
-                return count
-            keys.insert(place, key)
-            by_worker[worker].append(row)
-        return len(tasks)
+    def count_firsts(self, tasks: IntArray, workers: IntArray) -> int:
+        """How many of these answers, from the front, would each be their pair's first."""
+        return self._by_task.count_firsts(tasks, workers)
 
     def of_pair(self, task: int, worker: int) -> list[int]:
-        keys = self._by_task[task]
-        start = bisect_left(keys, worker << _ROW_BITS)
-        stop = bisect_left(keys, worker + 1 << _ROW_BITS, start)
-        return [key & _ROW_MASK for key in keys[start:stop]]
+        return self._by_task.of_pair(task, worker)
 
-    def of_tasks(self, tasks: list[int]) -> IntArray:
-        keys = np.frombuffer(b"".join([self._by_task[task] for task in tasks]), np.int64)
-        rows: IntArray = keys & _ROW_MASK
-        return rows
+    def of_tasks(self, tasks: IntArray | list[int]) -> IntArray:
+        """Task by task, and within a task by worker."""
+        return self._by_task.of_tasks(tasks)
 
     def of_worker(self, worker: int) -> IntArray:
         return np.array(self._by_worker[worker], np.int32)
 
     def workers_on(self, task: int) -> IntArray:
-        return np.array(self._by_task[task], np.int64) >> _ROW_BITS
+        return self.worker.values[self._by_task.of_task(task)]
 
     def standing_row(self, task: int, worker: int) -> int | None:
         if (task, worker) not in self._standing:
@@ -202,7 +173,7 @@ class Answers(Part, Table):
         return firsts
 
     def drop_index(self) -> None:
-        """Before rows are added without it."""
+        """Before so many rows are added that making it anew is quicker."""
         for name in ("_by_task", "_by_worker"):
             vars(self).pop(name, None)
 
@@ -220,10 +191,6 @@ class Answers(Part, Table):
         for column, size in ((self.task, self._tasks.size), (self.worker, self._workers.size)):
             if self.size and not 0 <= column.values.min() <= column.values.max() < size:
                 raise ValueError("an answer refers to a task or worker that has no name")
-
-    def _index_new_tasks(self) -> None:
-        if "_by_task" in vars(self):
-            self._by_task += map(array, "q" * (self._tasks.size - len(self._by_task)))
 
     def _index_new_workers(self) -> None:
         if "_by_worker" in vars(self):

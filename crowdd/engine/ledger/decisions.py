@@ -93,7 +93,7 @@ class Decisions(Part):
         full = (votes + self._rules.kind.queries_per_task > most) & (most > 0)
         if full.any():
             ascending = distinct(tasks[full], self._tasks.size)
-            rows = answers.of_tasks(ascending.tolist())
+            rows = answers.of_tasks(ascending)
             rows = rows[self._standings.guessed(rows) & self._votes.counting(rows)]
             counts = np.bincount(
                 ascending.searchsorted(answers.task.values[rows]), None, len(ascending)

@@ -9,7 +9,7 @@ from crowdd import events
 from crowdd.engine.ledger.answers import FIRST, IMPORTED, RETRACTED, STANDING, Answers
 from crowdd.engine.ledger.changes import Changes
 from crowdd.engine.ledger.eligibility import Eligibility
-from crowdd.engine.ledger.event_ids import NOT_AN_ANSWER, EventIds, digests
+from crowdd.engine.ledger.event_ids import NOT_AN_ANSWER, EventIds, digest
 from crowdd.engine.ledger.leases import Leases
 from crowdd.engine.ledger.part import Part, handles
 from crowdd.engine.ledger.records import SettingsChanged
@@ -105,7 +105,7 @@ class Votes(Part):
     def _retract(self, event: events.AnswerRetract, now: float) -> None:
         answers = self._answers
         if event.answer_id is not None:
-            row = self._event_ids.row_of(*digests([event.answer_id]))
+            row = self._event_ids.row_of(digest(event.answer_id))
             if row is None or row == NOT_AN_ANSWER:
                 return
             task, worker = answers.task.cells[row], answers.worker.cells[row]

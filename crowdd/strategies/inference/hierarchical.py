@@ -77,7 +77,8 @@ class Hierarchical(InferenceBackend):
             trust = (linear.accuracy_log_odds(accuracy, n_labels) / usual).clip(0, 2)
             weights[unseen] = trust[:, None] * arrays["newcomer"][labels] + arrays["shared"][labels]
         logits = linear.summed(weights, arrays["bias"], change)
-        counts = effective_votes(np.ptp(weights, axis=1), change.position, len(change.tasks))
+        strengths = np.ptp(np.ascontiguousarray(weights.T), axis=0)
+        counts = effective_votes(strengths, change.position, len(change.tasks))
         return Confidence(*arrays["confidence"].tolist()).probabilities(logits, counts).T
 
     def _confidence(self, table: VoteMatrix, crowd: CrowdModel) -> Confidence:

@@ -34,12 +34,13 @@ def look_up(arrays: Arrays, votes: Votes, n_labels: int) -> tuple[FloatArray, In
     keys = votes.worker * np.int64(n_labels) + votes.label
     pairs = arrays["pairs"]
     places = pairs.searchsorted(keys)
-    return arrays["weights"][places], (pairs[places] != keys).nonzero()[0]
+    return arrays["weights"].take(places, axis=0), (pairs[places] != keys).nonzero()[0]
 
 
 def summed(weights: FloatArray, bias: FloatArray, change: Change) -> FloatArray:
     """(labels, changed tasks): the logits, from the (votes, labels) weights."""
-    logits = np.zeros((len(change.tasks), len(bias)))
-    np.add.at(logits, change.position, weights)
-    logits += bias
-    return logits.T
+    n_tasks, n_labels = len(change.tasks), len(bias)
+    cells = change.position[:, None] + n_tasks * np.arange(n_labels)
+    sums = np.bincount(cells.ravel(), weights.ravel(), n_labels * n_tasks)
+    logits: FloatArray = sums.reshape(n_labels, n_tasks) + bias[:, None]
+    return logits

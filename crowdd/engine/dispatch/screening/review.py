@@ -155,7 +155,7 @@ def _sample(ledger: Ledger, owner: IntArray, rows: IntArray) -> Sample:
     answers, standings = ledger.answers, ledger.standings
     tasks = distinct(answers.task.values[rows], ledger.tasks.size)
     is_control = ledger.tasks.control.values[tasks]
-    others = answers.of_tasks(tasks[~is_control].tolist())
+    others = answers.of_tasks(tasks[~is_control])
 
     def ballots(rows: IntArray) -> Ballots:
         workers, labels = answers.worker.values[rows], answers.label.values[rows].astype(np.int64)

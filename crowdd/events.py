@@ -1,5 +1,6 @@
 """The events that a project reads and writes. docs/protocol.md describes them on the wire."""
 
+from copy import deepcopy
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -52,6 +53,14 @@ Time = Annotated[float, Meta(ge=-1e18, le=1e19)]
 Price = Annotated[float, Meta(ge=0, le=float(limits.PRICE))]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
+# What JSON can hold, four levels deep, and msgpack too.
+_Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+_Scalar = str | _Whole | float | bool | None
+_Flat = _Scalar | list[_Scalar] | dict[str, _Scalar]
+_Nested = _Scalar | list[_Flat] | dict[str, _Flat]
+_Deep = _Scalar | list[_Nested] | dict[str, _Nested]
+Value = _Scalar | list[_Deep] | dict[str, _Deep]
+
 Status = Literal["open", "decided", "verified", "unresolved"]
 StopReason = Literal["confident", "verified", "max_answers", "budget", "no_workers", "target"]
 CancelReason = Literal["expired", "closed", "not_needed", "excluded"]
@@ -78,13 +87,17 @@ class _Extended(_In, frozen=True, kw_only=True):
 
 
 class Answer(_In, tag="answer", frozen=True):
-    """A worker's vote on a task. An imported one is history: it undoes nothing that came live."""
+    """A worker's vote on a task. An imported one is history: it undoes nothing that came live.
+
+    It has a label or, in a project of a kind with values, a value.
+    """
 
     task: Name
     worker: Name
-    label: Name
+    label: Name | None = None
     time: Time | None = None
     imported: bool = False
+    value: Value = None
 
 
 class AnswerRetract(_In, tag="answer.retract", frozen=True):
@@ -119,8 +132,9 @@ class Verification(_In, tag="verification", frozen=True):
     """The truth of a task. Set audit only if you drew the task at random yourself."""
 
     task: Name
-    label: Name
+    label: Name | None = None
     audit: bool = False
+    value: Value = None
 
 
 class VerificationRetract(_In, tag="verification.retract", frozen=True):
@@ -138,7 +152,7 @@ class VerificationSkip(_In, tag="verification.skip", frozen=True):
 class TaskAdd(_Extended, tag="task.add", frozen=True):
     """Add a task, or bring back a removed one. With workers, only they are asked about it.
 
-    With gold, its true label, it is a control task: it tests workers, and is no deliverable.
+    With gold, its truth, it is a control task: it tests workers, and is no deliverable.
     text and features are content to learn from. Each replaces the task's earlier one.
     A higher priority goes first, only workers with all of needs are asked, and data comes back in
     queries and verification requests. A field that is not given stays as it was.
@@ -146,7 +160,7 @@ class TaskAdd(_Extended, tag="task.add", frozen=True):
 
     task: Name
     workers: tuple[Name, ...] | None = None
-    gold: Name | None = None
+    gold: Name | _Whole | float | list[_Deep] | dict[str, _Deep] | None = None
     text: str | None = None
     # JSON has no NaN, and encoders write null for it. It is let in so that it can be named.
     features: tuple[float | None, ...] | None = None
@@ -307,8 +321,11 @@ class VerificationRequest(_Out, tag="verification.request", frozen=True, omit_de
     data: dict[str, Any] | None = None
 
 
-class TaskDecided(_Out, tag="task.decided", frozen=True):
-    """A task is closed. If this corrects an earlier decision, previous is the earlier label."""
+class TaskDecided(_Out, tag="task.decided", frozen=True, omit_defaults=True):
+    """A task is closed. If this corrects an earlier decision, previous is the earlier label.
+
+    Where answers are values, label is the value as text, and details has the kind's other results.
+    """
 
     task: str
     label: str
@@ -318,6 +335,8 @@ class TaskDecided(_Out, tag="task.decided", frozen=True):
     answers: int
     tie: bool
     previous: str | None
+    value: Any = None
+    details: dict[str, Any] | None = None
 
 
 class TaskReopened(_Out, tag="task.reopened", frozen=True):
@@ -370,7 +389,11 @@ class AuditEvidence(Struct, frozen=True):
     vouched: int  # The accepted labels outside the sample that are delivered unchecked.
 
 
-class Certificate(_Out, tag="certificate", frozen=True):
+class _Tolerant(_Out, frozen=True, kw_only=True, omit_defaults=True):
+    tolerance: float | str | None = None  # Where answers are values: how near counts as right.
+
+
+class Certificate(_Tolerant, tag="certificate", frozen=True):
     """At least `target` of the labels with this digest are right, if the assumption holds.
 
     The chance that the project ever issues a false certificate is at most `risk`.
@@ -449,6 +472,10 @@ Outbound = (
 def json_schemas() -> dict[str, dict[str, Any]]:
     """JSON Schemas of one inbound and one outbound event, under "inbound" and "outbound"."""
     inbound = msgspec.json.schema(Inbound)
+    for name in ("Answer", "Verification"):
+        _split_by_value(inbound, name)
+    gold = inbound["$defs"]["TaskAdd"]["properties"]["gold"]
+    gold["anyOf"] = [each for each in gold["anyOf"] if each.get("type") in ("string", "null")]
     for definition in inbound["$defs"].values():
         properties = definition["properties"]
         if "type" in properties:
@@ -464,6 +491,20 @@ def json_schemas() -> dict[str, dict[str, Any]]:
         for name in names:
             properties[name]["anyOf"].append({"description": "Any other value is ignored."})
     return {"inbound": inbound, "outbound": msgspec.json.schema(Outbound)}
+
+
+def _split_by_value(schema: dict[str, Any], name: str) -> None:
+    """An event needs a label or a value, which is said as two definitions."""
+    with_label = schema["$defs"][name]
+    properties = with_label["properties"]
+    del properties["value"]
+    with_value = schema["$defs"][f"{name}WithValue"] = deepcopy(with_label)
+    properties["label"] = properties["label"]["anyOf"][0]
+    with_label["required"].append("label")
+    with_value["title"] += "WithValue"
+    with_value["properties"]["value"] = {"not": {"type": "null"}}
+    with_value["required"].append("value")
+    schema["anyOf"].append({"$ref": f"#/$defs/{name}WithValue"})
 
 
 def _allow_integer_names(schema: Any) -> None:

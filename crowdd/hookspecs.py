@@ -42,6 +42,11 @@ def crowdd_verification_selectors() -> Iterable[type[plugin.VerificationSelector
 
 
 @hookspec
+def crowdd_answer_kinds() -> Iterable[type[plugin.AnswerKind]]:
+    """Kinds of answer that are more than one label, such as numbers or boxes."""
+
+
+@hookspec
 def crowdd_file_formats() -> Iterable[type[formats.FileFormat]]:
     """Ways to find the answers in a file, such as a platform's export."""
 

@@ -35,7 +35,9 @@ class LocalProject:
         self, settings: Settings | Mapping[str, Any], registry: Registry | None = None
     ) -> None:
         self._registry = registry or installed()
-        self.engine = Project(Ledger(Settings.of(settings)), self._registry, "local")
+        self.engine = Project(
+            Ledger(Settings.of(settings), registry=self._registry), self._registry, "local"
+        )
         self._reader = Reader(self.engine)
         self._sends = 0
         self._given_time: float | None = None

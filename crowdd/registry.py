@@ -1,6 +1,7 @@
 """Find plugins and their strategies, one plugin at a time so that a broken one harms no other."""
 
 import copy
+import difflib
 import functools
 import inspect
 import os
@@ -40,6 +41,7 @@ STRATEGY_PLUGINS = {
     "common": "crowdd.strategies.common",
     "labeling": "crowdd.strategies.labeling",
     "concept": "crowdd.strategies.concept",
+    "answer-kinds": "crowdd.strategies.answer_kinds",
 }
 BUILT_IN = {**STRATEGY_PLUGINS, "file-formats": "crowdd.files.formats"}
 
@@ -75,6 +77,7 @@ class Registry:
         self.commands: dict[str, Any] = {}
         self.command_origins: dict[str, Origin] = {}
         self.formats: dict[str, tuple[Any, Origin]] = {}
+        self.answer_kinds: dict[str, tuple[type[plugin.AnswerKind], Origin]] = {}
         self.loaded: list[Origin] = []
         self.disabled: list[Origin] = []
         self.failures: list[Failure] = []
@@ -84,6 +87,7 @@ class Registry:
         """Take what a plugin offers. Whatever is wrong with it goes to failures."""
         try:
             manager = _registered(module)
+            kinds = [_checked_kind(each) for each in _ask(manager, "crowdd_answer_kinds")]
             offers = [
                 Offer(key, _checked(strategy, hook), origin)
                 for key, hook in HOOKS.items()
@@ -103,13 +107,8 @@ class Registry:
                 what = f"{HOOKS[offer.hook].title} {quoted(offer.strategy.name)}"
                 reason = f"the name of {what} is taken by plugin {holder.origin.plugin}"
                 self.failures.append(Failure(origin, reason))
-        for kind in formats:
-            if kind.name in self.formats:
-                owner = self.formats[kind.name][1].plugin
-                reason = f"the name of file format {quoted(kind.name)} is taken by plugin {owner}"
-                self.failures.append(Failure(origin, reason))
-            else:
-                self.formats[kind.name] = (kind, origin)
+        self._take("file format", formats, self.formats, origin)
+        self._take("kind", kinds, self.answer_kinds, origin)
         for name, command in commands:
             if name in self._taken_commands or name in self.commands:
                 first = self.command_origins.get(name)
@@ -145,12 +144,31 @@ class Registry:
     def find(self, hook: str, name: str) -> type[plugin.Strategy]:
         if offer := self.offers.get((hook, name)):
             return offer.strategy
-        hint = suggestion(name, sorted(known for key, known in self.offers if key == hook))
+        hint = self._hint(name, sorted(known for key, known in self.offers if key == hook))
+        raise SettingsError(f"no {HOOKS[hook].title} {quoted(name)} is installed; {hint}")
+
+    def find_kind(self, name: str) -> type[plugin.AnswerKind]:
+        if name in self.answer_kinds:
+            return self.answer_kinds[name][0]
+        hint = self._hint(name, [*plugin.Strategy.kinds, *self.answer_kinds])
+        raise SettingsError(f"no kind {quoted(name)} is installed; {hint}")
+
+    def _take(
+        self, what: str, offered: list[Any], held: dict[str, tuple[Any, Origin]], origin: Origin
+    ) -> None:
+        for each in offered:
+            if (holder := held.setdefault(each.name, (each, origin))) != (each, origin):
+                name, owner = quoted(each.name), holder[1].plugin
+                reason = f"the name of {what} {name} is taken by plugin {owner}"
+                self.failures.append(Failure(origin, reason))
+
+    def _hint(self, name: str, known: list[str]) -> str:
+        hint = suggestion(name, known)
         if self.failures or self.disabled:
             hint += " (some plugins are not loaded: see `crowdd plugins list`)"
         for failure in self.failures[:3]:
             hint += f"; plugin {failure.origin.plugin} failed: {failure.reason[:200]}"
-        raise SettingsError(f"no {HOOKS[hook].title} {quoted(name)} is installed; {hint}")
+        return hint
 
 
 def _registered(module: object) -> pluggy.PluginManager:
@@ -196,8 +214,11 @@ def _checked(strategy: Any, hook: Hook) -> type[plugin.Strategy]:
         names = getattr(strategy, attribute, ())
         if not isinstance(names, tuple | list) or not all(isinstance(n, str) for n in names):
             raise TypeError(f"{title}.{attribute} must be a tuple of strings, not {names!r}")
-    if not strategy.kinds or not set(strategy.kinds) <= set(plugin.Strategy.kinds):
-        raise TypeError(f'{title}.kinds must hold "labeling", "concept" or both')
+    # Any other name may be that of a kind in a plugin that is yet to be loaded.
+    general = (*plugin.Strategy.kinds, "values")
+    others = set(strategy.kinds).difference(general)
+    if not strategy.kinds or any(difflib.get_close_matches(n, general, 1, 0.85) for n in others):
+        raise TypeError(f'{title}.kinds must hold "labeling", "concept", "values" or a kind')
     options = strategy.Options
     if not (isinstance(options, type) and issubclass(options, plugin.StrategyOptions)):
         raise TypeError(f"{title}.Options must be a subclass of StrategyOptions")
@@ -208,6 +229,18 @@ def _checked(strategy: Any, hook: Hook) -> type[plugin.Strategy]:
     except TypeError as error:
         raise TypeError(f"each of {title}.Options needs a plain default: {error}") from None
     return strategy
+
+
+def _checked_kind(kind: Any) -> type[plugin.AnswerKind]:
+    if not (isinstance(kind, type) and issubclass(kind, plugin.AnswerKind)):
+        raise TypeError(f"crowdd_answer_kinds returned {kind!r}, not an AnswerKind class")
+    name = getattr(kind, "name", None)
+    if not isinstance(name, str) or name in ("", "values", *plugin.Strategy.kinds):
+        raise TypeError(f"{kind.__name__} has no name of its own")
+    if inspect.isabstract(kind):
+        missing = ", ".join(sorted(vars(kind)["__abstractmethods__"]))
+        raise TypeError(f"{kind.__name__} does not implement {missing}")
+    return kind
 
 
 def _checked_format(kind: Any) -> Any:

@@ -9,6 +9,8 @@ from crowdd.settings import Settings
 
 def relabeled(settings: Settings, renames: Mapping[Any, Any]) -> Settings:
     """Each old label takes its new name, or joins the label that has it. Raises SettingsError."""
+    if settings.has_values:
+        raise SettingsError(f"the labels of a {settings.kind} project cannot be renamed or merged")
     if not settings.labels:
         raise SettingsError("a concept project's values are always T, F and DC")
     moves = _moves(settings, {str(old): str(new) for old, new in renames.items()})

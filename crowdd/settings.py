@@ -1,5 +1,6 @@
 """A project's settings: their types, defaults and checks. docs/settings.md describes each."""
 
+import difflib
 import math
 import re
 import tomllib
@@ -29,7 +30,7 @@ Positive = Annotated[int, Meta(ge=1, le=10**9)]
 Price = Annotated[float, Meta(ge=0, le=float(limits.PRICE))]
 StrategyChoice = str | dict[str, Any] | None
 
-DEFAULT_STRATEGIES: dict[Kind, dict[str, str]] = {
+DEFAULT_STRATEGIES: dict[str, dict[str, str]] = {
     "labeling": {
         "inference": "hierarchical",
         "feature_selector": "least-certain",
@@ -47,6 +48,13 @@ DEFAULT_STRATEGIES: dict[Kind, dict[str, str]] = {
 }
 # A stored project keeps the behaviour that it had, so a new default is for new projects only.
 _FIRST_DEFAULTS = {"screening": False, "learn_from_content": False}
+_FOR_CONCEPTS = ("features", "dont_care", "constraints", "expert_types")
+_FOR_CLASSES = ("confidence_by_label", "learn_from_content", "renamed_labels")
+_UNUSED_WITH_VALUES = (*_FOR_CONCEPTS, *_FOR_CLASSES)
+_UNUSED_BY = {
+    "labeling": (*_FOR_CONCEPTS, "kind_options"),
+    "concept": (*_FOR_CLASSES, "labels", "audit_share", "target_risk", "kind_options"),
+}
 # How a knowledgeable expert answers by default. Rows: the truth; columns: the answer.
 _INFORMED_OF_THREE = ((0.7, 0.1, 0.2), (0.1, 0.7, 0.2), (0.15, 0.15, 0.7))
 _INFORMED_OF_TWO = ((0.85, 0.15), (0.15, 0.85))
@@ -101,7 +109,7 @@ class Stopping(Struct, frozen=True):
 class Settings(_Table, frozen=True):
     """A project's settings. Make them with from_dict or from_toml, which check them."""
 
-    kind: Kind = "labeling"
+    kind: Text = "labeling"
     labels: tuple[Text, ...] = ()
     strategies: Strategies = field(default_factory=Strategies)
 
@@ -142,6 +150,8 @@ class Settings(_Table, frozen=True):
     learn_from_content: bool = True
     embedding_model: Text | None = None
     renamed_labels: dict[Text, Text] = field(default_factory=dict)
+    tolerance: Annotated[float, Meta(ge=0, le=1e300)] | str | None = None
+    kind_options: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
@@ -182,16 +192,7 @@ class Settings(_Table, frozen=True):
 
     def in_force(self) -> dict[str, Any]:
         """Like to_dict, with the defaults spelled out."""
-        other_kind: tuple[str, ...] = (
-            "labels",
-            "confidence_by_label",
-            "audit_share",
-            "target_risk",
-            "learn_from_content",
-            "renamed_labels",
-        )
-        if self.kind == "labeling":
-            other_kind = ("features", "dont_care", "constraints", "expert_types")
+        other_kind = _UNUSED_BY.get(self.kind, _UNUSED_WITH_VALUES)
         values = msgspec.structs.asdict(self) | msgspec.structs.asdict(self.stopping)
         values["expert_types"] = self.all_expert_types
         values["strategies"] = {}
@@ -208,8 +209,15 @@ class Settings(_Table, frozen=True):
         return self.from_dict(merged(self.to_dict(), changes))
 
     @property
+    def has_values(self) -> bool:
+        """Whether an answer is a value of one of the plugins' kinds, and not one label."""
+        return self.kind not in DEFAULT_STRATEGIES
+
+    @property
     def label_names(self) -> tuple[str, ...]:
         """The columns of a belief."""
+        if self.has_values:
+            return ("estimate",)
         return CONCEPT_LABELS if self.kind == "concept" else self.labels
 
     @property
@@ -242,7 +250,7 @@ class Settings(_Table, frozen=True):
         """The name and options of the strategy for a hook, such as "inference"."""
         choice = getattr(self.strategies, hook)
         options = {"name": choice} if isinstance(choice, str) else dict(choice or {})
-        return str(options.pop("name", DEFAULT_STRATEGIES[self.kind][hook])), options
+        return str(options.pop("name", default_strategies(self.kind)[hook])), options
 
     def verifications_allowed(self, tasks: int) -> int:
         """The verification budget of a project with so many tasks."""
@@ -253,7 +261,10 @@ class Settings(_Table, frozen=True):
 
     def check(self) -> None:
         """Raise SettingsError if these settings contradict one another."""
-        (_check_concept if self.kind == "concept" else _check_labeling)(self)
+        checks = {"labeling": _check_labeling, "concept": _check_concept}
+        checks.get(self.kind, _check_values)(self)
+        if not self.has_values and (self.tolerance is not None or self.kind_options):
+            raise SettingsError(f"a {self.kind} project takes no tolerance or kind_options")
         if self.max_answers is not None and (self.min_answers or 0) > self.max_answers:
             raise SettingsError(
                 f"min_answers ({self.min_answers}) is above max_answers ({self.max_answers})"
@@ -268,6 +279,8 @@ class Settings(_Table, frozen=True):
         """Raise SettingsError if a project that ran with earlier cannot go on with these."""
         if self.kind != earlier.kind:
             raise SettingsError("the kind of a project cannot change; create another project")
+        if self.kind_options != earlier.kind_options:
+            raise SettingsError("kind_options cannot change, since answers were checked by them")
         if earlier.dont_care and not self.dont_care and self.kind == "concept":
             raise SettingsError("dont_care cannot be turned off, since answers may say DC")
         gone = set(earlier.labels).difference(self.labels)
@@ -281,6 +294,11 @@ class Settings(_Table, frozen=True):
                     "in their order, and add new ones at the end"
                     + ("; `crowdd project relabel` renames them" if what == "labels" else "")
                 )
+
+
+def default_strategies(kind: str) -> dict[str, str]:
+    """By hook. A kind with values has a backend of its own name."""
+    return DEFAULT_STRATEGIES.get(kind) or DEFAULT_STRATEGIES["labeling"] | {"inference": kind}
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
@@ -378,6 +396,24 @@ def _check_labeling(settings: Settings) -> None:
         )
     if settings.features or settings.expert_types or settings.constraints != Constraints():
         raise SettingsError('features, constraints and expert_types need kind = "concept"')
+
+
+def _check_values(settings: Settings) -> None:
+    """The kind itself checks the rest, when the project is configured."""
+    kind, tolerance = quoted(settings.kind), settings.tolerance
+    for near in difflib.get_close_matches(settings.kind.lower(), DEFAULT_STRATEGIES, 1, 0.75):
+        raise SettingsError(f"setting kind is {kind}; did you mean {quoted(near)}?")
+    if len(settings.labels) > limits.LABELS:
+        raise SettingsError(f"a project may have {limits.LABELS:,} labels at most")
+    _check_distinct("labels", list(settings.labels))
+    if isinstance(tolerance, str) and not re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?%", tolerance):
+        raise SettingsError(
+            f'tolerance is {quoted(tolerance)}; give a number or a share such as "10%"'
+        )
+    usual = Settings()
+    for name in (*_FOR_CONCEPTS, "confidence_by_label", "renamed_labels", "embedding_model"):
+        if getattr(settings, name) != getattr(usual, name):
+            raise SettingsError(f"a project of kind {kind} takes no {name}")
 
 
 def _check_concept(settings: Settings) -> None:

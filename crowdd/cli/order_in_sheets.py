@@ -87,6 +87,6 @@ def _reveal(
     skipped.difference_update(asked)
     known = (*project.settings.labels, *project.settings.renamed_labels)
     outputs = []
-    if new := sorted({each.label for each in said}.difference(known)):
+    if new := sorted({str(each.label) for each in said}.difference(known)):
         outputs = project.configure({"labels": [*project.settings.labels, *new]})
     return outputs + project.send([*said, *skips], now=0)

@@ -9,6 +9,7 @@ from typing import Any, Self
 from crowdd import events
 from crowdd.engine.audit import requests
 from crowdd.engine.belief.beliefs import Beliefs, Fit
+from crowdd.engine.belief.estimates import beliefs_for
 from crowdd.engine.dispatch import dispatcher_for, withdrawal
 from crowdd.engine.dispatch.dispatcher import Dispatcher
 from crowdd.engine.dispatch.screening.screening import Screening
@@ -47,7 +48,7 @@ class Project:
         self.waiting: deque[events.WorkerReady] = deque()
         self.observer = Observer()
         self._strategies: StrategyRunner | None = None
-        self._follow_settings(Beliefs(ledger), PendingWork())
+        self._follow_settings(beliefs_for(ledger), PendingWork())
 
     def advance(self, hints: LoadHints) -> None:
         """Do what the ledger now calls for. Raises PluginError or SettingsError if it cannot."""
@@ -188,7 +189,7 @@ class Project:
         id_prefix: str,
         content: ContentLog | None = None,
     ) -> Self:
-        project = cls(Ledger.restore(state["ledger"], content), registry, id_prefix)
+        project = cls(Ledger.restore(state["ledger"], content, registry), registry, id_prefix)
         project.beliefs.restore(state["beliefs"])
         return project
 

@@ -11,8 +11,9 @@ from crowdd.engine.belief.beliefs import Beliefs
 from crowdd.engine.belief.evidence import evidence_of
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.records import Record
+from crowdd.engine.ledger.values import Labels
 from crowdd.engine.strategy_runner import StrategyRunner
-from crowdd.plugin import BoolArray, Evidence, View
+from crowdd.plugin import BoolArray, Evidence, IntArray, View
 
 
 class LoadHints(NamedTuple):
@@ -52,7 +53,7 @@ class StepContext:
 
     def view(self, asking: int | None = None, free_workers: BoolArray | None = None) -> View:
         eligibility = self.ledger.eligibility
-        return View(
+        view = View(
             self.evidence,
             self.beliefs.belief,
             self.ledger.leases.per_task.view,
@@ -63,6 +64,23 @@ class StepContext:
             free_workers,
             None if self.beliefs.fusion is None else self.beliefs.fusion.ask_first,
         )
+        return self.beliefs.completed(view)
+
+    @cached_property
+    def values(self) -> Labels:
+        """How this step numbers labels. That of an estimate may not be in the ledger yet."""
+        return self.ledger.values.draft()
+
+    def recommend(self, tasks: IntArray) -> IntArray:
+        """The label that the recommender gives each task."""
+        choice = self.strategies.recommend(self.view(), tasks, self.rng)
+        return self.beliefs.labels_of(choice, tasks, self.values)
+
+    def saved(self, labels: IntArray) -> IntArray:
+        """The labels as a note may hold them: numbered by the ledger."""
+        if (note := self.values.unsaved(labels)) is not None:
+            self.record(note)
+        return self.values.saved(labels)
 
     def publish(self, kind: Callable[..., Record], *fields: Any, **named: Any) -> None:
         """Publish an event of this kind, given its fields after the id."""

@@ -41,14 +41,16 @@ class StrategyRunner:
     ) -> None:
         self._observer = observer or Observer()
         self._titles: dict[str, str] = {}
-        self._kind = kind_of(settings)
+        self._kind = kind_of(settings, registry)
         self.problem = self._kind.problem
-        self._n_labels = len(self.problem.labels)
+        self._n_labels = len(settings.label_names)
         self.by_hook: dict[str, Any] = {
             hook: self._make(hook, settings, registry) for hook in HOOKS
         }
         self.backend: plugin.InferenceBackend = self.by_hook["inference"]
         self.incremental = isinstance(self.backend, plugin.IncrementalBackend)
+        if settings.has_values and not isinstance(self.backend, plugin.ValueBackend):
+            raise SettingsError(f"{self._titles['inference']} is not a ValueBackend")
         self._check_needs(registry)
         _check_embedding_extra(settings)
         # A belief is good for as long as these stay the same.
@@ -63,6 +65,7 @@ class StrategyRunner:
                 settings.dont_care,
                 # It is left out when it is off, so that the beliefs of older projects stay good.
                 *([["content", settings.embedding_model]] if settings.learn_from_content else []),
+                *([["tolerance", self._kind.tolerance]] if settings.has_values else []),
             ]
         )
 
@@ -79,6 +82,25 @@ class StrategyRunner:
             "inference",
             lambda backend: backend.rescore(belief, evidence, change),
             lambda result: checks.probabilities(result, len(change.tasks), self._n_labels),
+        )
+
+    def learn(self, evidence: Evidence, rng: Rng) -> Belief:
+        return self._call(
+            "inference",
+            lambda backend: backend.learn(evidence, rng),
+            lambda result: checks.crowd_model(result, evidence, self.backend.provides),
+            "fit",
+        )
+
+    def estimate(
+        self, belief: Belief, evidence: Evidence, change: Change, work: Work = "step"
+    ) -> checks.EstimateColumns:
+        model = plugin.CrowdModel(belief.worker_quality, belief.newcomer_quality, belief.arrays)
+        return self._call(
+            "inference",
+            lambda backend: backend.estimate(model, evidence, change),
+            lambda result: checks.estimates(result, len(change.tasks), self._kind),
+            work,
         )
 
     def select_tasks(self, view: View, tasks: IntArray, count: int, rng: Rng) -> list[Pick]:
@@ -149,7 +171,7 @@ class StrategyRunner:
         name, options = settings.strategy(hook)
         kind = registry.find(hook, name)
         who = self._titles[hook] = _title(hook, name)
-        if settings.kind not in kind.kinds:
+        if not serves(kind, settings):
             raise SettingsError(f"{who} does not serve {settings.kind} projects")
         self._observer.entered(who, "prepare")
         try:
@@ -177,6 +199,10 @@ class StrategyRunner:
                     f"{_title('inference', self.backend.name)} does not provide"
                     + (f"; use {' or '.join(able)}" if able else "")
                 )
+
+
+def serves(strategy: type[plugin.Strategy], settings: Settings) -> bool:
+    return settings.kind in strategy.kinds or (settings.has_values and "values" in strategy.kinds)
 
 
 def _check_embedding_extra(settings: Settings) -> None:

@@ -3,12 +3,17 @@
 from crowdd.kinds.concept import Concept
 from crowdd.kinds.kind import Kind
 from crowdd.kinds.labeling import Labeling
+from crowdd.kinds.valued import Valued
+from crowdd.registry import Registry, installed
 from crowdd.settings import Settings
 
-__all__ = ["Kind", "kind_of"]
+__all__ = ["Kind", "Valued", "kind_of"]
 
 _KINDS: dict[str, type[Kind]] = {"labeling": Labeling, "concept": Concept}
 
 
-def kind_of(settings: Settings) -> Kind:
-    return _KINDS[settings.kind](settings)
+def kind_of(settings: Settings, registry: Registry | None = None) -> Kind:
+    """Raises SettingsError if no plugin has the kind, or if the kind refuses the settings."""
+    if settings.kind in _KINDS:
+        return _KINDS[settings.kind](settings)
+    return Valued(settings, (registry or installed()).find_kind(settings.kind))

@@ -39,7 +39,8 @@ class Concept(Kind):
     def problem(self) -> Problem:
         return Problem("concept", self.settings.label_names, self._model)
 
-    def checked_choice(self, values: IntArray, probability: float | None) -> Choice:
+    def checked_choice(self, values: IntArray, choice: Choice) -> Choice:
+        probability = choice.probability
         check_range(values, 2)
         if probability is None or not -1e-9 <= probability <= 1 + 1e-9:
             raise ValueError(f"the probability of the configuration is {probability}")

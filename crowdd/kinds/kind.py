@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.events import WorkerAdd
-from crowdd.plugin import Belief, Change, Choice, FloatArray, IntArray, Problem
+from crowdd.plugin import Belief, Change, Choice, FloatArray, IntArray, Problem, Stored
 from crowdd.settings import Settings
 
 
@@ -15,6 +15,8 @@ class Kind(ABC):
 
     # Whether each task's label is a deliverable, so that accuracy over the tasks has a meaning.
     delivers_labels: ClassVar[bool]
+    has_values: ClassVar[bool] = False  # Whether an answer is a value, and not one of the labels.
+    takes_predictions: ClassVar[bool] = False
     # How many queries one task may have out once it has its fewest answers.
     queries_per_task: ClassVar[int] = 1
     # The default for max_in_flight when crowdd offers tasks. None leaves it to the dispatcher.
@@ -35,6 +37,41 @@ class Kind(ABC):
             raise InputError(f"label {quoted(name)} is not one of {one_of(self.label_index)}")
         return label
 
+    @property
+    def n_choices(self) -> int:
+        """A guess is right once in so many times."""
+        return len(self.label_index)
+
+    @property
+    def tolerance(self) -> float | str | None:
+        """How near a value must be to the truth to count as right."""
+        return None
+
+    def checked(self, label: str | None, value: Any) -> Stored:
+        """The stored form of an answer or a truth. Raises InputError to refuse it."""
+        if label is None:
+            raise InputError(
+                f"it needs a `label`; a `value` is for other kinds than {self.settings.kind}"
+            )
+        return self.label(label)
+
+    def text(self, stored: Stored) -> str:
+        return self.settings.label_names[int(stored)]
+
+    def plain(self, stored: Stored) -> Any:
+        """The value as JSON has it, or None for a label."""
+        return None
+
+    def distance(self, estimate: Stored, truth: Stored) -> float:
+        return float(estimate != truth)
+
+    def is_right(self, estimate: Stored, truth: Stored) -> bool:
+        return bool(estimate == truth)
+
+    def is_correction(self, earlier: str, later: str) -> bool:
+        """Whether the later of two different decisions, as text, calls the earlier one wrong."""
+        return True
+
     def check_new_task(self, name: str) -> None:  # noqa: B027 - Most kinds take any task.
         pass
 
@@ -50,14 +87,15 @@ class Kind(ABC):
         """The settings as strategies see them."""
 
     @abstractmethod
-    def checked_choice(self, values: IntArray, probability: float | None) -> Choice:
-        """A recommender's result. Raises ValueError if it cannot be used."""
+    def checked_choice(self, values: IntArray, choice: Choice) -> Choice:
+        """A recommender's result, given its values as an array. Raises ValueError to refuse it."""
 
-    @abstractmethod
     def belief_given(
         self, belief: Belief, change: Change, rescore: Callable[[Change], FloatArray]
     ) -> FloatArray:
         """(labels,): what the change's one task would be believed to be on its votes alone."""
+        row: FloatArray = rescore(change)[0]
+        return row
 
     def worker_types(self, belief: Belief, worker: int) -> dict[str, float] | None:
         """The probability of each expert type, for a kind that has them."""

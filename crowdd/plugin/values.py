@@ -69,6 +69,14 @@ class AnswerKind(ABC):
     def distance(self, estimate: Stored, truth: Stored) -> float:
         """The loss of delivering this estimate: 0 if it is the truth, in the tolerance's units."""
 
+    @abstractmethod
+    def placeholder(self) -> Stored:
+        """The estimate of a task about which nothing is known, such as an empty list."""
+
+    def details_if_true(self, truth: Stored) -> Mapping[str, Any]:
+        """The details of a verified task, with the keys that the backend's estimates have."""
+        return {}
+
     def is_right(self, estimate: Stored, truth: Stored) -> bool:
         return self.distance(estimate, truth) <= self.tolerance * (1 + _ROUNDING)
 
@@ -171,3 +179,7 @@ class ValueBackend(InferenceBackend):
         return Belief(
             confidence[:, None], model.worker_quality, model.newcomer_quality, model.arrays
         )
+
+    def rescore(self, belief: Belief, evidence: Evidence, change: Change) -> FloatArray:
+        model = CrowdModel(belief.worker_quality, belief.newcomer_quality, belief.arrays)
+        return np.asarray(self.estimate(model, evidence, change).confidence)[:, None]

@@ -86,7 +86,9 @@ class Stage:
         self.case = case
         self.settings = settings or case.settings
         self.crowd = Crowd(self.settings)
-        self.project = Project(Ledger(self.settings), case.registry, "check")
+        self.project = Project(
+            Ledger(self.settings, registry=case.registry), case.registry, "check"
+        )
 
     @property
     def strategy(self) -> Strategy:

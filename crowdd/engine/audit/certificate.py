@@ -54,19 +54,22 @@ def statement(ledger: Ledger, labels: Iterable[tuple[str, str]]) -> dict[str, An
         "proved": standing.proved,
         "digest": digest_of(labels),
         "audit": standing.evidence,
+        "tolerance": ledger.kind.tolerance,
     }
 
 
 def full_certificate(ledger: Ledger) -> FullCertificate | None:
     """The last certificate with the evidence as it stands now, or None if it does not hold."""
-    order, table, names = ledger.order, ledger.tasks, ledger.settings.label_names
+    order, table = ledger.order, ledger.tasks
     if not order.active or not (standing := standing_of(ledger)).certified:
         return None
     assert order.state.certificate is not None
     tasks = np.flatnonzero(order.covered())
     labels = [
-        CertifiedLabel(table.names[task], names[label], table.truth.cells[task] >= 0)
-        for task, label in zip(tasks.tolist(), order.fixed_labels(tasks).tolist(), strict=True)
+        CertifiedLabel(table.names[task], label, table.truth.cells[task] >= 0)
+        for task, label in zip(
+            tasks.tolist(), ledger.values.texts(order.fixed_labels(tasks)), strict=True
+        )
     ]
     return FullCertificate(
         id=order.state.certificate.id,
@@ -77,7 +80,7 @@ def full_certificate(ledger: Ledger) -> FullCertificate | None:
 
 
 def _audited(ledger: Ledger) -> list[AuditedLabel]:
-    audit, table, names = ledger.order.state.audit, ledger.tasks, ledger.settings.label_names
+    audit, table, text = ledger.order.state.audit, ledger.tasks, ledger.values.text
     assert audit is not None
     drawn_in = np.zeros(audit.design.population, np.int64)
     for number, stage in reversed(list(enumerate(audit.design.stages, 1))):
@@ -85,7 +88,7 @@ def _audited(ledger: Ledger) -> list[AuditedLabel]:
     columns = (audit.tasks, audit.labels, drawn_in, table.truth.values[audit.tasks])
     return [
         AuditedLabel(
-            table.names[task], names[label], stage or None, names[truth] if truth >= 0 else None
+            table.names[task], text(label), stage or None, text(truth) if truth >= 0 else None
         )
         for task, label, stage, truth in zip(*(each.tolist() for each in columns), strict=True)
     ]

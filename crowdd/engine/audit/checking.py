@@ -48,7 +48,8 @@ class Checking:
         design = check_plan.design_audit(self.forecast, self.limit, self.risk, self.funds)
         if design is not None:
             draws = self.step.rng.choice(len(self.tasks), design.stages[-1].size, replace=False)
-            tasks, labels, doubts = packed(self.tasks), packed(self.labels), packed(self.doubts)
+            tasks, doubts = packed(self.tasks), packed(self.doubts)
+            labels = packed(self.step.saved(self.labels))
             audit = FrozenLabels(tasks, labels, doubts, design, packed(draws))
             self.step.record(audit)
             self._request_frozen(audit, draws[: design.stages[0].size], at_random=True)

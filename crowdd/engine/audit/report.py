@@ -29,7 +29,7 @@ def audit_report(ledger: Ledger) -> AuditReport | None:
         truths = truths_of(checkpoint)
         if len(truths) < largest / 2 or not (answered := int((truths >= 0).sum())):
             continue
-        correct = int((truths == checkpoint.labels).sum())
+        correct = answered - int(ledger.values.wrong(np.array(checkpoint.labels), truths).sum())
         population, verified = checkpoint.population, checkpoint.verified
         # Audits that were not answered count as wrong: they may be the hard ones.
         at_least = fewest_correct(population, len(truths), correct)

@@ -13,7 +13,7 @@ from crowdd.engine.belief.evidence import votes_in
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.order_records import CheckRound, Outlook, packed
 from crowdd.engine.step import StepContext
-from crowdd.plugin import Change, FloatArray, IntArray
+from crowdd.plugin import Change, Evidence, FloatArray, IntArray
 
 # Targeted checks are all of the most doubtful labels, so a round of any size says only as much
 # about the others as so many random checks. Each later round leaves it this share of its weight,
@@ -47,21 +47,25 @@ def labels_and_doubts(step: StepContext, tasks: IntArray) -> tuple[IntArray, Flo
     """The model's present labels, whatever is frozen."""
     if not len(tasks):
         return tasks, np.empty(0)
-    labels = step.strategies.recommend(step.view(), tasks, step.rng).values
-    return labels, 1 - step.beliefs.belief.probabilities[tasks, labels]
+    labels, rows = step.recommend(tasks), step.beliefs.belief.probabilities[tasks]
+    return labels, 1 - step.beliefs.chance_of(labels, tasks, rows, step.values)
 
 
 def scores_by_votes(step: StepContext, tasks: IntArray, rows: IntArray) -> FloatArray:
     """(tasks, labels): the belief in ascending tasks, had they only these rows of answers."""
+    evidence, change = _with_only(step, tasks, rows)
+    scores = step.strategies.rescore(step.beliefs.crowd, evidence, change)
+    fusion = step.beliefs.fusion
+    return scores if fusion is None else fusion.apply(step.ledger, tasks, scores, change)
+
+
+def _with_only(step: StepContext, tasks: IntArray, rows: IntArray) -> tuple[Evidence, Change]:
     votes = votes_in(step.ledger, rows)
     position = read_only(tasks.searchsorted(votes.task))
     counts = step.evidence.answers_per_task.copy()
     counts[tasks] = np.bincount(position, minlength=len(tasks))
     evidence = replace(step.evidence, answers_per_task=read_only(counts))
-    change = Change(read_only(tasks), votes, position)
-    scores = step.strategies.rescore(step.beliefs.crowd, evidence, change)
-    fusion = step.beliefs.fusion
-    return scores if fusion is None else fusion.apply(step.ledger, tasks, scores, change)
+    return evidence, Change(read_only(tasks), votes, position)
 
 
 def vote_rows(ledger: Ledger, tasks: IntArray) -> IntArray:
@@ -83,21 +87,23 @@ def error_curves(step: StepContext, as_requested: bool = False) -> ErrorCurves:
         tasks, labels, doubts, weight = each.tasks, each.labels, each.doubts, 1.0
         if each.at_random and not as_requested:
             tasks = np.sort(tasks).astype(np.int64)
-            scores = scores_by_votes(step, tasks, vote_rows(ledger, tasks))
-            labels, doubts = scores.argmax(axis=1), 1 - scores.max(axis=1)
+            rows = vote_rows(ledger, tasks)
+            scores, supposed = scores_by_votes(step, tasks, rows), _with_only(step, tasks, rows)
+            labels = step.beliefs.likeliest(scores, step.strategies, *supposed, step.values)
+            doubts = 1 - scores.max(axis=1)
         truth = ledger.tasks.truth.values[tasks]
         if not each.at_random:
             weight = decay * _TARGETED_ROUND_WORTH / (_TARGETED_ROUND_WORTH + len(truth))
             decay *= _TARGETED_ROUND_DECAY
-        parts.append(np.array([doubts, truth != labels, (truth >= 0) * weight]))
-    return ErrorCurves(Checks(*np.hstack(parts)), len(ledger.settings.label_names))
+        parts.append(np.array([doubts, step.values.wrong(labels, truth), (truth >= 0) * weight]))
+    return ErrorCurves(Checks(*np.hstack(parts)), ledger.kind.n_choices)
 
 
 def request_round(
     step: StepContext, tasks: IntArray, labels: IntArray, doubts: FloatArray, at_random: bool
 ) -> None:
     """The requests are shuffled, so that their order tells the expert nothing about the labels."""
-    step.record(CheckRound(packed(tasks), packed(labels), packed(doubts), at_random))
+    step.record(CheckRound(packed(tasks), packed(step.saved(labels)), packed(doubts), at_random))
     for task in step.rng.permutation(tasks).tolist():
         requests.request(step, step.ledger.tasks.names[task], at_random)
 

@@ -55,8 +55,8 @@ def usable_audit(ledger: Ledger) -> FrozenLabels | None:
 
 def findings_of(ledger: Ledger, audit: FrozenLabels) -> Findings:
     truth = ledger.tasks.truth.values[audit.tasks]
-    checked = truth >= 0
-    return Findings(checked, checked & (truth != audit.labels), ledger.order.covered()[audit.tasks])
+    wrong = ledger.values.wrong(audit.labels, truth)
+    return Findings(truth >= 0, wrong, ledger.order.covered()[audit.tasks])
 
 
 def unchecked(ledger: Ledger) -> BoolArray:

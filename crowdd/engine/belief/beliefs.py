@@ -12,8 +12,10 @@ from crowdd.engine.belief.evidence import change_of, evidence_of, votes_since
 from crowdd.engine.belief.growing import GrowingBelief
 from crowdd.engine.belief.models.fusion import Fusion
 from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.ledger.values import Labels
+from crowdd.engine.strategy_checks import EstimateColumns
 from crowdd.engine.strategy_runner import StrategyRunner
-from crowdd.plugin import Belief, Evidence, FloatArray, IntArray
+from crowdd.plugin import Belief, Change, Choice, Evidence, FloatArray, IntArray, View
 
 # A refit is due when the changes since the last reach this share of the project. All refits
 # together then cost a fixed multiple of the last one.
@@ -40,6 +42,7 @@ class Fit(NamedTuple):
     at_chance: bool
     fusion: Fusion | None = None
     fused: Belief | None = None  # The backend's belief with the models added, if there are any.
+    estimates: EstimateColumns | None = None  # Where answers are values.
 
 
 class Beliefs:
@@ -156,12 +159,7 @@ class Beliefs:
         else:
             self._crowd.grow(ledger.tasks.size, ledger.workers.size)
             self._fused.grow(ledger.tasks.size, ledger.workers.size)
-            changed_at = ledger.tasks.changed_at.values
-            if touched is None:
-                tasks = np.flatnonzero(changed_at > self.seen.version)
-            else:
-                tasks = touched[changed_at[touched] > self.seen.version]
-            if len(tasks):
+            if len(tasks := self._changed(touched)):
                 rows = strategies.rescore(self.crowd, evidence, change_of(ledger, tasks))
                 self._crowd.probabilities[tasks] = _pinned(rows, evidence.verified[tasks])
                 self._fuse(tasks, evidence)
@@ -172,6 +170,40 @@ class Beliefs:
         if self.calibration is None or self.calibration == UNCHANGED:
             return rows
         return _pinned(self.calibration.apply(rows), self._ledger.tasks.verified.values[tasks])
+
+    def completed(self, view: View) -> View:
+        """The view, with whatever else this kind of belief has to show."""
+        return view
+
+    def labels_of(self, choice: Choice, tasks: IntArray, values: Labels) -> IntArray:
+        """What a recommender chose, as numbered by values."""
+        return choice.values
+
+    def likeliest(
+        self,
+        scores: FloatArray,
+        strategies: StrategyRunner,
+        evidence: Evidence,
+        change: Change,
+        values: Labels,
+    ) -> IntArray:
+        """The labels of the change's tasks on its votes alone, for which these are the scores."""
+        labels: IntArray = scores.argmax(axis=1)
+        return labels
+
+    def chance_of(
+        self, labels: IntArray, tasks: IntArray, probabilities: FloatArray, values: Labels
+    ) -> FloatArray:
+        """The chance that each task's label is right, given these rows of the belief."""
+        return probabilities[np.arange(len(tasks)), labels]
+
+    def details(self, task: int) -> dict[str, Any] | None:
+        """What a kind with values tells of a task beside its estimate."""
+        return None
+
+    def worker_accuracy(self, evidence: Evidence, values: Labels) -> FloatArray:
+        """(workers,): the share of each worker's votes that seem right, shrunk towards a half."""
+        return agreement(self.calibrated(np.arange(evidence.n_tasks)), evidence, 0.5)
 
     def dump(self) -> dict[str, Any] | None:
         if self.key is None:
@@ -213,6 +245,14 @@ class Beliefs:
         Beliefs.__init__(self, state[0])
         self.restore(state[1])
         self.calibration = state[2]
+
+    def _changed(self, touched: IntArray | None) -> IntArray:
+        """The tasks that have changed since the belief last saw them."""
+        changed_at = self._ledger.tasks.changed_at.values
+        if touched is None:
+            return np.flatnonzero(changed_at > self.seen.version)
+        tasks: IntArray = touched[changed_at[touched] > self.seen.version]
+        return tasks
 
     def _stamp(self) -> Stamp:
         ledger = self._ledger

@@ -12,6 +12,8 @@ _LOG_SHARPNESS = np.linspace(-2.5, 1.5, 33)
 _LOG_SHARPNESS_SPREAD = 0.3
 _UNIFORM_SHARE = np.array([0, 0.03, 0.06, 0.1, 0.16, 0.25, 0.35, 0.5, 0.65, 0.8])
 _UNIFORM_SHARE_PRIOR = np.array([3, 1, 1, 1, 1, 0.7, 0.5, 0.5, 0.5, 0.3])
+_SLOPES, _LOG_SLOPE_SPREAD = np.exp(np.linspace(-2, 0.8, 8)).tolist(), 0.5
+_SHIFTS, _SHIFT_SPREAD = np.linspace(-5, 3, 33).tolist(), 0.8
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,43 @@ class Calibration:
 
 
 UNCHANGED = Calibration(1.0)
+
+
+@dataclass(frozen=True)
+class EstimateCalibration(Calibration):
+    """For the one column of a project with values: its log odds are scaled, and then shifted."""
+
+    shift: float = 0.0
+
+    def apply(self, probabilities: FloatArray) -> FloatArray:
+        chance = probabilities.clip(1e-4, 1 - 1e-4)
+        odds = (chance / (1 - chance)) ** self.sharpness * np.exp(self.shift)
+        calibrated: FloatArray = odds / (1 + odds)
+        return calibrated
+
+
+def calibration_of_estimates(
+    ledger: Ledger, model: str, calibrates_itself: bool
+) -> Calibration | None:
+    """Like calibration_of, where answers are values."""
+    if calibrates_itself:
+        return calibration_of(ledger, model, True)
+    parts = [np.empty((2, 0))]
+    for checkpoint in ledger.verifications.checkpoints:
+        if checkpoint.model == model:
+            truths = ledger.verifications.truths_of(checkpoint)
+            wrong = ledger.values.wrong(np.array(checkpoint.labels), truths)
+            parts.append(np.array([checkpoint.probabilities[:, 0], wrong])[:, truths >= 0])
+    held, missed = np.hstack(parts)
+
+    def log_posterior(each: EstimateCalibration) -> float:
+        prior = (np.log(each.sharpness) / _LOG_SLOPE_SPREAD) ** 2 + (
+            each.shift / _SHIFT_SPREAD
+        ) ** 2
+        return float(np.log(np.abs(missed - each.apply(held)) + 1e-300).sum() - prior / 2)
+
+    tried = (EstimateCalibration(slope, 0.0, shift) for slope in _SLOPES for shift in _SHIFTS)
+    return max(tried, key=log_posterior) if len(held) else None
 
 
 def calibration_of(ledger: Ledger, model: str, calibrates_itself: bool) -> Calibration | None:

@@ -1,8 +1,10 @@
 """Tell whether a crowd's answers agree any more than guesses would. It needs no model."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from crowdd.plugin import Evidence
+from crowdd.plugin import Evidence, Stored
 
 CHANCE_WARNING = (
     "the answers agree no more than chance would give, so the labels are little better than "
@@ -11,6 +13,7 @@ CHANCE_WARNING = (
 _SIGNIFICANCE = 3.0  # A sign of skill must lie this many standard errors above chance.
 # There must be enough answers to rule out this much agreement beyond chance (Fleiss's kappa).
 _USEFUL_KAPPA = 0.15
+_COMPARISONS = (40, 4_000)  # Of values. The first few settle it for most crowds.
 
 
 def is_at_chance(evidence: Evidence, n_labels: int) -> bool:
@@ -48,3 +51,28 @@ def is_at_chance(evidence: Evidence, n_labels: int) -> bool:
     lucky = np.count_nonzero(truths >= 0) / n_labels
     right = np.count_nonzero(truths == votes.label)
     return bool(right - lucky <= _SIGNIFICANCE * np.sqrt(lucky * (1 - 1 / n_labels) + 1))
+
+
+def values_are_at_chance(
+    evidence: Evidence, distance: Callable[[Stored, Stored], float], rng: np.random.Generator
+) -> bool:
+    """Whether an answer is no nearer to another on its task than to one on some other task."""
+    votes, values = evidence.votes, evidence.values
+    order = np.argsort(votes.task, kind="stable")
+    firsts = rng.permutation(np.flatnonzero(np.diff(votes.task[order]) == 0))[: _COMPARISONS[-1]]
+    own, beside = votes.label[order[firsts]], votes.label[order[firsts + 1]]
+    triples = list(zip(own.tolist(), beside.tolist(), np.roll(beside, 1).tolist(), strict=True))
+    for count in _COMPARISONS:
+        signs = np.sign(
+            [
+                distance(values[one], values[far]) - distance(values[one], values[near])
+                for one, near, far in triples[:count]
+            ]
+        )
+        # Ties say nothing either way.
+        if not (decided := np.count_nonzero(signs)):
+            continue
+        excess, error = signs.sum() / decided, decided**-0.5
+        if excess > _SIGNIFICANCE * error:
+            return False
+    return bool(decided and excess + 2 * error <= _USEFUL_KAPPA)

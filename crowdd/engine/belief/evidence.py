@@ -32,6 +32,7 @@ def evidence_of(ledger: Ledger, canonical: bool = False) -> Evidence:
         load_votes=load_votes,
         load_predictions=ledger.predictions.of_tasks,
         load_content=ledger.content.view,
+        values=Names(ledger.values.forms),
         audited=ledger.verifications.drawn.view,
     )
 

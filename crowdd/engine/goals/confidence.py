@@ -10,7 +10,7 @@ from crowdd.plugin import IntArray
 class ConfidenceGoal(Goal):
     def judge(self, step: StepContext, tasks: IntArray) -> Verdicts:
         ledger = self.ledger
-        recommended = step.strategies.recommend(step.view(), tasks, step.rng).values
+        recommended = step.recommend(tasks)
         estimate = stopping.estimate(step, tasks, recommended)
         same_label = estimate.label == ledger.decisions.label.values[tasks]
         needed = stopping.confidence_needed(ledger, tasks, estimate.label, same_label)

@@ -66,6 +66,7 @@ class Goal(ABC):
         """Note what is believed of tasks drawn at random, before their truth is known."""
         ledger, tasks = self.ledger, np.sort(drawn)
         probabilities = step.beliefs.belief.probabilities[tasks]
+        labels = step.saved(self.judge(step, tasks).label)
         step.record(
             Checkpoint(
                 time=step.now,
@@ -76,7 +77,7 @@ class Goal(ABC):
                 ),
                 model=step.strategies.model,
                 tasks=[ledger.tasks.names[task] for task in tasks],
-                labels=self.judge(step, tasks).label.tolist(),
+                labels=labels.tolist(),
                 packed_probabilities=probabilities.astype("<f8").tobytes(),
             )
         )

@@ -37,7 +37,8 @@ def estimate(step: StepContext, tasks: IntArray, labels: IntArray | None = None)
     on_top = probabilities >= probabilities.max(axis=1, keepdims=True) - TIE_WIDTH
     truth = step.ledger.tasks.verified.values[tasks]
     label = np.where(truth >= 0, truth, on_top.argmax(axis=1) if labels is None else labels)
-    confidence = np.minimum(probabilities[np.arange(len(tasks)), label], MOST_CONFIDENCE)
+    chance = step.beliefs.chance_of(label, tasks, probabilities, step.values)
+    confidence = np.minimum(chance, MOST_CONFIDENCE)
     confidence[truth >= 0] = 1
     return Estimate(probabilities, label, confidence, on_top.sum(axis=1) > 1)
 
@@ -46,7 +47,7 @@ def confidence_needed(
     ledger: Ledger, tasks: IntArray, labels: IntArray, unchanged: BoolArray | bool = True
 ) -> FloatArray:
     """The threshold of each label, less the margin where an unchanged decision already stands."""
-    threshold = np.array(ledger.rules.thresholds)[labels]
+    threshold = np.take(ledger.rules.thresholds, labels, mode="clip")  # All values share one.
     stands = (ledger.tasks.status.values[tasks] == DECIDED) & unchanged
     stands &= threshold <= ledger.decisions.threshold.values[tasks]
     needed = threshold - stands * np.minimum(1 - threshold, REOPEN_MARGIN)

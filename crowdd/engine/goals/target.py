@@ -19,7 +19,7 @@ class TargetGoal(Goal):
     def judge(self, step: StepContext, tasks: IntArray) -> Verdicts:
         ledger = self.ledger
         fixed = ledger.order.fixed_labels(tasks)
-        recommended = step.strategies.recommend(step.view(), tasks, step.rng).values
+        recommended = step.recommend(tasks)
         estimate = stopping.estimate(step, tasks, np.where(fixed >= 0, fixed, recommended))
         verdicts = stopping.verdicts(
             step, self.dispatcher, tasks, estimate, np.zeros_like(estimate.tie)
@@ -55,11 +55,11 @@ class TargetGoal(Goal):
     def finish(self, step: StepContext) -> None:
         ledger, standing = self.ledger, standing_of(self.ledger)
         if standing.met and not standing.certified and not ledger.verifications.requests:
-            tasks, names = np.flatnonzero(ledger.order.covered()), ledger.settings.label_names
-            published = zip(
-                tasks.tolist(), ledger.decisions.label.values[tasks].tolist(), strict=True
+            tasks = np.flatnonzero(ledger.order.covered())
+            names = map(ledger.tasks.names.__getitem__, tasks.tolist())
+            labels = zip(
+                names, ledger.values.texts(ledger.decisions.label.values[tasks]), strict=True
             )
-            labels = ((ledger.tasks.names[task], names[label]) for task, label in published)
             step.publish(events.Certificate, **certificate.statement(ledger, labels))
         super().finish(step)
 

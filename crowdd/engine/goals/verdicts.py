@@ -27,7 +27,7 @@ class Verdicts(NamedTuple):
 def publish_changes(
     step: StepContext, tasks: IntArray, judge: Callable[[StepContext, IntArray], Verdicts]
 ) -> None:
-    ledger, labels = step.ledger, step.ledger.settings.label_names
+    ledger, values = step.ledger, step.values
     if not len(tasks := _without_absent(step, tasks)):
         return
     verdicts = judge(step, tasks)
@@ -43,19 +43,21 @@ def publish_changes(
     changed = np.flatnonzero((verdicts.status != held_status) | corrected)
     if not len(changed):
         return
-    columns = (tasks, held_status, *verdicts[1:])
-    for task, was, label, confidence, tie, status, reason in zip(
-        *(column[changed].tolist() for column in columns), strict=True
+    has_values = ledger.kind.has_values
+    columns, texts = (tasks, held_status, *verdicts[1:]), values.texts(verdicts.label[changed])
+    for text, task, was, label, confidence, tie, status, reason in zip(
+        texts, *(column[changed].tolist() for column in columns), strict=True
     ):
         name = ledger.tasks.names[task]
         before = ledger.decisions.published_label(task) if was != OPEN else None
         if status == OPEN:
             step.publish(events.TaskReopened, name, before, _why_reopened(ledger, task))
         else:
-            earlier = before if before != labels[label] else None
+            earlier = before if before != text else None
             votes = ledger.votes.per_task.cells[task]
-            decision = (labels[label], confidence, REASONS[reason], STATUSES[status])
-            step.publish(events.TaskDecided, name, *decision, votes, tie, earlier)
+            decision = (text, confidence, REASONS[reason], STATUSES[status], votes, tie, earlier)
+            value = (values.plain(label), step.beliefs.details(task)) if has_values else ()
+            step.publish(events.TaskDecided, name, *decision, *value)
 
 
 def _without_absent(step: StepContext, tasks: IntArray) -> IntArray:

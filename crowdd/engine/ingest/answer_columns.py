@@ -14,6 +14,7 @@ class AnswerColumns:
     """Answers in the order they were given. Each array has one value an answer.
 
     task, worker and label index the lists of names. A task and worker may appear more than once.
+    Where answers are values, each of label_names is a value as text.
     time is in Unix seconds, NaN where an answer has none.
     """
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from crowdd import limits
 from crowdd.errors import InputError, quoted, suggestion
-from crowdd.events import LATER_FIELDS, Inbound, TaskAdd, WorkerRecord
+from crowdd.events import LATER_FIELDS, Inbound, TaskAdd, Value, WorkerRecord
 
 EVENT_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Inbound)}
 _NAME_FIELDS = ("id", "task", "worker", "label", "answer_id", "model", "gold")
@@ -86,6 +86,8 @@ def as_event(values: Any) -> Inbound:
     fields = {name: values[name] for name in kind.__struct_fields__ if name in values}
     if kind in LATER_FIELDS:
         fields = _without_unusable(kind, fields)
+    if "value" in kind.__struct_fields__:
+        fields = _with_usable_value(tag, fields)
     try:
         event: Inbound = msgspec.convert(_respelled(fields), kind)
         msgspec.msgpack.encode(event)  # fails on text that is not Unicode
@@ -126,6 +128,23 @@ def _without_unusable(kind: type, fields: dict[str, Any]) -> dict[str, Any]:
             del fields[name]
             unusable.append(name)
     return {**fields, "unusable": unusable} if unusable else fields
+
+
+def _with_usable_value(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Beside a label, a value that cannot be used is dropped, as any unknown field is."""
+    value, has_label = fields.pop("value", None), fields.get("label") is not None
+    if value is None and not has_label:
+        raise InputError(f"{tag}: it needs a `label` or a `value`")
+    if value is None:
+        return fields
+    try:
+        value = msgspec.convert(msgspec.to_builtins(value, enc_hook=_plain), Value)
+        msgspec.msgpack.encode(value)
+    except (InputError, msgspec.ValidationError, TypeError, ValueError, RecursionError) as error:
+        if has_label:
+            return fields
+        raise InputError(f"{tag}: its `value` cannot be used: {error}") from None
+    return fields if has_label and value != value else {**fields, "value": value}
 
 
 def _can_be_echoed(data: Any) -> bool:

@@ -20,7 +20,8 @@ def load_history(ledger: Ledger, columns: AnswerColumns) -> None:
     check_limit("workers", len(columns.worker_names), workers.most)
     answers.check_room(len(columns))
     columns = checked(columns)
-    label = np.array([ledger.kind.label(name) for name in columns.label_names], np.int16)
+    forms = [ledger.values.checked(name, None) for name in columns.label_names]
+    label = np.fromiter(map(ledger.values.admit, forms), ledger.values.dtype, len(forms))
     answers.drop_index()
     task = columns.task
     if ledger.kind.fixed_tasks:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from crowdd import limits
 from crowdd.engine.ledger.part import Part, handles
@@ -33,13 +34,13 @@ class Answers(Part, Table):
 
     name = "answers"
 
-    def __init__(self, tasks: Table, workers: Table) -> None:
+    def __init__(self, tasks: Table, workers: Table, label_type: DTypeLike = np.int16) -> None:
         Part.__init__(self)
         Table.__init__(self)
         self._tasks, self._workers = tasks, workers
         self.task = self.column("task", self, np.int32)
         self.worker = self.column("worker", self, np.int32)
-        self.label = self.column("label", self, np.int16)
+        self.label = self.column("label", self, label_type)
         self.time = self.column("time", self, np.float64)
         self.flags = self.column("flags", self, np.uint8)
         # The standing row of each edited pair, so that one more edit need not go through them all.

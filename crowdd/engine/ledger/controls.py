@@ -7,7 +7,9 @@ from crowdd.engine.ledger.ignored_fields import IgnoredFields
 from crowdd.engine.ledger.part import Part, handles
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.tasks import Tasks
+from crowdd.engine.ledger.values import Labels
 from crowdd.engine.ledger.verifications import Verifications
+from crowdd.errors import InputError
 from crowdd.plugin import IntArray
 
 
@@ -17,11 +19,16 @@ class Controls(Part):
     name = "controls"
 
     def __init__(
-        self, rules: Rules, tasks: Tasks, verifications: Verifications, ignored: IgnoredFields
+        self,
+        rules: Rules,
+        values: Labels,
+        tasks: Tasks,
+        verifications: Verifications,
+        ignored: IgnoredFields,
     ) -> None:
         super().__init__()
         self._rules, self._tasks, self._verifications = rules, tasks, verifications
-        self._ignored = ignored
+        self._values, self._ignored = values, ignored
         self._in_use: IntArray | None = None
 
     @property
@@ -35,13 +42,20 @@ class Controls(Part):
     def _take_gold(self, event: events.TaskAdd, now: float) -> None:
         if event.gold is None:
             return
-        kind, task = self._rules.kind, self._tasks.index[event.task]
-        if not kind.delivers_labels or (gold := kind.find_label(event.gold)) is None:
+        task = self._tasks.index[event.task]
+        if not self._rules.kind.delivers_labels or (gold := self._number(event.gold)) is None:
             self._ignored.note(event, "gold")
             return
         self._tasks.set_control(task, True)
         self._tasks.set_truth(task, gold)
         self._verifications.withdraw_request(event.task)
+
+    def _number(self, gold: object) -> int | None:
+        text, value = (str(gold), None) if isinstance(gold, str | int) else (None, gold)
+        try:
+            return self._values.admit(self._values.checked(text, value))
+        except InputError:
+            return None
 
     @handles(events.VerificationRetract)
     def _lose_gold(self, event: events.VerificationRetract, now: float) -> None:

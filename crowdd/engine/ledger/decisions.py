@@ -14,6 +14,7 @@ from crowdd.engine.ledger.records import Relabeled
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.standings import Standings
 from crowdd.engine.ledger.tasks import OPEN, STATUSES, UNRESOLVED, Tasks
+from crowdd.engine.ledger.values import Labels
 from crowdd.engine.ledger.votes import Votes
 from crowdd.errors import InputError, quoted
 from crowdd.plugin import BoolArray, IntArray
@@ -30,6 +31,7 @@ class Decisions(Part):
     def __init__(
         self,
         rules: Rules,
+        values: Labels,
         tasks: Tasks,
         answers: Answers,
         votes: Votes,
@@ -38,7 +40,7 @@ class Decisions(Part):
     ) -> None:
         super().__init__()
         self._rules, self._tasks, self._votes, self._order = rules, tasks, votes, order
-        self._answers, self._standings = answers, standings
+        self._values, self._answers, self._standings = values, answers, standings
         self.label = self.column("label", tasks, np.int32, -1)
         self.reason = self.column("reason", tasks, np.int8)
         self.confidence = self.column("confidence", tasks, np.float64)
@@ -53,8 +55,7 @@ class Decisions(Part):
         self._former_names: dict[int, str] = {}
 
     def published_label(self, task: int) -> str:
-        label = self._rules.settings.label_names[self.label.cells[task]]
-        return self._former_names.get(task) or label
+        return self._former_names.get(task) or self._values.text(self.label.cells[task])
 
     def renamed(self, tasks: IntArray) -> BoolArray | bool:
         """Which of these tasks were last published under a label's former name."""
@@ -129,13 +130,14 @@ class Decisions(Part):
     @handles(events.TaskDecided)
     def _decided(self, decision: events.TaskDecided, now: float) -> None:
         rules = self._rules
-        task, label = self._tasks.index[decision.task], rules.kind.label_index[decision.label]
+        task = self._tasks.index[decision.task]
+        label = self._values.admit(rules.kind.checked(decision.label, decision.value))
         self._tasks.set_status(task, STATUSES.index(decision.status))
         self._former_names.pop(task, None)
         self.label.cells[task] = label
         self.reason.cells[task] = REASONS.index(decision.reason)
         self.confidence.cells[task] = decision.confidence
-        self.threshold.cells[task] = rules.thresholds[label]
+        self.threshold.cells[task] = rules.threshold_of(label)
         self.time.cells[task] = now
         self.votes.cells[task] = decision.answers
         self.rule.cells[task] = len(rules.history) - 1

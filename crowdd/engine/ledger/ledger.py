@@ -31,26 +31,34 @@ from crowdd.engine.ledger.spend import Spend
 from crowdd.engine.ledger.standings import Standings
 from crowdd.engine.ledger.task_data import TaskData
 from crowdd.engine.ledger.tasks import Tasks
+from crowdd.engine.ledger.values import values_for
 from crowdd.engine.ledger.verifications import Verifications
 from crowdd.engine.ledger.votes import Votes
 from crowdd.engine.ledger.workers import Workers
 from crowdd.errors import InputError, SettingsError
 from crowdd.kinds import Kind
+from crowdd.registry import Registry
 from crowdd.settings import Settings
 
 
 class Ledger:
     """What came in, and what crowdd published. Live and in recovery, events change it alike."""
 
-    def __init__(self, settings: Settings, stored: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        stored: Mapping[str, Any] | None = None,
+        registry: Registry | None = None,
+    ) -> None:
         # The parts handle an event, and are restored, in this order.
-        self.rules = rules = Rules(settings)
+        self.rules = rules = Rules(settings, registry)
+        self.values = values = values_for(rules)
         self.changes = changes = Changes()
         self.progress = Progress()
         self.event_ids = EventIds()
         self.tasks = tasks = Tasks(rules, changes, self.progress)
         self.workers = workers = Workers(rules, changes)
-        self.answers = answers = Answers(tasks, workers)
+        self.answers = answers = Answers(tasks, workers, values.dtype)
         self.standings = standings = Standings(changes, workers, answers)
         self.priorities = Priorities(tasks)
         self.task_data = TaskData(tasks)
@@ -58,15 +66,23 @@ class Ledger:
         self.eligibility = Eligibility(changes, tasks, workers, answers, standings, self.skills)
         self.leases = Leases(changes, tasks, workers, self.eligibility)
         self.votes = Votes(
-            rules, changes, tasks, workers, answers, self.event_ids, self.eligibility, self.leases
+            rules,
+            values,
+            changes,
+            tasks,
+            workers,
+            answers,
+            self.event_ids,
+            self.eligibility,
+            self.leases,
         )
         self.order = Order(rules, tasks)
-        self.decisions = Decisions(rules, tasks, answers, self.votes, standings, self.order)
-        self.verifications = Verifications(rules, tasks)
+        self.decisions = Decisions(rules, values, tasks, answers, self.votes, standings, self.order)
+        self.verifications = Verifications(rules, values, tasks)
         self.predictions = Predictions(rules, tasks)
         self.content = Content(tasks)
         self.ignored_fields = IgnoredFields()
-        self.controls = Controls(rules, tasks, self.verifications, self.ignored_fields)
+        self.controls = Controls(rules, values, tasks, self.verifications, self.ignored_fields)
         self.spend = Spend(rules, workers, answers, self.leases, self.votes, self.verifications)
         self.arrivals = Arrivals(answers)
         self.erasures = Erasures(workers, answers, self.event_ids, self.votes)
@@ -119,8 +135,13 @@ class Ledger:
         return {"settings": self.settings.to_stored(), "parts": parts}
 
     @classmethod
-    def restore(cls, state: Mapping[str, Any], content: ContentLog | None = None) -> Self:
-        ledger = cls(Settings.from_stored(state["settings"]), state["parts"])
+    def restore(
+        cls,
+        state: Mapping[str, Any],
+        content: ContentLog | None = None,
+        registry: Registry | None = None,
+    ) -> Self:
+        ledger = cls(Settings.from_stored(state["settings"]), state["parts"], registry)
         ledger.content.attach(content or ContentLog())
         return ledger
 
@@ -136,11 +157,12 @@ class Ledger:
         try:
             settings = Settings.from_stored(event.settings)
             settings.check_follows(earlier)
+            if self.tasks.size * len(settings.label_names) > limits.CELLS:
+                most = f"{limits.CELLS:,}"
+                raise InputError(f"a project's tasks times its labels may be {most} at most")
+            self.rules.use(settings)
         except SettingsError as error:
             raise InputError(str(error)) from None
-        if self.tasks.size * len(settings.label_names) > limits.CELLS:
-            raise InputError(f"a project's tasks times its labels may be {limits.CELLS:,} at most")
-        self.rules.use(settings)
         if settings.labels[: len(earlier.labels)] != earlier.labels:
             new_index = np.array([self.kind.label(name) for name in earlier.labels])
             self._apply(Relabeled(earlier.labels, new_index, len(settings.labels)), now)

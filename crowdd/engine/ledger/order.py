@@ -99,8 +99,19 @@ class Order(Part):
 
     @handles(events.TaskDecided)
     def _decided(self, decision: events.TaskDecided, now: float) -> None:
-        if decision.previous is not None and decision.status != "verified":
+        if (
+            decision.previous is not None
+            and decision.status != "verified"
+            and self._rules.kind.is_correction(decision.previous, decision.label)
+        ):
             self.state.corrections += not self.left_out.cells[self._tasks.index[decision.task]]
+
+    @handles(SettingsChanged)
+    def _follow_tolerance(self, change: SettingsChanged, now: float) -> None:
+        """An audit proves nothing at a tolerance that was chosen after its sample was seen."""
+        if self._rules.settings.tolerance != change.earlier.tolerance:
+            self.frozen.values[:] = self.certified.values[:] = -1
+            self.state = OrderState(audits=self.state.audits)
 
     @handles(events.VerificationRetract)
     def _truth_retracted(self, event: events.VerificationRetract, now: float) -> None:

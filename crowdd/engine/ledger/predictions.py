@@ -134,7 +134,7 @@ class Predictions(Part):
     def _checked(self, event: events.Prediction) -> tuple[list[int], list[float]]:
         """The labels that the event names, and their probabilities. Raises InputError."""
         kind, given = self._rules.kind, event.probabilities
-        if not kind.delivers_labels:
+        if not kind.takes_predictions:
             raise InputError("only a labeling project takes predictions")
         refuse_own_model([event.model])
         if given is None:

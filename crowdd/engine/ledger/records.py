@@ -70,6 +70,12 @@ class ChanceFinding(Struct, frozen=True, tag="chance"):
     at_chance: bool
 
 
+class NewValues(Struct, frozen=True, tag="values"):
+    """The stored forms of estimates that a later note names by their number, as msgpack."""
+
+    packed: bytes
+
+
 # This is a stored format. Another set of fields needs another kind of note.
 REVIEW_ENTRY = [
     ("worker", "<i4"),
@@ -100,7 +106,7 @@ class WorkerReview(Struct, frozen=True, tag="review"):
 
 Input = Inbound | Configure
 # The journal keeps these, but the platform is not sent them.
-Note = Checkpoint | ChanceFinding | OrderNote | WorkerReview
+Note = Checkpoint | ChanceFinding | NewValues | OrderNote | WorkerReview
 Record = Outbound | Note
 
 

@@ -12,15 +12,16 @@ from crowdd.engine.ledger.records import Checkpoint, Relabeled, SettingsChanged
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.tables import Column
 from crowdd.engine.ledger.tasks import Tasks
+from crowdd.engine.ledger.values import Labels
 from crowdd.plugin import IntArray
 
 
 class Verifications(Part):
     name = "verifications"
 
-    def __init__(self, rules: Rules, tasks: Tasks) -> None:
+    def __init__(self, rules: Rules, values: Labels, tasks: Tasks) -> None:
         super().__init__()
-        self._rules, self._tasks = rules, tasks
+        self._rules, self._values, self._tasks = rules, values, tasks
         self.unverifiable = self.column("unverifiable", tasks, np.bool_)
         self.drawn = Column(tasks, np.bool_)  # Whether the task is in some checkpoint.
         self.requests: dict[str, events.VerificationRequest] = {}  # By task, oldest first.
@@ -62,8 +63,9 @@ class Verifications(Part):
 
     @handles(events.Verification)
     def _verify(self, event: events.Verification, now: float) -> None:
-        label, tasks = self._rules.kind.label(event.label), self._tasks
+        stored, tasks = self._values.checked(event.label, event.value), self._tasks
         task = tasks.admit(event.task)
+        label = self._values.admit(stored)
         request = self.requests.pop(event.task, None)
         if request is not None:
             self.audited += request.audit

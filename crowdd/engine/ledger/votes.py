@@ -16,6 +16,7 @@ from crowdd.engine.ledger.records import SettingsChanged
 from crowdd.engine.ledger.roster import admit_pair
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.tasks import Tasks
+from crowdd.engine.ledger.values import Labels
 from crowdd.engine.ledger.workers import Workers
 from crowdd.errors import InputError
 from crowdd.plugin import BoolArray, IntArray
@@ -29,6 +30,7 @@ class Votes(Part):
     def __init__(
         self,
         rules: Rules,
+        values: Labels,
         changes: Changes,
         tasks: Tasks,
         workers: Workers,
@@ -39,7 +41,7 @@ class Votes(Part):
     ) -> None:
         super().__init__()
         self._rules, self._changes, self._tasks, self._workers = rules, changes, tasks, workers
-        self._answers, self._event_ids = answers, event_ids
+        self._values, self._answers, self._event_ids = values, answers, event_ids
         self._eligibility, self._leases = eligibility, leases
         self.per_task = self.column("per_task", tasks, np.int32)
         self.per_worker = self.column("per_worker", workers, np.int32)
@@ -85,12 +87,12 @@ class Votes(Part):
 
     @handles(events.Answer)
     def _add(self, event: events.Answer, now: float) -> None:
-        label = self._rules.kind.label(event.label)
+        stored = self._values.checked(event.label, event.value)
         self._answers.check_room(1)
         task, worker = admit_pair(self._tasks, self._workers, event.task, event.worker)
-        flags = 0
+        label, flags = self._values.admit(stored), 0
         if event.imported:
-            flags = IMPORTED | (RETRACTED if self._was_retracted(event, task, worker) else 0)
+            flags = IMPORTED | (RETRACTED if self._was_retracted(event, task, worker, label) else 0)
         row, is_first = self._answers.add(task, worker, label, event.time, flags)
         if is_first:
             self.spent += 1
@@ -162,14 +164,13 @@ class Votes(Part):
         self._retractions = state["retractions"]
         self.retracted_at = {(task, worker): time for task, worker, time in state["retracted_at"]}
 
-    def _was_retracted(self, event: events.Answer, task: int, worker: int) -> bool:
+    def _was_retracted(self, event: events.Answer, task: int, worker: int, label: int) -> bool:
         """Whether an imported answer is one that the platform has since taken back."""
         retracted_at = self.retracted_at.get((event.task, event.worker))
         if retracted_at is not None:
             return event.time is None or event.time <= retracted_at
         if not self._retractions:
             return False
-        label = self._rules.kind.label(event.label)
         return label in self._answers.history(task, worker).retracted_labels
 
     def _settle(self, task: int, worker: int, challenger: int | None = None) -> None:

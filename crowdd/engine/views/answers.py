@@ -7,7 +7,6 @@ from typing import Literal, TypeVar
 import numpy as np
 from msgspec import Struct
 
-from crowdd.engine.belief.beliefs import agreement
 from crowdd.engine.belief.evidence import votes_in
 from crowdd.engine.ledger.answers import RETRACTED, STANDING, TIMED
 from crowdd.engine.ledger.ledger import Ledger
@@ -26,6 +25,7 @@ class AnswerList:
 
     time is the answer's own, or else when it was received; both are Unix seconds, or NaN.
     price is 0 for an edit. gold is the task's true label, where that is known.
+    Where answers are values, label and gold have them as text.
     """
 
     task: list[str]
@@ -52,7 +52,7 @@ class Payout(Struct, frozen=True):
 
 
 def answer_list(ledger: Ledger) -> AnswerList:
-    answers, tasks, labels = ledger.answers, ledger.tasks, ledger.settings.label_names
+    answers, tasks, values = ledger.answers, ledger.tasks, ledger.values
     task, flags = answers.task.values, answers.flags.values
     is_control = tasks.control.values[task]
     # The first that applies is the answer's standing.
@@ -67,17 +67,18 @@ def answer_list(ledger: Ledger) -> AnswerList:
     gold = np.where(
         is_control & ~ledger.votes.counting(slice(None)), -1, tasks.verified.values[task]
     )
+    truths = {label: values.text(label) for label in np.unique(gold[gold >= 0]).tolist()}
     price = np.zeros(answers.size)
     paid = answers.first_rows()
     price[paid] = ledger.spend.prices_paid()[paid] / UNITS
     return AnswerList(
         task=_named(tasks.names, task),
         worker=_named(ledger.workers.names, answers.worker.values),
-        label=_named(list(labels), answers.label.values),
+        label=values.texts(answers.label.values),
         time=_times(ledger),
         price=price,
         standing=_named(list(standings), np.argmax(list(standings.values()), axis=0)),
-        gold=_named([*labels, None], gold),
+        gold=[truths.get(label) for label in gold.tolist()],
         received=ledger.arrivals.times(),
     )
 
@@ -119,8 +120,7 @@ def _accuracy(step: StepContext) -> list[float]:
     votes = votes_in(ledger, np.flatnonzero(judged))
     per_worker = np.bincount(votes.worker, minlength=ledger.workers.size)
     evidence = replace(step.evidence, answers_per_worker=per_worker, load_votes=lambda: votes)
-    probabilities = step.beliefs.calibrated(np.arange(ledger.tasks.size))
-    accuracy: list[float] = agreement(probabilities, evidence, 0.5).tolist()
+    accuracy: list[float] = step.beliefs.worker_accuracy(evidence, step.values).tolist()
     return accuracy
 
 

@@ -41,7 +41,7 @@ def summarise_content(ledger: Ledger) -> ContentSummary | None:
     content = ledger.content
     if not content.log.bytes and not content.refused:
         return None
-    would_learn = ledger.settings.learn_from_content and ledger.kind.delivers_labels
+    would_learn = ledger.settings.learn_from_content and ledger.kind.takes_predictions
     return ContentSummary(
         texts=content.with_text,
         features=content.with_features,

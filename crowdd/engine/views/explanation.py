@@ -19,8 +19,11 @@ from crowdd.plugin import Change, FloatArray, Votes
 from crowdd.settings import Stopping
 
 
-class ExplainedAnswer(Struct, frozen=True):
-    """weight: how far this vote alone moves the log odds of its label. state: if it counts."""
+class ExplainedAnswer(Struct, frozen=True, omit_defaults=True):
+    """weight: how far this vote alone moves the log odds of its label. state: if it counts.
+
+    A value has no weight, but a distance from the task's value.
+    """
 
     worker: str
     label: str
@@ -28,6 +31,8 @@ class ExplainedAnswer(Struct, frozen=True):
     worker_quality: float
     weight: float | None
     time: float | None
+    value: Any = None
+    distance: float | None = None
 
 
 class Decision(Struct, frozen=True):
@@ -54,25 +59,33 @@ class Explanation(Struct, frozen=True):
     in_flight: int
     decision: Decision | None
     predictions: list[ExplainedPrediction] = []
+    # Where answers are values.
+    value: Any = None
+    details: dict[str, Any] | None = None
+    tolerance: float | str | None = None
 
 
 def explain(step: StepContext, goal: Goal, task: int) -> Explanation:
     ledger, labels = step.ledger, step.ledger.settings.label_names
     verdicts = goal.judge(step, np.array([task]))
+    label = int(verdicts.label[0])
     unanswered = ledger.eligibility.unanswered.get(task, {})
     return Explanation(
         task=ledger.tasks.names[task],
-        label=labels[verdicts.label[0]],
+        label=step.values.text(label),
         confidence=float(verdicts.confidence[0]),
         status=STATUSES[verdicts.status[0]],
         tie=bool(verdicts.tie[0]),
         calibrated=step.beliefs.calibration is not None,
         probabilities=dict(zip(labels, verdicts.probabilities[0].tolist(), strict=True)),
-        answers=_explained_answers(step, task),
+        answers=_explained_answers(step, task, label),
         skipped_by=[ledger.workers.names[w] for w, skipped in unanswered.items() if skipped],
         in_flight=ledger.leases.per_task.cells[task],
         decision=_decision(ledger, task),
         predictions=explained_predictions(step, task),
+        value=step.values.plain(label),
+        details=step.beliefs.details(task),
+        tolerance=ledger.kind.tolerance,
     )
 
 
@@ -90,23 +103,28 @@ def _decision(ledger: Ledger, task: int) -> Decision | None:
     )
 
 
-def _explained_answers(step: StepContext, task: int) -> list[ExplainedAnswer]:
-    ledger, answers = step.ledger, step.ledger.answers
-    weights = _weights(step, change_of(ledger, np.array([task])))
+def _explained_answers(step: StepContext, task: int, label: int) -> list[ExplainedAnswer]:
+    ledger, answers, values = step.ledger, step.ledger.answers, step.values
+    has_values = ledger.kind.has_values
+    weights = {} if has_values else _weights(step, change_of(ledger, np.array([task])))
     explained = []
     for row in sorted(answers.of_tasks([task]).tolist()):
         worker, flags = answers.worker.cells[row], answers.flags.cells[row]
         state = "counts" if flags & STANDING else "retracted" if flags & RETRACTED else "replaced"
         if state == "counts" and ledger.workers.excluded.cells[worker]:
             state = "excluded"
+        given = answers.label.cells[row]
+        distance = ledger.kind.distance(values.form(given), values.form(label))
         explained.append(
             ExplainedAnswer(
                 worker=ledger.workers.names[worker],
-                label=ledger.settings.label_names[answers.label.cells[row]],
+                label=values.text(given),
                 state=state,
                 worker_quality=float(step.beliefs.belief.worker_quality[worker]),
                 weight=weights.get(worker) if state == "counts" else None,
                 time=answers.time.cells[row] if flags & TIMED else None,
+                value=values.plain(given),
+                distance=distance if has_values else None,
             )
         )
     return explained

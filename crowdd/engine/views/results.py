@@ -1,6 +1,7 @@
 """The best label for each task."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,9 @@ class Results:
     answers agree no more than guesses would. certified says that these labels are exactly those
     of the project's last certificate. Under a target, room is the most further answers that the
     plan has for each task now, which is 0 for an open task that waits for the plan.
+
+    Where answers are values, value holds them as JSON would, and label as text. details has the
+    kind's other results, and the one column of probabilities is the confidence.
     """
 
     labels: tuple[str, ...]
@@ -37,6 +41,9 @@ class Results:
     at_chance: bool = False
     certified: bool = False
     room: IntArray | None = None
+    value: list[Any] | None = None
+    details: list[dict[str, Any]] | None = None
+    tolerance: float | str | None = None
 
 
 def results_of(step: StepContext, goal: Goal) -> Results:
@@ -44,10 +51,11 @@ def results_of(step: StepContext, goal: Goal) -> Results:
     tasks = np.flatnonzero(table.present.values)
     verdicts, choice = goal.judge(step, tasks), goal.configuration
     names = [table.names[task] for task in tasks.tolist()]
+    has_values = step.ledger.kind.has_values
     return Results(
         labels=labels,
         tasks=names,
-        label=[labels[label] for label in verdicts.label.tolist()],
+        label=step.values.texts(verdicts.label),
         confidence=verdicts.confidence,
         answers=step.ledger.votes.per_task.values[tasks],
         status=[STATUSES[status] for status in verdicts.status.tolist()],
@@ -61,6 +69,9 @@ def results_of(step: StepContext, goal: Goal) -> Results:
         at_chance=step.beliefs.at_chance,
         certified=step.ledger.order.active and standing_of(step.ledger).certified,
         room=_room(step, tasks) if step.ledger.order.active else None,
+        value=list(map(step.values.plain, verdicts.label.tolist())) if has_values else None,
+        details=[step.beliefs.details(t) or {} for t in tasks.tolist()] if has_values else None,
+        tolerance=step.ledger.kind.tolerance,
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from crowdd.engine.belief.beliefs import PRIOR_ANSWERS, agreement
+from crowdd.engine.belief.estimates import ValueBeliefs
 from crowdd.engine.step import StepContext
 from crowdd.events import WorkerBenched
 from crowdd.plugin import Evidence, FloatArray
@@ -23,6 +24,8 @@ class WorkerReport(Struct, frozen=True):
     """low and high bound the accuracy, aiming at 95%. types is for concept projects.
 
     benching is the output that benched the worker, with its reason and evidence.
+    Where answers are values, accuracy is the share within the tolerance, and traits has the mean
+    distance from the tasks' values and whatever else the backend has learned, such as a bias.
     """
 
     worker: str
@@ -35,10 +38,11 @@ class WorkerReport(Struct, frozen=True):
     types: dict[str, float] | None
     benched: bool = False
     benching: WorkerBenched | None = None
+    traits: dict[str, float] = {}
 
 
 def accuracy_with_interval(
-    probabilities: FloatArray, evidence: Evidence
+    probabilities: FloatArray, evidence: Evidence, accuracy: FloatArray | None = None
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """(workers,) each: the accuracy, and the ends of an interval that aims at 95%.
 
@@ -48,7 +52,8 @@ def accuracy_with_interval(
     from scipy.special import betaincinv
 
     votes, n_workers = evidence.votes, evidence.n_workers
-    accuracy = agreement(probabilities, evidence, 0.5)
+    if accuracy is None:
+        accuracy = agreement(probabilities, evidence, 0.5)
     # A lone vote on an unverified task was compared with nothing.
     checked = (evidence.answers_per_task > 1) | (evidence.verified >= 0)
     beyond = evidence.record_answers + PRIOR_ANSWERS
@@ -64,8 +69,13 @@ def worker_reports(step: StepContext) -> list[WorkerReport]:
     """A report for every worker, most answers first."""
     ledger, evidence = step.ledger, step.evidence
     probabilities = step.beliefs.calibrated(np.arange(ledger.tasks.size))
-    accuracy, low, high = accuracy_with_interval(probabilities, evidence)
-    confusions = _confusions(evidence, probabilities, ledger.settings.label_names)
+    accuracy = step.beliefs.worker_accuracy(evidence, step.values)
+    accuracy, low, high = accuracy_with_interval(probabilities, evidence, accuracy)
+    confusions, traits = {}, {}
+    if isinstance(step.beliefs, ValueBeliefs):
+        traits = _traits(step, step.beliefs)
+    else:
+        confusions = _confusions(evidence, probabilities, ledger.settings.label_names)
     reports = [
         WorkerReport(
             worker=name,
@@ -78,10 +88,22 @@ def worker_reports(step: StepContext) -> list[WorkerReport]:
             types=ledger.kind.worker_types(step.beliefs.belief, worker),
             benched=ledger.standings.benched.cells[worker],
             benching=ledger.standings.benchings.get(worker),
+            traits={trait: own[worker] for trait, own in traits.items() if worker < len(own)},
         )
         for worker, name in enumerate(ledger.workers.names)
     ]
     return sorted(reports, key=lambda report: (-report.answers, report.worker))
+
+
+def _traits(step: StepContext, beliefs: ValueBeliefs) -> dict[str, list[float]]:
+    evidence, votes = step.evidence, step.evidence.votes
+    distances = step.values.distances(votes.label, beliefs.references(votes.task, step.values))
+    sums = np.bincount(votes.worker, distances, evidence.n_workers)
+    learned = getattr(step.strategies.backend, "traits", ())
+    return {
+        "distance": (sums / np.maximum(evidence.answers_per_worker, 1)).tolist(),
+        **{trait: beliefs.belief.arrays[trait].tolist() for trait in learned},
+    }
 
 
 def _confusions(

@@ -9,6 +9,7 @@ class Greedy(ExpertSelector):
     """The worker of highest quality."""
 
     name = "greedy"
+    kinds = ("labeling", "concept", "values")
 
     def select(self, view: View, pick: Pick, workers: IntArray, rng: np.random.Generator) -> int:
         return int(best_first(workers, view.belief.worker_quality[workers], 1, rng)[0])

@@ -11,6 +11,7 @@ class Optimistic(ExpertSelector):
     """The worker of highest quality, with the benefit of the doubt for those with few answers."""
 
     name = "optimistic"
+    kinds = ("labeling", "concept", "values")
 
     def select(self, view: View, pick: Pick, workers: IntArray, rng: np.random.Generator) -> int:
         answers = view.evidence.answers_per_worker[workers] + view.evidence.record_answers[workers]

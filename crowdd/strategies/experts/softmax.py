@@ -21,6 +21,7 @@ class Softmax(ExpertSelector):
     """A worker drawn from a Boltzmann distribution over quality."""
 
     name = "softmax"
+    kinds = ("labeling", "concept", "values")
 
     class Options(StrategyOptions, frozen=True):
         temperature: Temperature = 0.02

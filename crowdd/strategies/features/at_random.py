@@ -9,6 +9,7 @@ class RandomFeatures(FeatureSelector):
     """Tasks drawn at random: a baseline."""
 
     name = "random"
+    kinds = ("labeling", "concept", "values")
 
     def select(self, view: View, tasks: IntArray, count: int, rng: np.random.Generator) -> IntArray:
         return rng.choice(tasks, min(count, len(tasks)), replace=False)

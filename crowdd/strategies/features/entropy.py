@@ -7,6 +7,10 @@ from crowdd.plugin import FeatureSelector, FloatArray, IntArray, View, best_firs
 
 def entropy(probabilities: FloatArray) -> FloatArray:
     """The entropy of each row of a (tasks, labels) array, in nats."""
+    if probabilities.shape[1] == 1:
+        # An estimate is right or it is not. Below even odds it could hardly be less certain.
+        right = np.maximum(probabilities, 0.5)
+        probabilities = np.hstack([right, 1 - right])
     logs = np.log(np.maximum(probabilities, 1e-300))
     nats: FloatArray = -np.einsum("tl,tl->t", probabilities, logs)
     return nats
@@ -16,6 +20,7 @@ class Entropy(FeatureSelector):
     """The tasks of highest entropy, shared out among the queries that are already in flight."""
 
     name = "entropy"
+    kinds = ("labeling", "concept", "values")
 
     def select(self, view: View, tasks: IntArray, count: int, rng: np.random.Generator) -> IntArray:
         scores = entropy(view.probabilities(tasks)) / (1 + view.in_flight[tasks])

@@ -15,11 +15,13 @@ class LeastCertain(FeatureSelector):
     """Tasks that no one was asked about, then those most likely wrong for their answers so far."""
 
     name = "least-certain"
+    kinds = ("labeling", "concept", "values")
 
     def select(self, view: View, tasks: IntArray, count: int, rng: np.random.Generator) -> IntArray:
         in_flight = view.in_flight[tasks]
         asked = view.evidence.answers_per_task[tasks] + in_flight
-        doubt = 1 - view.probabilities(tasks).max(axis=1)
+        doubt = view.expected_loss(tasks)
+        doubt = doubt / doubt.max(initial=1)  # The loss of a value may be in any unit.
         # Doubt that has outlasted many answers is the least likely to give way to one more.
         goes_first = asked == 0
         if view.spot_checks is not None:

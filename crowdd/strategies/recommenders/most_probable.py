@@ -9,7 +9,7 @@ class MostProbable(Recommender):
     """The label of highest probability. A tie goes to the label that is listed first."""
 
     name = "most-probable"
-    kinds = ("labeling",)
+    kinds = ("labeling", "values")
 
     def recommend(self, view: View, tasks: IntArray, rng: np.random.Generator) -> Choice:
         probabilities = view.probabilities(tasks)

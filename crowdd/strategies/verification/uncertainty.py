@@ -12,6 +12,7 @@ class Uncertainty(VerificationSelector):
     """The tasks of lowest top probability or, as in the verification paper, highest entropy."""
 
     name = "uncertainty"
+    kinds = ("labeling", "concept", "values")
 
     class Options(StrategyOptions, frozen=True):
         measure: Literal["top", "entropy"] = "top"

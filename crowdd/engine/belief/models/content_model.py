@@ -21,7 +21,7 @@ def can_read_text() -> bool:
 def learns_from_content(ledger: Ledger) -> bool:
     content = ledger.content
     is_usable = content.with_features or (content.with_text and can_read_text())
-    return bool(is_usable and ledger.settings.learn_from_content and ledger.kind.delivers_labels)
+    return bool(is_usable and ledger.settings.learn_from_content and ledger.kind.takes_predictions)
 
 
 def learn(ledger: Ledger, evidence: Evidence, targets: FloatArray) -> dict[str, FloatArray]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from crowdd import events
+from crowdd.engine.dispatch.screening.review import n_choices
 from crowdd.engine.dispatch.screening.skill import information
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.standings import PROBATION_DOUBT
@@ -127,7 +128,7 @@ class Bench:
         rivals &= (standings.reviewed["compared"].values >= _LEAST_COMPARED) & (self._prices > 0)
         if not rivals.any():
             return np.ones(ledger.workers.size)
-        n_labels, prices = len(ledger.kind.label_index), np.maximum(self._prices, 1e-12)
+        n_labels, prices = n_choices(ledger), np.maximum(self._prices, 1e-12)
         skills = standings.skill.values.astype(np.float64)
         # One who is passed over gives no answers to mend a wrong estimate, so the margin of error
         # counts for each worker, and against the best.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crowdd.arrays import distinct
-from crowdd.engine.dispatch.screening import skill
+from crowdd.engine.dispatch.screening import likeness, skill
 from crowdd.engine.dispatch.screening.controls import controls_answered
 from crowdd.engine.dispatch.screening.references import Ballots, Sample, references_of
 from crowdd.engine.ledger.ledger import Ledger
@@ -54,7 +54,7 @@ def due_for_review(ledger: Ledger, working: BoolArray, hints: LoadHints) -> IntA
     enough = np.maximum(votes, seen) >= _FIRST_REVIEW
     due = np.flatnonzero((overdue >= 1) & enough & ~ledger.workers.excluded.values)
     due = due[np.lexsort((-overdue[due], ~working[due]))]
-    width = _n_labels(ledger) + len(skill.SKILLS) + ledger.votes.count // max(ledger.tasks.size, 1)
+    width = n_choices(ledger) + len(skill.SKILLS) + ledger.votes.count // max(ledger.tasks.size, 1)
     cells = np.minimum(votes[due], _depth(ledger)[due]) * np.int64(width)
     most = _CELLS_PER_STEP
     if not hints.may_refit:
@@ -99,7 +99,7 @@ def _entries(ledger: Ledger, workers: IntArray) -> np.ndarray:
     workers, lengths, rows = workers[answered], lengths[answered], np.concatenate(latest)
     owner = np.repeat(np.arange(len(workers)), lengths)
     earlier = (entries["votes"][answered] - lengths.cumsum())[owner] + np.arange(len(rows))
-    sample = _sample(ledger, owner, rows)
+    sample = (likeness.sample_of_values if ledger.kind.has_values else _sample)(ledger, owner, rows)
     priors = skill.Priors(
         usual_skill=usual,
         guesser_share=NEWCOMER_DOUBT,
@@ -107,7 +107,7 @@ def _entries(ledger: Ledger, workers: IntArray) -> np.ndarray:
         references_wrong=_references_wrong(ledger, workers),
         change=CHANGE / (CHANGE_DELAY + earlier),
     )
-    found = skill.assess(sample, references_of(sample, _n_labels(ledger), usual), priors)
+    found = skill.assess(sample, references_of(sample, n_choices(ledger), usual), priors)
     # A skill between useless and useful speaks neither for nor against the worker.
     useless = skill.mass_below(found.posterior, USELESS * usual)
     useful = 1 - skill.mass_below(found.posterior, USEFUL * usual)
@@ -134,8 +134,9 @@ def _depth(ledger: Ledger) -> IntArray:
     return np.where(_in_doubt(ledger), LATEST_IN_DOUBT, LATEST)
 
 
-def _n_labels(ledger: Ledger) -> int:
-    return len(ledger.kind.label_index)
+def n_choices(ledger: Ledger) -> int:
+    """Among how many labels a worker is taken to choose."""
+    return likeness.CHOICES if ledger.kind.has_values else ledger.kind.n_choices
 
 
 def _latest_votes(ledger: Ledger, worker: int, most: int) -> IntArray:
@@ -164,7 +165,7 @@ def _sample(ledger: Ledger, owner: IntArray, rows: IntArray) -> Sample:
         # Many answers are compared with the same few workers, so errors about those add up. A
         # worker in doubt therefore counts for less than their expected skill.
         trust = standings.skill.values[workers] * (1 - standings.doubt.values[workers])
-        habit = np.maximum(share, 1 / _n_labels(ledger))
+        habit = np.maximum(share, 1 / n_choices(ledger))
         task = tasks.searchsorted(answers.task.values[rows])
         return Ballots(task, labels, trust.astype(np.float64), habit.astype(np.float64))
 
@@ -191,7 +192,7 @@ def _overpriced(
     ledger: Ledger, workers: IntArray, posterior: FloatArray, usual: float
 ) -> FloatArray:
     """(workers,): the chance that cheaper workers give far more information for the money."""
-    prices, n_labels = ledger.spend.worker_prices(), _n_labels(ledger)
+    prices, n_labels = ledger.spend.worker_prices(), n_choices(ledger)
     useful = (ledger.standings.doubt.values < IN_DOUBT) & ~ledger.standings.unavailable()
     going = np.sort(prices[useful])[np.count_nonzero(useful) // 4] if useful.any() else 0
     if not going or prices[workers].max() <= going:

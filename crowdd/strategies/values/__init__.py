@@ -1,0 +1,1 @@
+"""Inference backends for the kinds of answer with values."""

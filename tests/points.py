@@ -1,4 +1,4 @@
-"""A kind of answer that crowdd does not have, added as a plugin would add it, and a crowd for it."""
+"""A kind of answer that crowdd lacks, added as a plugin would add it, and a crowd for it."""
 
 import math
 from types import SimpleNamespace

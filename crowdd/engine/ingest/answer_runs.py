@@ -40,7 +40,7 @@ def accept_run(ledger: Ledger, events: Sequence[Any], start: int) -> int:
 def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
     tasks, workers = ledger.tasks, ledger.workers
     known_tasks, known_workers = tasks.size, workers.size
-    label, _ = _numbered(ledger.kind.label_index, [answer.label for answer in run])
+    label, _ = _numbered(ledger.kind.label_index, [answer.label or "" for answer in run])
     worker, new_workers = _numbered(workers.index, [answer.worker for answer in run])
     task, new_tasks = _numbered(tasks.index, [answer.task for answer in run])
     plain = label < len(ledger.kind.label_index)

@@ -2,7 +2,7 @@
 
 import pluggy
 
-from crowdd.errors import SettingsError
+from crowdd.errors import SettingsError, quoted
 from crowdd.plugin.bases import (
     ExpertSelector,
     FeatureSelector,
@@ -68,6 +68,7 @@ __all__ = [
     "Votes",
     "best_first",
     "hookimpl",
+    "quoted",
 ]
 
 # A plugin module states the version it was written for as CROWDD_API_VERSION.

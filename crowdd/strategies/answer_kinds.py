@@ -1,16 +1,29 @@
 """The built-in plugin with the kinds of answer that are more than one label, and their backends."""
 
 from crowdd import plugin
+from crowdd.strategies.kinds.boxes import Boxes
+from crowdd.strategies.kinds.spans import Spans
+from crowdd.strategies.kinds.text import Text
+from crowdd.strategies.values.boxes import BoxesBackend
 from crowdd.strategies.values.medoid import Medoid
+from crowdd.strategies.values.spans import SpansBackend
+from crowdd.strategies.values.text import TextBackend
 
 
 @plugin.hookimpl
 def crowdd_answer_kinds() -> list[type[plugin.AnswerKind]]:
-    return []
+    return [
+        Spans,
+        Boxes,
+        Text,
+    ]
 
 
 @plugin.hookimpl
 def crowdd_inference_backends() -> list[type[plugin.InferenceBackend]]:
     return [
         Medoid,
+        SpansBackend,
+        BoxesBackend,
+        TextBackend,
     ]

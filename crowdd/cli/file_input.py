@@ -12,9 +12,8 @@ from crowdd.cli.options import settings_values
 from crowdd.cli.terminal import notice, progress_bar
 from crowdd.errors import InputError, SettingsError
 from crowdd.extras import require
-from crowdd.files.answers import no_answers, read_answers
-from crowdd.files.folders import files_in, owners
-from crowdd.files.inputs import Inputs
+from crowdd.files.folders import files_in
+from crowdd.files.inputs import Inputs, gather_inputs
 from crowdd.files.options import FileOptions
 from crowdd.local import LocalProject
 from crowdd.settings import Settings
@@ -28,27 +27,13 @@ def read_inputs(
     predictions: Sequence[Path] = (),
     tasks: Path | None = None,
 ) -> Inputs:
-    """Of tasks, it notes only that the file may stand in for the answers."""
-    labels, features = [], []
-    if declared:
-        # The engine takes a label's former name for the label.
-        labels, features = [*declared.label_names, *declared.renamed_labels], [*declared.features]
-    if paths:
-        with progress_bar(f"Reading {paths[0].name}") as advance:
-            others = [*other_inputs, *predictions]
-            file = read_answers(paths, reading, labels, features, advance, others)
-    elif predictions:
-        file = no_answers(str(predictions[0]), labels)
-    elif tasks:
-        file = no_answers(str(tasks), labels)
-    else:
+    if not (paths or predictions or tasks):
         raise click.UsageError(
             "Missing argument 'FILE...': give a file of answers, or --predictions."
         )
-    inputs = Inputs(file, reading, declared, notice)
-    for path, name in zip(predictions, owners(predictions), strict=True):
-        inputs.add_predictions(path, "model" if name == "-" else name)
-    return inputs
+    return gather_inputs(
+        paths, reading, declared, other_inputs, predictions, tasks, notice, progress_bar
+    )
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from crowdd.cli import file_options, options
 from crowdd.cli.terminal import notice, progress_bar
-from crowdd.errors import InputError
 from crowdd.files.options import FileOptions
 from crowdd.files.text import counted
-
-if TYPE_CHECKING:
-    from crowdd import Client, ContentColumns
-
-_TASKS_PER_SEND = 200
 
 
 @click.command("import")
@@ -43,8 +35,7 @@ def command(
     undoes a later edit or retraction, so after an interruption just run it again.
     """
     from crowdd.cli.file_input import read_inputs
-    from crowdd.files.history import BATCH_EVENTS, answer_batches
-    from crowdd.files.predictions import with_ids
+    from crowdd.importing import send_inputs
 
     with options.client_for(redis_url) as client:
         others = [*gold, *filter(None, [tasks])]
@@ -52,18 +43,7 @@ def command(
         if tasks:
             inputs.add_content(tasks, other_tasks=True)
         inputs.add_gold(gold, other_tasks=True)
-        if inputs.content:
-            _send_content(client, name, inputs.content)
-        with progress_bar(f"Sending to {name}") as advance:
-            # Control tasks go first, so that none is ever decided as a deliverable.
-            truths, audit = inputs.truths()
-            client.send(name, truths[: len(inputs.controls)])
-            client.send(name, with_ids(inputs.predictions))
-            for number, batch in enumerate(answer_batches(inputs.answers), 1):
-                client.send(name, batch)
-                advance(number * BATCH_EVENTS, len(inputs.answers))
-            client.send(name, truths[len(inputs.controls) :])
-            client.send(name, audit)
+        send_inputs(client, name, inputs, progress_bar)
     with_gold = f" and {counted(len(inputs.gold), 'true label')}" if inputs.gold else ""
     if inputs.predictions:
         with_gold = f", {counted(len(inputs.predictions), 'prediction')}{with_gold}"
@@ -73,19 +53,3 @@ def command(
         f"Sent {counted(len(inputs.answers), 'answer')}{with_gold}. A daemon takes them in, "
         f"leaving out any that it has had; follow it with: crowdd status {name}"
     )
-
-
-def _send_content(client: Client, name: str, content: ContentColumns) -> None:
-    from crowdd.files.tasks import additions
-
-    held = client.status(name).content
-    if held and content.features is not None and held.width not in (0, content.features.shape[1]):
-        raise InputError(
-            f"--tasks has {counted(content.features.shape[1], 'feature')}, and the tasks of "
-            f"{name} have {held.width:,}"
-        )
-    events = additions(content)
-    with progress_bar(f"Sending content to {name}") as advance:
-        for start in range(0, len(content), _TASKS_PER_SEND):
-            client.send(name, islice(events, _TASKS_PER_SEND))
-            advance(start + _TASKS_PER_SEND, len(content))

@@ -54,7 +54,7 @@ def command(
     \b
       crowdd payouts birds --since 2024-03-01 --until 2024-04-01
     """
-    from crowdd.files.output import write_table
+    from crowdd.files.results import write_payouts
     from crowdd.files.text import counted
 
     with client_for(redis_url) as client:
@@ -63,8 +63,7 @@ def command(
     if as_json:
         write_json(payouts, output)
     else:
-        rows = ((p.worker, p.answers, p.amount, round(p.accuracy, 4)) for p in payouts)
-        write_table(output, ["worker", "answers", "amount", "accuracy"], rows)
+        write_payouts(output, payouts)
     total, answers = math.fsum(p.amount for p in payouts), sum(p.answers for p in payouts)
     notice(
         f"{amount(total)} for {counted(answers, 'answer')} by {counted(len(payouts), 'worker')}."

@@ -1,12 +1,14 @@
 """Answers with the gold and the content that are given beside them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.errors import InputError, quoted, suggestion
 from crowdd.events import Inbound, Prediction
-from crowdd.files.answers import AnswerFile
+from crowdd.files.answers import AnswerFile, no_answers, read_answers
+from crowdd.files.folders import owners
 from crowdd.files.gold import Gold, read_gold
 from crowdd.files.history import control_tasks, verifications
 from crowdd.files.options import FileOptions
@@ -15,6 +17,13 @@ from crowdd.files.table import Table
 from crowdd.files.tasks import read_tasks
 from crowdd.files.text import counted
 from crowdd.settings import Settings
+
+# Given a title, it gives a function to call with how much is done, and of how much.
+Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+
+
+def no_progress(title: str) -> AbstractContextManager[Callable[[int, int], None]]:
+    return nullcontext(lambda done, total: None)
 
 
 class Inputs:
@@ -127,6 +136,33 @@ class Inputs:
         for line in lines:
             self._listener(line)
         self.told += lines
+
+
+def gather_inputs(
+    paths: Sequence[Path],
+    reading: FileOptions,
+    declared: Settings | None,
+    other_inputs: Sequence[Path],
+    predictions: Sequence[Path],
+    tasks: Path | None,
+    tell: Callable[[str], None],
+    progress: Progress = no_progress,
+) -> Inputs:
+    """Read answers and predictions. Of tasks, it notes only that it may stand in for both."""
+    labels, features = [], []
+    if declared:
+        # The engine takes a label's former name for the label.
+        labels, features = [*declared.label_names, *declared.renamed_labels], [*declared.features]
+    if paths:
+        with progress(f"Reading {paths[0].name}") as advance:
+            others = [*other_inputs, *predictions]
+            file = read_answers(paths, reading, labels, features, advance, others)
+    else:
+        file = no_answers(str(predictions[0] if predictions else tasks), labels)
+    inputs = Inputs(file, reading, declared, tell)
+    for path, name in zip(predictions, owners(predictions), strict=True):
+        inputs.add_predictions(path, "model" if name == "-" else name)
+    return inputs
 
 
 def _name(source: Path | Table) -> str:

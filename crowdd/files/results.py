@@ -1,17 +1,23 @@
 """A project's results as the table and the JSON that aggregate and export share."""
 
+import math
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from crowdd.engine.views.answers import AnswerList, Payout
 from crowdd.engine.views.models import ModelReport
 from crowdd.engine.views.results import Results
 from crowdd.engine.views.workers import WorkerReport
 from crowdd.files.gold import AUDIT, PLAN, SHEET_HINTS, SKIP
 from crowdd.files.output import Cell, write_table
 from crowdd.plugin import FloatArray
+
+_ANSWER_COLUMNS = ("task", "worker", "label", "time", "price", "standing", "gold", "received")
+_LAST_SECOND = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 
 def rounded(confidence: FloatArray) -> list[float]:
@@ -91,6 +97,28 @@ def write_workers(path: str | Path | None, workers: Iterable[WorkerReport]) -> N
         for each in workers
     )
     write_table(path, ["worker", "answers", "accuracy", "low", "high"], rows)
+
+
+def write_payouts(path: str | Path | None, payouts: Iterable[Payout]) -> None:
+    rows = ((p.worker, p.answers, p.amount, round(p.accuracy, 4)) for p in payouts)
+    write_table(path, ["worker", "answers", "amount", "accuracy"], rows)
+
+
+def write_answers(path: str | Path | None, answers: AnswerList) -> None:
+    columns = {column: getattr(answers, column) for column in _ANSWER_COLUMNS}
+    columns["price"] = answers.price.tolist()
+    for column in ("time", "received"):
+        columns[column] = _spelled(columns[column].tolist())
+    write_table(path, _ANSWER_COLUMNS, zip(*columns.values(), strict=True))
+
+
+def _spelled(times: list[float]) -> list[str | float | None]:
+    """As ISO 8601, unless a platform's times are too large to be seconds."""
+    known = {time for time in times if not math.isnan(time)}
+    if not all(0 <= time <= _LAST_SECOND for time in known):
+        return [None if math.isnan(time) else time for time in times]
+    texts = {time: datetime.fromtimestamp(time, UTC).isoformat() for time in known}
+    return [texts.get(time) for time in times]
 
 
 def write_review_sheet(

@@ -1,0 +1,23 @@
+// What in a project needs a person, each with the way to deal with it.
+
+import { h } from "../core/dom.js";
+import { sentence } from "../core/format.js";
+import { projectLink } from "../core/routes.js";
+import { notice } from "./states.js";
+
+// For each code: its tone, the words and the tab of its link, and whether that needs an admin.
+const REMEDIES = {
+  verifications: ["info", "Check them", "expert", true],
+  rejects: ["warn", "See why", "rejects"],
+  budget: ["warn", "Raise the limit", "settings", true],
+  no_workers: ["warn", "See the workers", "workers"],
+  halted: ["bad"],
+};
+
+export function attention({ status, attention: items }, me) {
+  return items.map(({ code, message }) => {
+    const [tone, words, tab, needsAdmin] = REMEDIES[code] ?? ["warn"];
+    const isOffered = words && (!needsAdmin || me.role === "admin");
+    return notice(tone, sentence(message), isOffered && h("a.button", { href: projectLink(status.name, tab) }, words));
+  });
+}

@@ -9,7 +9,7 @@ from crowdd.cli.file_input import read_job
 from crowdd.cli.file_options import SettingsFlags
 from crowdd.files.options import FileOptions
 from crowdd.simulation.pull_replay import replay_pulled
-from crowdd.simulation.replay import History
+from crowdd.simulation.history import History
 
 SEEDS = range(3)
 

@@ -12,8 +12,9 @@ from crowdd.errors import InputError, quoted, suggestion
 from crowdd.files.answers import answers_in, no_answers
 from crowdd.files.cells import cell_text
 from crowdd.files.frame_table import FrameTable, table_of_truths
-from crowdd.files.inputs import Inputs
+from crowdd.files.inputs import Inputs, declared_in, with_kind
 from crowdd.files.options import FileOptions
+from crowdd.files.results import answer_column, detail_columns
 from crowdd.files.table import Table
 from crowdd.local import LocalProject
 from crowdd.settings import Settings
@@ -27,7 +28,7 @@ _FOR_FILES = (
     "gold_encoding",
 )
 _OPTIONS = {f.name: f.default for f in dataclasses.fields(FileOptions) if f.name not in _FOR_FILES}
-_FLAG = r"--(\w+-column|no-answer|where|format) ('[^']*'|[^\s,;]*[^\s,;.])"
+_FLAG = r"--(\w+-column|no-answer|where|format|kind) ('[^']*'|[^\s,;]*[^\s,;.])"
 _AT_CHANCE = "The answers agree no more than chance, so the labels are little better than guesses."
 
 
@@ -57,7 +58,8 @@ class Aggregation:
     from task to label, or a list of those, the last of which prevails. labels lists all that
     workers could choose from. layout takes the file commands' flags, such as task_column="image"
     or no_answer=-1. predictions is a frame laid out like a file for --predictions, or a list of
-    such frames; frame may then be None.
+    such frames; frame may then be None. For answers that are more than one label, give kind, such
+    as kind="rating", and perhaps tolerance.
 
     description says which columns were taken as what. Each of notices is also given as a warning.
     """
@@ -72,6 +74,7 @@ class Aggregation:
         settings: Settings | Mapping[str, Any] | None = None,
         **layout: Any,
     ) -> None:
+        tolerance = layout.pop("tolerance", None)
         options = _options(layout)
         values = settings.to_dict() if isinstance(settings, Settings) else dict(settings or {})
         if isinstance(labels, str):
@@ -79,18 +82,22 @@ class Aggregation:
         self._other_labels = list(values.get("labels") or () if labels is None else labels)
         if self._other_labels:
             values["labels"] = list(map(cell_text, self._other_labels))
-        is_declared = "labels" in values or "features" in values or values.get("kind") == "concept"
-        declared = Settings.from_dict(values) if is_declared else None
+        if tolerance is not None:
+            values["tolerance"] = tolerance
+        with _flags_as_arguments():
+            values, options = with_kind(values, options)
+        declared, cells = declared_in(values)
         tables = [FrameTable(each, "predictions") for each in _listed(predictions)]
         has_answers = frame is not None or not tables
         self._frame = FrameTable(frame, "the frame") if has_answers else tables[0]
         self._other_tasks: list[Any] = []
         with _flags_as_arguments():
-            known = (declared.label_names, list(declared.features)) if declared else ((), ())
-            file = no_answers("predictions", known[0])
+            known = declared.label_names if declared else ()
+            features = list(declared.features) if declared else []
+            file = no_answers("predictions", known)
             if has_answers:
-                file = answers_in([self._frame.table], options, *known)
-            inputs = Inputs(file, options, declared, lambda line: None)
+                file = answers_in([self._frame.table], options, known, features, cells)
+            inputs = Inputs(file, options, declared, lambda line: None, cells)
             for number, table in enumerate(tables, 1):
                 model = "model" if len(tables) == 1 else f"model {number}"
                 read = inputs.add_predictions(table.table, model)
@@ -105,7 +112,7 @@ class Aggregation:
         # A summary of gold matters only if some of it was not used.
         lines = [t for t in inputs.told[1:] if ": used " not in t or "Left out" in t]
         self.notices = list(map(_as_arguments, lines))
-        self.project = LocalProject(declared or values | {"labels": inputs.labels})
+        self.project = LocalProject(inputs.settings(values))
         self.project.load(inputs.answers, inputs.facts())
         self._results = self.project.results()
         if self._results.at_chance:
@@ -117,16 +124,21 @@ class Aggregation:
             _warn(notice)
 
     def results(self) -> Any:
-        """A row for each task: task, label, confidence, answers, status and tie."""
+        """A row for each task: task, label, confidence, answers, status and tie.
+
+        With a kind it has value in place of label, and the kind's details in place of tie.
+        """
         results = self._results
         columns = {
             "task": self._tasks(results.tasks),
-            "label": self._labels(results.label),
+            self._answer_column: self._labels(results.label),
             "confidence": results.confidence,
             "answers": results.answers.astype("int64"),
             "status": list(results.status),
-            "tie": results.tie,
         }
+        if results.value is None:
+            columns["tie"] = results.tie
+        columns = columns | detail_columns(results) | columns
         if results.recommendation is not None:
             columns["recommended"] = list(results.recommendation.values())
         return self._frame.library.frame(columns)
@@ -137,6 +149,8 @@ class Aggregation:
         figures = ("answers", "accuracy", "low", "high")
         names = self._frame.ids([each.worker for each in reports], self._columns["worker"])
         columns = {name: [getattr(each, name) for each in reports] for name in figures}
+        for trait in dict.fromkeys(trait for each in reports for trait in each.traits):
+            columns[trait] = [each.traits.get(trait) for each in reports]
         return self._frame.library.frame({"worker": names, **columns})
 
     def models(self) -> Any:
@@ -157,7 +171,7 @@ class Aggregation:
         places = [index[task] for task in tasks]
         columns = {
             "task": self._tasks(tasks),
-            "label": self._labels([None] * len(tasks)),
+            self._answer_column: self._labels([None] * len(tasks)),
             "audit": [audit] * len(tasks),
         }
         if not audit:
@@ -169,12 +183,19 @@ class Aggregation:
     def _tasks(self, names: Sequence[str]) -> Any:
         return self._frame.ids(names, self._columns["task"], self._other_tasks)
 
+    @property
+    def _answer_column(self) -> str:
+        return answer_column(self.project.settings.has_values)
+
     def _labels(self, names: Sequence[str | None]) -> Any:
+        if (kind := self.project.engine.ledger.kind).has_values:
+            values = [None if n is None else kind.plain(kind.checked(n, None)) for n in names]
+            return self._frame.typed_values(values, self._columns["label"])
         return self._frame.labels(names, self._columns["label"], self._other_labels)
 
     def _truths(self, gold: Any) -> Table:
         if isinstance(gold, Mapping):
-            self._other_labels += set(gold.values())
+            self._other_labels += gold.values()
             return table_of_truths(gold, "gold")
         frame = FrameTable(gold, "gold")
         self._other_labels += frame.values()

@@ -26,7 +26,7 @@ def send_inputs(
         client.send(name, truths[: len(inputs.controls)])
         client.send(name, with_ids(inputs.predictions))
         for number, batch in enumerate(answer_batches(inputs.answers), 1):
-            client.send(name, batch)
+            client.send(name, inputs.as_sent(batch))
             advance(number * BATCH_EVENTS, len(inputs.answers))
         client.send(name, truths[len(inputs.controls) :])
         client.send(name, audit)

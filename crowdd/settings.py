@@ -18,7 +18,6 @@ from crowdd.errors import SettingsError, quoted, suggestion
 
 __all__ = ["Settings"]
 
-Kind = Literal["labeling", "concept"]
 CONCEPT_LABELS = ("T", "F", "DC")
 
 Text = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]

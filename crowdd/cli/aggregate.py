@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from crowdd.cli import file_options, options
-from crowdd.cli.certificate import describe_order
+from crowdd.cli.certificate import describe_order, describe_tolerance
 from crowdd.cli.file_options import SettingsFlags
 from crowdd.cli.models import describe
 from crowdd.cli.terminal import notice, progress_bar, write_json
@@ -52,6 +52,7 @@ def command(
     FILE is a table with the columns task, worker and label, a table with a column for each
     worker, or the export of a platform such as Label Studio or Mechanical Turk. Several files, or
     a folder, are read as one; a file that names no worker is one worker's.
+    For ratings, numbers, several choices and the like, pass --kind.
     The result is CSV, or TSV, xlsx or Parquet if -o ends that way.
 
     With the sheets of `crowdd review --target` as --gold, these are the certified labels.
@@ -89,6 +90,8 @@ def command(
             notice(line)
         if not results.certified:
             notice("Warning: these labels are not certified; `crowdd review` has more to check.")
+    if results.tolerance is not None:
+        notice(f"{describe_tolerance(results.tolerance)} --tolerance changes that.")
     if results.at_chance:
         notice(f"Warning: {CHANCE_WARNING}.")
 

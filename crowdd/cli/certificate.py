@@ -48,6 +48,8 @@ def describe_certificate(certificate: Certificate) -> list[tuple[str, str]]:
         ("labels", f"SHA-256 {certificate.digest}"),
         ("verified", f"{verified:,} labels are the expert's"),
     ]
+    if certificate.tolerance is not None:
+        lines.insert(1, ("right", describe_tolerance(certificate.tolerance)))
     vouched = 0
     if (audit := certificate.audit) is not None:
         vouched, drawn = audit.vouched, audit.design.stages[audit.stage - 1].size
@@ -63,6 +65,13 @@ def describe_certificate(certificate: Certificate) -> list[tuple[str, str]]:
     if others := tasks - verified - vouched:
         lines.append(("unchecked", f"{others:,} labels count as wrong"))
     return [*lines, ("errors", f"at most {certificate.most_wrong:,} in all")]
+
+
+def describe_tolerance(tolerance: float | str) -> str:
+    if not tolerance:
+        return "A value counts as right only if it is exactly the truth."
+    shown = tolerance if isinstance(tolerance, str) else f"{tolerance:g}"
+    return f"A value counts as right within a tolerance of {shown}."
 
 
 def describe_target(report: TargetReport) -> list[tuple[str, str]]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from crowdd.cli.certificate import describe_tolerance
 from crowdd.cli.export import UNCHECKED, warn_of_lag
 from crowdd.cli.models import predictions_table
 from crowdd.cli.options import client_for, json_flag, redis_option
@@ -27,6 +28,7 @@ def command(name: str, task: str, as_json: bool, redis_url: str | None) -> None:
     """Show why a task has its label.
 
     The weight of an answer or a prediction is how far it alone moves the log odds of its label.
+    An answer that is a value is shown with its distance from the task's value.
     """
     with client_for(redis_url) as client:
         warn_of_lag(client, name)
@@ -35,10 +37,12 @@ def command(name: str, task: str, as_json: bool, redis_url: str | None) -> None:
         write_json(explanation)
         return
     parts = [table([], _lines(explanation))]
+    figure = "weight" if explanation.value is None else "distance"
     if rows := [
-        (a.worker, a.label, a.worker_quality, a.weight, a.state) for a in explanation.answers
+        (a.worker, a.label, a.worker_quality, getattr(a, figure), a.state)
+        for a in explanation.answers
     ]:
-        parts.append(table(["worker", "answer", "quality", "weight", "state"], rows))
+        parts.append(table(["worker", "answer", "quality", figure, "state"], rows))
     else:
         parts.append("It has no answers yet.")
     if explanation.predictions:
@@ -49,16 +53,30 @@ def command(name: str, task: str, as_json: bool, redis_url: str | None) -> None:
 
 
 def _lines(e: Explanation) -> list[tuple[str, str]]:
-    likeliest = sorted(e.probabilities.items(), key=lambda item: -item[1])[:_LABELS_SHOWN]
     lines = [
         ("task", e.task),
-        ("label", f"{e.label}, confidence {e.confidence:.4f}" + (" (a tie)" if e.tie else "")),
+        (
+            "label" if e.value is None else "value",
+            f"{e.label}, confidence {e.confidence:.4f}" + (" (a tie)" if e.tie else ""),
+        ),
         ("status", e.status + (f", {e.in_flight} asked for" if e.in_flight else "")),
-        ("probabilities", ", ".join(f"{label} {p:.3f}" for label, p in likeliest)),
     ]
+    details = {"probabilities": e.probabilities} if e.value is None else e.details or {}
+    lines += [(name, _detail(detail)) for name, detail in details.items()]
+    if e.tolerance is not None:
+        lines.append(("right", describe_tolerance(e.tolerance)))
     if e.skipped_by:
         lines.append(("skipped by", ", ".join(e.skipped_by)))
     return lines + (_decision_lines(e.decision) if e.decision else [])
+
+
+def _detail(detail: Any) -> str:
+    if isinstance(detail, dict) and all(type(each) in (int, float) for each in detail.values()):
+        likeliest = sorted(detail.items(), key=lambda item: -item[1])[:_LABELS_SHOWN]
+        return ", ".join(f"{label} {p:.3f}" for label, p in likeliest)
+    if isinstance(detail, list):
+        return ", ".join(map(_detail, detail))
+    return f"{detail:.6g}" if isinstance(detail, float) else str(detail)
 
 
 def _decision_lines(decision: Decision) -> list[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Reading a command's files, and telling the user what was made of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from crowdd.cli.terminal import notice, progress_bar
 from crowdd.errors import InputError, SettingsError
 from crowdd.extras import require
 from crowdd.files.folders import files_in
-from crowdd.files.inputs import Inputs, gather_inputs
+from crowdd.files.inputs import Inputs, declared_in, gather_inputs, with_kind
 from crowdd.files.options import FileOptions
+from crowdd.files.text import NUMBER
+from crowdd.files.values import ValueCells
 from crowdd.local import LocalProject
 from crowdd.settings import Settings
 
@@ -26,13 +29,14 @@ def read_inputs(
     other_inputs: Sequence[Path] = (),
     predictions: Sequence[Path] = (),
     tasks: Path | None = None,
+    values: ValueCells | None = None,
 ) -> Inputs:
     if not (paths or predictions or tasks):
         raise click.UsageError(
             "Missing argument 'FILE...': give a file of answers, or --predictions."
         )
     return gather_inputs(
-        paths, reading, declared, other_inputs, predictions, tasks, notice, progress_bar
+        paths, reading, declared, other_inputs, predictions, tasks, notice, progress_bar, values
     )
 
 
@@ -75,9 +79,12 @@ def read_job(
         values["labels"] = [label.strip() for label in flags.labels.split(",")]
     if flags.seed is not None:
         values["seed"] = flags.seed
-    is_declared = "labels" in values or "features" in values or values.get("kind") == "concept"
-    settings = _checked(values, flags) if is_declared else None
-    inputs = read_inputs(paths, reading, settings, others, predictions)
+    if flags.tolerance is not None:
+        values["tolerance"] = _tolerance(flags.tolerance)
+    values, reading = with_kind(values, reading)
+    with _naming(flags.config):
+        declared, cells = declared_in(values)
+    inputs = read_inputs(paths, reading, declared, others, predictions, values=cells)
     if tasks:
         inputs.add_content(tasks)
         _require_learning(inputs, values)
@@ -86,16 +93,24 @@ def read_job(
     if truths == {}:
         raise InputError(f"{truth} holds no true label")
     inputs.require_a_choice()
-    return Job(inputs, settings or _checked(values | {"labels": inputs.labels}, flags), truths)
+    with _naming(flags.config):
+        return Job(inputs, Settings.from_dict(inputs.settings(values)), truths)
+
+
+def _tolerance(text: str) -> float | str:
+    number = text.replace(",", ".").replace(" ", "")
+    return float(number) if NUMBER.fullmatch(number) else number
 
 
 def _require_learning(inputs: Inputs, values: dict[str, Any]) -> None:
-    if inputs.content and inputs.content.texts and values.get("learn_from_content", True):
+    learns = values.get("learn_from_content", True) and not inputs.values
+    if inputs.content and inputs.content.texts and learns:
         require("sklearn", "text", "learning from text")
 
 
-def _checked(values: dict[str, Any], flags: SettingsFlags) -> Settings:
+@contextmanager
+def _naming(config: Path | None) -> Iterator[None]:
     try:
-        return Settings.from_dict(values)
+        yield
     except SettingsError as error:
-        raise SettingsError(f"{flags.config}: {error}" if flags.config else str(error)) from None
+        raise SettingsError(f"{config}: {error}" if config else str(error)) from None

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from crowdd.cli.options import F, config_option, strategy_options
+from crowdd.cli.options import F, config_option, kind_option, strategy_options
 from crowdd.files.options import FileOptions
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
@@ -27,6 +27,7 @@ class SettingsFlags:
     labels: str | None
     seed: int | None
     strategies: dict[str, str]
+    tolerance: str | None = None
 
 
 def _gathered(record: type, name: str, *options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -47,6 +48,7 @@ def _gathered(record: type, name: str, *options: Callable[[Any], Any]) -> Callab
 reading_options = _gathered(
     FileOptions,
     "reading",
+    kind_option,
     click.option("--question", metavar="NAME", help="The question to take, of several."),
     click.option(
         "--task-column",
@@ -102,6 +104,11 @@ settings_options = _gathered(
     "flags",
     config_option,
     click.option("--labels", metavar="A,B,C", help="The labels. Without it, those in the file."),
+    click.option(
+        "--tolerance",
+        metavar="N|SHARE",
+        help="With --kind: how near the truth a value must be to count as right.",
+    ),
     click.option("--seed", type=click.IntRange(0, 10**9), help="The seed of random choices."),
     strategy_options,
 )

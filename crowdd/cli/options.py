@@ -36,6 +36,12 @@ config_option = click.option(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Project settings, as TOML.",
 )
+kind_option = click.option(
+    "--kind",
+    metavar="NAME",
+    help="What an answer is, if not one label: multi, rating, number, pairwise, spans, boxes, "
+    "text, or a plugin's kind.",
+)
 redis_option = click.option(
     "--redis",
     "redis_url",

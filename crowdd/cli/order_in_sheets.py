@@ -85,6 +85,8 @@ def _reveal(
     answered = [task for task in asked if task in truths and task not in skipped]
     said = [events.Verification(task, truths.pop(task)) for task in answered]
     skipped.difference_update(asked)
+    if project.settings.has_values:
+        return project.send([*map(project.engine.ledger.kind.as_sent, said), *skips], now=0)
     known = (*project.settings.labels, *project.settings.renamed_labels)
     outputs = []
     if new := sorted({str(each.label) for each in said}.difference(known)):

@@ -11,7 +11,7 @@ from crowdd.cli.terminal import table
 from crowdd.files.text import visible
 from crowdd.plugin import API_VERSION
 from crowdd.registry import HOOKS, Offer, Registry
-from crowdd.settings import DEFAULT_STRATEGIES
+from crowdd.settings import default_strategies
 
 
 def listing(registry: Registry) -> dict[str, Any]:
@@ -24,6 +24,10 @@ def listing(registry: Registry) -> dict[str, Any]:
         ],
         "formats": [
             {"name": name, **asdict(origin)} for name, (_, origin) in registry.formats.items()
+        ],
+        "kinds": [
+            {"name": name, **asdict(origin), "summary": _summary(kind)}
+            for name, (kind, origin) in registry.answer_kinds.items()
         ],
         "loaded": [asdict(origin) for origin in registry.loaded],
         "disabled": [asdict(origin) for origin in registry.disabled],
@@ -38,6 +42,9 @@ def as_text(found: dict[str, Any]) -> str:
         )
         for key, hook in HOOKS.items()
     }
+    sections["Kinds of answer"] = [
+        f"{each['name']}: {_plugin(each)}. {each['summary']}" for each in found["kinds"]
+    ]
     sections["File formats"] = [f"{each['name']}: {_plugin(each)}" for each in found["formats"]]
     sections["Commands"] = [f"{each['name']}: {_plugin(each)}" for each in found["commands"]]
     sections["Disabled"] = [_plugin(each) for each in found["disabled"]]
@@ -50,9 +57,7 @@ def as_text(found: dict[str, Any]) -> str:
 
 def _strategy(offer: Offer) -> dict[str, Any]:
     strategy = offer.strategy
-    defaults = [
-        kind for kind, names in DEFAULT_STRATEGIES.items() if names[offer.hook] == strategy.name
-    ]
+    defaults = [k for k in strategy.kinds if default_strategies(k)[offer.hook] == strategy.name]
     return {
         "hook": offer.hook,
         "name": strategy.name,
@@ -62,8 +67,12 @@ def _strategy(offer: Offer) -> dict[str, Any]:
         "options": msgspec.to_builtins(strategy.Options()),
         "needs": strategy.needs,
         "provides": getattr(strategy, "provides", ()),
-        "summary": inspect.cleandoc(strategy.__doc__ or "").partition("\n")[0],
+        "summary": _summary(strategy),
     }
+
+
+def _summary(documented: type) -> str:
+    return inspect.cleandoc(documented.__doc__ or "").partition("\n")[0]
 
 
 def _strategies(strategies: list[dict[str, Any]]) -> list[str]:

@@ -12,6 +12,7 @@ from crowdd.cli.options import (
     client_for,
     config_option,
     json_flag,
+    kind_option,
     redis_option,
     settings_values,
     strategy_options,
@@ -31,7 +32,8 @@ def command() -> None:
 @command.command()
 @click.argument("name")
 @assignments_argument
-@click.option("--labels", metavar="A,B,C", help="The labels of a labeling project.")
+@kind_option
+@click.option("--labels", metavar="A,B,C", help="The labels that workers choose from.")
 @click.option("--features", metavar="A,B,C", help="The features of a concept project.")
 @config_option
 @strategy_options
@@ -39,6 +41,7 @@ def command() -> None:
 def create(
     name: str,
     assignments: tuple[str, ...],
+    kind: str | None,
     labels: str | None,
     features: str | None,
     config: Path | None,
@@ -49,14 +52,16 @@ def create(
 
     \b
       crowdd project create birds --labels finch,wren max_answers=5
+      crowdd project create prices --kind number tolerance=5%
       crowdd project create cake --config recipe.toml
     """
     from crowdd.store.keys import Keys
 
     keys = Keys(name)
     lists = [f"{key}={text}" for key, text in zip(_LISTS, (labels, features), strict=True) if text]
+    lists += [f"kind={kind}"] if kind else []
     if not (lists or config or assignments):
-        raise click.UsageError("give --labels, --features or --config")
+        raise click.UsageError("give --labels, --kind, --features or --config")
     values = _with_assignments(settings_values(config, strategies), (*lists, *assignments))
     with client_for(redis_url) as client:
         client.create(name, {key: value for key, value in values.items() if value is not None})

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crowdd.cli import file_options, options
-from crowdd.cli.certificate import describe_target
+from crowdd.cli.certificate import describe_target, describe_tolerance
 from crowdd.cli.file_options import SettingsFlags
 from crowdd.cli.terminal import amount, notice, progress_bar, table, write_json, write_text
 from crowdd.errors import InputError, quoted
 from crowdd.files.options import FileOptions
 
 if TYPE_CHECKING:
+    from crowdd.kinds import Kind
     from crowdd.simulation.replay import Replay
 
 
@@ -75,6 +76,7 @@ def command(
     import msgspec
 
     from crowdd.cli.file_input import read_job
+    from crowdd.kinds import kind_of
     from crowdd.local import LocalProject
     from crowdd.simulation.replay import replay
 
@@ -118,7 +120,7 @@ def command(
         document = msgspec.to_builtins(runs.pop("crowdd"))
         write_json(document | {"compared": runs} if runs else document, output)
     else:
-        write_text(_side_by_side(runs), output)
+        write_text(_side_by_side(runs, kind_of(job.settings)), output)
 
 
 def _changes(text: str) -> dict[str, Any]:
@@ -135,15 +137,16 @@ def _changes(text: str) -> dict[str, Any]:
     return {"strategies": {hook.strip().replace("-", "_"): name.strip() for hook, _, name in pairs}}
 
 
-def _side_by_side(runs: dict[str, Replay]) -> str:
+def _side_by_side(runs: dict[str, Replay], kind: Kind) -> str:
+    plain = kind.problem.answer_kind.baseline if kind.has_values else "majority vote"
     first = next(iter(runs.values()))
     has_truth = first.scored_against == "truth"
     points = {name: run.curve[-1] for name, run in runs.items()}
     alike = min(first.majority_vote, key=lambda point: abs(point.answers - first.answers_used))
     if alike != first.majority_vote[-1]:
-        points["majority vote, fixed overlap"] = alike
+        points[f"{plain}, fixed overlap"] = alike
     if first.answers_available:
-        points["majority vote, all answers"] = first.majority_vote[-1]
+        points[f"{plain}, all answers"] = first.majority_vote[-1]
     rows = [
         (
             name,
@@ -151,16 +154,20 @@ def _side_by_side(runs: dict[str, Replay]) -> str:
             f"{p.answers / max(first.answers_available, 1):.0%}",
             p.verified,
             f"{p.accuracy:.1%}",
+            *([] if p.distance is None else [f"{p.distance:.4g}"]),
         )
         for name, p in points.items()
     ]
-    header = ("", "answers", "share", "verified", "accuracy" if has_truth else "agreement")
+    header = ["", "answers", "share", "verified", "accuracy" if has_truth else "agreement"]
     footnote = (
         f"Accuracy is over the {first.scored:,} tasks with a true label."
         if has_truth
         else "Agreement is with the labels that the same strategies give from all the answers.\n"
         "It is not accuracy, which takes --truth."
     )
+    if kind.tolerance is not None:
+        header.append("mean distance")
+        footnote += f"\n{describe_tolerance(kind.tolerance)}"
     orders = [
         table([], [("replay", name), ("cost", _cost(run)), *describe_target(run.target)])
         for name, run in runs.items()

@@ -60,7 +60,7 @@ def command(
     """
     from crowdd.cli.file_input import read_job
     from crowdd.cli.order_in_sheets import play_order, target_for
-    from crowdd.files.results import write_review_sheet
+    from crowdd.files.results import answer_column, write_review_sheet
 
     job = read_job(
         files,
@@ -89,8 +89,8 @@ def command(
     write_review_sheet(output, project.results(), chosen, audit)
     notice(
         f"{'Drew' if audit else 'Chose'} {counted(len(chosen), 'task')}"
-        f"{' at random' if audit else ''}. Fill in the label column, and give the sheet back "
-        "with --gold."
+        f"{' at random' if audit else ''}. Fill in the {answer_column(job.settings.has_values)} "
+        "column, and give the sheet back with --gold."
         if chosen
         else "No task was chosen."
     )
@@ -98,17 +98,19 @@ def command(
 
 def _hand_over(order: "Order", most: int | None, sheet: Path | None, proof: Path | None) -> None:
     """Write the next sheet, and say where the order stands."""
-    from crowdd.files.results import write_order_sheet
+    from crowdd.files.results import answer_column, write_order_sheet
 
     tasks = order.waiting[:most]
-    write_order_sheet(sheet, tasks, order.plan)
+    column = answer_column(order.project.settings.has_values)
+    write_order_sheet(sheet, tasks, order.plan, column)
     certificate = order.project.certificate()
     for line in describe_order(order.project):
         notice(line)
     if order.waiting:
         notice(
-            f"The sheet has {counted(len(tasks), 'task')}. Fill in the label column, or write yes "
-            "under skip where no one can tell. Then run this again, with one more --gold for it."
+            f"The sheet has {counted(len(tasks), 'task')}. Fill in the {column} column, or write "
+            "yes under skip where no one can tell. Then run this again, with one more --gold "
+            "for it."
         )
     elif certificate is None:
         raise InputError(

@@ -79,7 +79,7 @@ def _lines(s: Status) -> list[tuple[str, str]]:
         )
     if s.target is not None:
         lines += describe_target(s.target)
-    elif s.kind == "labeling":
+    elif s.kind != "concept":
         lines.append(("accuracy", _accuracy(s)))
     return [
         *lines,

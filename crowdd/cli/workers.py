@@ -68,7 +68,7 @@ def command(
             _erase(client, name, erase)
             return
         if prior:
-            if client.settings(name).kind != "labeling":
+            if client.settings(name).kind == "concept":
                 raise InputError(
                     "records are for labeling projects; an expert's prior is its types"
                 )
@@ -116,6 +116,7 @@ def _row(report: WorkerReport) -> list[Any]:
         likeliest = max(report.types, key=report.types.__getitem__)
         notes.append(f"{likeliest} ({report.types[likeliest]:.0%})")
     notes += [f"says {c.said} for {c.truth} ({c.share:.0%})" for c in report.confusions]
+    notes += [f"{trait.replace('_', ' ')} {figure:.3g}" for trait, figure in report.traits.items()]
     interval = f"{report.low:.0%} to {report.high:.0%}"
     return [report.worker, report.answers, f"{report.accuracy:.1%}", interval, "; ".join(notes)]
 

@@ -1,7 +1,7 @@
 """From files of answers, in any format, to columns that the engine can load."""
 
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from crowdd.files.combining import Combined, check_own_labels, combine
 from crowdd.files.detection import Formats
 from crowdd.files.fields import OTHER_QUESTIONS, Fields
 from crowdd.files.folders import files_in, owners
+from crowdd.files.kind_hints import advice_on_kind, doubt_about_classes
 from crowdd.files.names import checked_names, note_spreadsheet_errors
 from crowdd.files.options import FileOptions
 from crowdd.files.reading import Reader
@@ -24,9 +25,10 @@ from crowdd.files.row_filter import RowFilter
 from crowdd.files.table import Column, Place, Table
 from crowdd.files.text import counted, tidy
 from crowdd.files.times import read_times
+from crowdd.files.values import ValueCells
 from crowdd.plugin import BoolArray
 
-_OWN_RESULTS = ["task", "label", "confidence", "answers", "status"]
+_OWN_RESULTS = ["task", "confidence", "answers", "status"]  # The second is label or value.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,7 @@ def read_answers(
     features: Sequence[str] = (),
     progress: Callable[[float, float], None] | None = None,
     other_inputs: Collection[Path] = (),
+    values: ValueCells | None = None,
 ) -> AnswerFile:
     """Read files and folders. other_inputs, such as gold, are passed over in a folder."""
     notices: list[str] = []
@@ -78,9 +81,9 @@ def read_answers(
     lean = replace(reader, wanted=formats.wanted) if can_read_again else reader
     tables = _tables(lean, files, notices)
     try:
-        file = answers_in(tables, options, labels, features)
+        file = answers_in(tables, options, labels, features, values)
     except MoreColumnsNeededError:
-        file = answers_in(_tables(reader, files, []), options, labels, features)
+        file = answers_in(_tables(reader, files, []), options, labels, features, values)
     file.notices[:0] = notices
     return file
 
@@ -99,30 +102,52 @@ def answers_in(
     options: FileOptions,
     labels: Sequence[str] = (),
     features: Sequence[str] = (),
+    values: ValueCells | None = None,
 ) -> AnswerFile:
-    """Labels that are not given are inferred. Features, if given, are the only tasks allowed."""
+    """Labels that are not given are inferred. Features, if given, are the only tasks allowed.
+
+    With values, the answers are of that kind, and label_names holds each as text.
+    """
     combined = _found_in(tables, options)
     fields, notices = combined.fields, combined.fields.notices
     source = tables[0].source
     source += f" and {counted(len(tables) - 1, 'more file')}" if tables[1:] else ""
-    fields.label = fields.label.mapped(lambda v: v if v in labels else labeling.unwrapped(v))
+    if values is None:
+        fields.label = fields.label.mapped(lambda v: v if v in labels else labeling.unwrapped(v))
+    elif values.blank_is_an_answer and "" not in options.no_answer:
+        _fill_blanks(fields)
     rows = RowFilter(np.ones(len(fields.task.codes), dtype=bool), combined.name_row)
     _leave_out_all_but_votes(rows, fields, options.no_answer)
     if not (used := rows.kept).any():
         raise InputError(f"{source} has no answers to use.{rows.reasons()}")
 
     task, worker, label = (part.take(used) for part in (fields.task, fields.worker, fields.label))
-    _refuse_unless_single(label, task, labels, combined.placer(label, used), fields)
+    place = combined.placer(label, used)
+    if values is None:
+        _refuse_unless_single(label, task, labels, place, fields)
     check_repeats(combined, used, options.allow_repeats, notices)
-    label_names, meaning = _labels_of(label, labels, combined.placer(label, used), notices, source)
-    label_codes = np.array([label_names.index(meaning[value]) for value in label.values])
+    if values is None:
+        label_names, meaning = _labels_of(label, labels, place, notices, source)
+        label_codes = np.array([label_names.index(meaning[value]) for value in label.values])
+        held = f"{counted(len(label_names), 'label')} ({one_of(label_names, 12)})"
+        doubt = "" if labels or options.kind else doubt_about_classes(label, task)
+    else:
+        values.learn_settings(label.values, source)
+        doubt, label = advice_on_kind(label.values, values.name), values.texts(label, place)
+        label_names, label_codes = label.values, np.arange(len(label.values))
+        held = values.described()
+    notices += filter(None, [doubt])
     if features:
         task = _as_features(task, features, combined.placer(task, used))
     else:
         task = checked_names(task, "task", combined.placer(task, used), notices)
     worker = checked_names(worker, "worker", combined.placer(worker, used), notices)
     time = read_times(fields.time.take(used), fields.month_first, notices) if fields.time else None
-    gold = {} if options.ignore_gold else _carried_gold(fields, used, task, label_names, labels)
+    gold = (
+        {}
+        if options.ignore_gold
+        else _carried_gold(fields, used, task, label_names, labels, values)
+    )
     answers = AnswerColumns(
         task.values,
         worker.values,
@@ -138,7 +163,7 @@ def answers_in(
     summary = (
         f"{source} ({_description(combined)}): {rows.used(unit)}, "
         f"with {counted(len(task.values), 'task')}, {counted(len(worker.values), 'worker')} and "
-        f"{counted(len(label_names), 'label')} ({one_of(label_names, 12)}).{rows.reasons()}"
+        f"{held}.{rows.reasons()}"
     )
     if gold and fields.gold:
         summary += f" It has gold for {counted(len(gold), 'task')}, in {quoted(fields.gold.name)}."
@@ -149,7 +174,7 @@ def answers_in(
     if controls:
         summary += f" {len(controls):,} of those are control tasks, and get no label."
     predictions = []
-    if fields.predictions and not (options.ignore_predictions or features):
+    if fields.predictions and not (options.ignore_predictions or features or values):
         predictions = carried_predictions(task, fields.predictions.take(used), label_names, notices)
     if models := list(dict.fromkeys(each.model for each in predictions)):
         summary += f" It has {counted(len(predictions), 'prediction')} by {one_of(models, 6)}."
@@ -165,7 +190,7 @@ def _found_in(tables: Sequence[Table], options: FileOptions) -> Combined:
     if not filled:
         raise InputError(f"{tables[0].source} has no rows below its header")
     for table in filled:
-        if table.header[: len(_OWN_RESULTS)] == _OWN_RESULTS:
+        if table.header[:1] + table.header[2:5] == _OWN_RESULTS:
             raise InputError(f"{table.source} holds crowdd's results, not workers' answers")
     if options.worker_per_file and (len(tables) < 2 or options.worker_column):
         raise InputError("--worker-per-file takes several files, and no --worker-column")
@@ -188,6 +213,20 @@ def _description(combined: Combined) -> str:
     return "; ".join(dict.fromkeys(described))
 
 
+def _fill_blanks(fields: Fields) -> None:
+    blank = ~fields.label.where(tidy) & fields.task.where(bool) & fields.worker.where(bool)
+    for no_vote in fields.left_out.values():
+        blank &= ~no_vote
+    # In a table with a column for each worker, a blank is a task that the worker never saw.
+    if blank.any() and fields.rows is None:
+        codes = np.where(blank, len(fields.label.values), fields.label.codes)
+        fields.label = Column.of_values(fields.label.name, [*fields.label.values, "[]"], codes)
+        fields.notices.append(
+            f"Read {counted(int(blank.sum()), 'blank answer')} as nothing chosen. If they are "
+            "missing instead, pass --no-answer ''."
+        )
+
+
 def _leave_out_all_but_votes(rows: RowFilter, fields: Fields, no_answer: Sequence[str]) -> None:
     if (header := fields.label.holds_its_name()).any() or fields.worker.holds_its_name().any():
         header |= fields.worker.holds_its_name()
@@ -195,7 +234,7 @@ def _leave_out_all_but_votes(rows: RowFilter, fields: Fields, no_answer: Sequenc
     for reason, mask in fields.left_out.items():
         rows.leave_out(reason, mask)
     rows.leave_out("with no label", ~fields.label.where(tidy))
-    for text in no_answer:
+    for text in filter(None, no_answer):
         said = labeling.match_labels(fields.label.values, [text])
         rows.leave_out(f"saying {quoted(text)}", fields.label.where(said.__contains__))
         if not said:
@@ -211,7 +250,17 @@ def _refuse_unless_single(
     if len(task.values) == len(task.codes) and fields.label in fields.table.columns:
         flag = f"--votes-column {shlex.quote(label.name)}"
         advice = f"If these are the votes of several workers, pass {flag}. "
-    labeling.refuse_unless_single(label.values, declared, place, fields.choice_separator, advice)
+    try:
+        labeling.refuse_unless_single(
+            label.values, declared, place, fields.choice_separator, advice
+        )
+    except InputError as error:
+        raise _with_advice(error, label) from None
+
+
+def _with_advice(error: InputError, label: Column) -> InputError:
+    advice = advice_on_kind(label.values, "labeling")
+    return InputError(f"{error}. {advice}") if advice else error
 
 
 def _labels_of(
@@ -220,7 +269,10 @@ def _labels_of(
     if declared:
         return list(declared), labeling.declared_labels(label.values, declared, place, notices)
     note_spreadsheet_errors(label.values, "label", place, notices)
-    names, meaning = labeling.infer_labels(label.counts(), source, notices)
+    try:
+        names, meaning = labeling.infer_labels(label.counts(), source, notices)
+    except InputError as error:
+        raise _with_advice(error, label) from None
     for gap in labeling.likely_gaps(names):
         flag = f"--no-answer {shlex.quote(gap)}"
         notices.append(f"Read {quoted(gap)} as a label. If it marks a gap, pass {flag}.")
@@ -237,24 +289,27 @@ def _as_features(task: Column, features: Sequence[str], place: Place) -> Column:
 
 
 def _carried_gold(
-    fields: Fields, used: BoolArray, task: Column, labels: list[str], declared: Sequence[str]
+    fields: Fields,
+    used: BoolArray,
+    task: Column,
+    labels: list[str],
+    declared: Sequence[str],
+    values: ValueCells | None,
 ) -> dict[str, str]:
     """The file's own gold. A label that only gold has joins labels, unless they are declared."""
     if fields.gold is None:
         return {}
-    column = fields.gold.mapped(labeling.unwrapped)
+    column = fields.gold if values else fields.gold.mapped(labeling.unwrapped)
     stated = column.where(tidy) & fields.task.where(bool) & ~column.holds_its_name()
     if OTHER_QUESTIONS in fields.left_out:
         stated &= ~fields.left_out[OTHER_QUESTIONS]
     column = column.take(stated)
-    meaning = labeling.match_labels(column.values, labels)
-    if meaning and not declared:
-        several = labeling.not_single([*labels, *column.values], fields.choice_separator)
-        doubtful = several | labeling.likely_slips(column.values, labels)
-        gaps = labeling.likely_gaps([*labels, *column.values])
-        single = [v for v in column.values if v not in doubtful and v not in gaps]
-        labels[:] = labeling.with_new_labels(labels, single, fields.notices)
-        meaning = labeling.match_labels(column.values, labels)
+    meaning: Mapping[str, str | None]
+    if values is None:
+        meaning = _gold_labels(column.values, fields, labels, declared)
+    else:
+        values.learn_labels(column.values, fields.table.source, fields.notices)
+        meaning = {cell: values.usable_text(cell) for cell in column.values}
 
     final_name = np.full(len(fields.task.values), -1)
     final_name[fields.task.codes[used]] = task.codes
@@ -270,6 +325,19 @@ def _carried_gold(
     if unusable := [name for name in truths if name not in gold]:
         fields.notices.append(
             f"Did not use the gold in {quoted(column.name)} for {counted(len(unusable), 'task')} "
-            f"(first: {quoted(unusable[0])}): it is not one single label of the answers'."
+            f"(first: {quoted(unusable[0])}): it is not one single "
+            + (f"{values.name} value." if values else "label of the answers'.")
         )
     return gold
+
+
+def _gold_labels(
+    cells: list[str], fields: Fields, labels: list[str], declared: Sequence[str]
+) -> dict[str, str]:
+    if labeling.match_labels(cells, labels) and not declared:
+        several = labeling.not_single([*labels, *cells], fields.choice_separator)
+        doubtful = several | labeling.likely_slips(cells, labels)
+        gaps = labeling.likely_gaps([*labels, *cells])
+        single = [v for v in cells if v not in doubtful and v not in gaps]
+        labels[:] = labeling.with_new_labels(labels, single, fields.notices)
+    return labeling.match_labels(cells, labels)

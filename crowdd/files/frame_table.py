@@ -59,6 +59,19 @@ class FrameTable:
         like = sources[0][0] if sources else None
         return self.library.series([meaning.get(text or "") for text in texts], like)
 
+    def typed_values(self, values: Sequence[Any], column: str | None) -> Any:
+        """A series of a kind's values. The labels in a list get the types that the column's had."""
+        if any(isinstance(each, list) for each in values):
+            held = {cell_text(leaf): leaf for leaf in self._nested()}
+            values = [
+                each and [held.get(part, part) if isinstance(part, str) else part for part in each]
+                for each in values
+            ]
+        # A blank column takes the type of the answers, so that an expert's values fit in it.
+        is_blank = all(each is None for each in values)
+        like = self._series.get(column or "", (None,))[0] if is_blank else None
+        return self.library.series(values, like)
+
     def values(self, column: str = "label") -> list[Any]:
         """What a column holds."""
         return self._series.get(column, (None, []))[1]

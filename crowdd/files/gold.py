@@ -13,8 +13,9 @@ from crowdd.files.fields import GOLD, KNOWN_NAMES, LABEL, TASK, is_named
 from crowdd.files.names import match_names, refuse_spoilt_names
 from crowdd.files.reading import Reader
 from crowdd.files.row_filter import RowFilter
-from crowdd.files.table import Column, Table
+from crowdd.files.table import Column, Place, Table
 from crowdd.files.text import column_key, counted, tidy
+from crowdd.files.values import ValueCells
 from crowdd.plugin import BoolArray
 
 AUDIT = "audit"
@@ -57,24 +58,28 @@ def read_gold(
     other_tasks: bool = False,
     encoding: str | None = None,
     task_columns: Sequence[str] = (),
+    values: ValueCells | None = None,
 ) -> Gold:
     """Read true labels, spelling tasks and labels as the answers do. Raises InputError.
 
     Unless the labels are declared, the file may add to them. Unless other_tasks, rows about
     any but the given tasks are left out. task_columns name the tasks, if the file has them.
+    With values, the truths are of that kind, and come back as text.
     """
     names = KNOWN_NAMES | {AUDIT, *map(column_key, task_columns)}
     flags = "--encoding (or for this file alone, --gold-encoding)"
     reader = Reader(names, encoding, encoding_flag=flags)
     table = source if isinstance(source, Table) else reader.read(source)
     task, label = _columns(table, task_columns)
-    label = label.mapped(lambda value: value if value in labels else labeling.unwrapped(value))
+    if values is None:
+        label = label.mapped(lambda value: value if value in labels else labeling.unwrapped(value))
     audit, plans = _marks(table, AUDIT), _plans(table)
     notices: list[str] = []
     task = as_the_answers_have(task.mapped(tidy), tasks, table, notices)
 
     skipped = set(task.take(_marks(table, SKIP)).values) if plans else set()
-    known, given = set(tasks), labeling.match_labels(label.values, labels)
+    known, gaps = set(tasks), [*filter(labeling.is_gap, label.values)]
+    given = [*filter(values.usable_text, gaps)] if values else labeling.match_labels(gaps, labels)
     rows = RowFilter(~table.blank(), table.name_row)
     rows.leave_out("repeating the header", task.holds_its_name() & label.holds_its_name())
     unfilled = rows.leave_out("with no label", ~label.where(tidy))
@@ -95,15 +100,13 @@ def read_gold(
     task, label = task.take(used), label.take(used)
 
     place = table.placer(label, table.rows[used])
-    labeling.refuse_unless_single(label.values, labels, place)
-    if not declared and labeling.match_labels(label.values, labels):
-        for value, near in labeling.likely_slips(label.values, labels).items():
-            raise InputError(
-                f"{place(value)}: no worker gave the label {quoted(value)}; {near} "
-                "If it is a label of its own, list them all with --labels"
-            )
-        labels = labeling.with_new_labels(labels, label.values, notices)
-    meaning = labeling.declared_labels(label.values, labels, place, notices)
+    if values is None:
+        labels = _with_own_labels(label, labels, declared, place, notices)
+        meaning = labeling.declared_labels(label.values, labels, place, notices)
+    else:
+        values.learn_labels(label.values, table.source, notices)
+        label = values.texts(label, place)
+        meaning = dict(zip(label.values, label.values, strict=True))
     truths: dict[str, str] = {}
     for index, name, value in zip(used.tolist(), task.cells(), label.cells(), strict=True):
         if truths.setdefault(name, meaning[value]) != meaning[value]:
@@ -120,6 +123,20 @@ def read_gold(
     as_audit = f", {len(audits):,} as a random audit" if audits else ""
     summary = f"{table.source}: {rows.used(table.unit)}{as_audit}.{rows.reasons()}"
     return Gold(truths, list(labels), audits, summary, notices, skipped, plans)
+
+
+def _with_own_labels(
+    label: Column, labels: Sequence[str], declared: bool, place: Place, notices: list[str]
+) -> Sequence[str]:
+    labeling.refuse_unless_single(label.values, labels, place)
+    if declared or not labeling.match_labels(label.values, labels):
+        return labels
+    for value, near in labeling.likely_slips(label.values, labels).items():
+        raise InputError(
+            f"{place(value)}: no worker gave the label {quoted(value)}; {near} "
+            "If it is a label of its own, list them all with --labels"
+        )
+    return labeling.with_new_labels(labels, label.values, notices)
 
 
 def _columns(table: Table, task_columns: Sequence[str]) -> tuple[Column, Column]:

@@ -1,8 +1,10 @@
 """Answers with the gold and the content that are given beside them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.errors import InputError, quoted, suggestion
@@ -16,7 +18,28 @@ from crowdd.files.predictions import PredictionFile, read_predictions
 from crowdd.files.table import Table
 from crowdd.files.tasks import read_tasks
 from crowdd.files.text import counted
-from crowdd.settings import Settings
+from crowdd.files.values import ValueCells
+from crowdd.settings import DEFAULT_STRATEGIES, Settings
+
+
+def with_kind(given: dict[str, Any], reading: FileOptions) -> tuple[dict[str, Any], FileOptions]:
+    """The kind may be named in either, and both need it."""
+    if reading.kind is None:
+        return given, replace(reading, kind=given.get("kind"))
+    kind = reading.kind.strip().lower()
+    if given.get("kind", kind) != kind:
+        in_use = quoted(str(given["kind"]))
+        raise InputError(f"--kind is {quoted(kind)}, but the settings have the kind {in_use}")
+    return given | {"kind": kind}, replace(reading, kind=kind)
+
+
+def declared_in(given: Mapping[str, Any]) -> tuple[Settings | None, ValueCells | None]:
+    """The settings, if they say what the labels are, or else how to read a kind's values."""
+    if str(given.get("kind", "labeling")) not in DEFAULT_STRATEGIES:
+        return None, ValueCells(given)
+    is_declared = "labels" in given or "features" in given or given.get("kind") == "concept"
+    return Settings.from_dict(given) if is_declared else None, None
+
 
 # Given a title, it gives a function to call with how much is done, and of how much.
 Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
@@ -38,14 +61,16 @@ class Inputs:
         reading: FileOptions,
         declared: Settings | None,
         tell: Callable[[str], None],
+        values: ValueCells | None = None,
     ) -> None:
+        self.values = values
         self._reading = reading
         self._features = list(declared.features) if declared else []
         self._listener = tell
         self.source = file.source
         self.answers = file.answers
-        self.labels = list(file.answers.label_names)
-        self.is_declared = declared is not None
+        self.labels = [] if values else list(file.answers.label_names)
+        self.is_declared = declared is not None or values is not None
         self.labels_without_gold = self.labels
         self.own_gold, self.gold = file.gold, dict(file.gold)
         self.skipped: set[str] = set()
@@ -60,7 +85,7 @@ class Inputs:
 
     def add_predictions(self, source: Path | Table, model: str) -> PredictionFile:
         """model is for a file that names none. Call this before add_gold, which needs the tasks."""
-        if self._features:
+        if self._features or self.values:
             raise InputError(f"{_name(source)}: only a labeling project takes predictions")
         file = read_predictions(
             source, model, self.task_names, self.labels, self._reading, declared=self.is_declared
@@ -109,6 +134,7 @@ class Inputs:
             other_tasks=other_tasks or bool(self._features),
             encoding=self._reading.gold_encoding or self._reading.encoding,
             task_columns=self._reading.task_column,
+            values=self.values,
         )
         if self._features and (unknown := sorted(gold.truths.keys() - self._features)):
             hint = suggestion(unknown[0], self._features)
@@ -123,10 +149,20 @@ class Inputs:
         gold = {task: label for task, label in known.items() if task not in self.controls}
         plain, audit = verifications(gold, audits)
         controls = control_tasks({task: known[task] for task in sorted(self.controls)})
-        return [*controls, *plain], [*audit]
+        return self.as_sent([*controls, *plain]), self.as_sent(audit)
+
+    def as_sent(self, events: Sequence[Inbound]) -> list[Inbound]:
+        """Events whose labels may be values as text, in the form that the protocol has."""
+        return list(map(self.values.kind.as_sent, events) if self.values else events)
+
+    def settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings that the user gave, with what the files add to them."""
+        if self.values:
+            return self.values.kind.settings.to_dict()
+        return {**given} if self.is_declared else {**given, "labels": self.labels}
 
     def require_a_choice(self) -> None:
-        if len(self.labels) < 2:
+        if len(self.labels) < 2 and not self.values:
             raise InputError(
                 f"{self.source}: every answer is {quoted(self.labels[0])}; "
                 "list the labels that workers could choose from with --labels"
@@ -147,19 +183,24 @@ def gather_inputs(
     tasks: Path | None,
     tell: Callable[[str], None],
     progress: Progress = no_progress,
+    values: ValueCells | None = None,
 ) -> Inputs:
     """Read answers and predictions. Of tasks, it notes only that it may stand in for both."""
     labels, features = [], []
+    if declared:
+        given, reading = with_kind(declared.to_dict() | {"kind": declared.kind}, reading)
+        if declared.has_values:
+            declared, values = None, ValueCells(given, are_whole=True)
     if declared:
         # The engine takes a label's former name for the label.
         labels, features = [*declared.label_names, *declared.renamed_labels], [*declared.features]
     if paths:
         with progress(f"Reading {paths[0].name}") as advance:
             others = [*other_inputs, *predictions]
-            file = read_answers(paths, reading, labels, features, advance, others)
+            file = read_answers(paths, reading, labels, features, advance, others, values)
     else:
         file = no_answers(str(predictions[0] if predictions else tasks), labels)
-    inputs = Inputs(file, reading, declared, tell)
+    inputs = Inputs(file, reading, declared, tell, values)
     for path, name in zip(predictions, owners(predictions), strict=True):
         inputs.add_predictions(path, "model" if name == "-" else name)
     return inputs

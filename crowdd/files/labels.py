@@ -123,8 +123,8 @@ def refuse_unless_single(
         if value in values and value not in matched:
             how = "as labels in a --config file" if "," in value else "with --labels"
             raise InputError(
-                f"{place(value)}: {quoted(value)} is {what}, and crowdd takes one label an answer "
-                f"(no multi-select, spans or boxes). {advice}If it is one label, list them "
+                f"{place(value)}: {quoted(value)} is {what}, and without --kind an answer is one "
+                f"label. {advice}If it is one label, list them "
                 f"all {how}"
             )
     if len(longest := max(values, key=len, default="")) > limits.NAME_LENGTH:
@@ -203,7 +203,7 @@ def infer_labels(
     if len(groups) > limits.LABELS:
         raise InputError(
             f"{source} has {len(groups):,} different labels, and the limit is {limits.LABELS:,}. "
-            "If the column holds free text, name another with --label-column or --question"
+            "If that is the wrong column, name another with --label-column or --question"
         )
     meaning = {}
     for key, values in groups.items():

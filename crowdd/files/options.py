@@ -38,3 +38,4 @@ class FileOptions:
     sheet: str | None = None
     encoding: str | None = None
     gold_encoding: str | None = None
+    kind: str | None = None

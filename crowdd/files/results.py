@@ -31,21 +31,73 @@ def yes_or_no(value: bool) -> str:
     return "yes" if value else "no"
 
 
+def answer_column(settings_have_values: bool) -> str:
+    return "value" if settings_have_values else "label"
+
+
+def detail_columns(results: Results) -> dict[str, list[Any]]:
+    """A column for each detail that is one figure or word, and two for each interval."""
+    rows = []
+    for details in results.details or ():
+        row = {}
+        for name, detail in details.items():
+            if name == "interval":
+                row["low"], row["high"] = detail
+            elif not isinstance(detail, list | dict):
+                row[name] = detail
+        rows.append(row)
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
 def write_results(path: str | Path | None, results: Results) -> None:
     columns: dict[str, list[Any]] = {
         "task": results.tasks,
-        "label": results.label,
+        answer_column(results.value is not None): _cells(results),
         "confidence": rounded(results.confidence),
         "answers": results.answers.tolist(),
         "status": results.status,
-        "tie": list(map(yes_or_no, results.tie.tolist())),
     }
+    if results.value is None:
+        columns["tie"] = list(map(yes_or_no, results.tie.tolist()))
+    columns = columns | detail_columns(results) | columns
     if results.recommendation is not None:
         columns["recommended"] = list(map(yes_or_no, results.recommendation.values()))
     write_table(path, list(columns), zip(*columns.values(), strict=True))
 
 
+def _cells(results: Results) -> list[Any]:
+    """A number stays one, for the formats that know the difference."""
+    values = results.value or ()
+    are_numbers = values and all(type(value) in (int, float) for value in values)
+    return list(values if are_numbers else results.label)
+
+
+def _values_json(results: Results) -> dict[str, Any]:
+    assert results.value is not None
+    assert results.details is not None
+    columns = (results.confidence.tolist(), results.answers.tolist(), results.status)
+    rows = zip(results.tasks, results.value, results.details, *columns, strict=True)
+    return {
+        "tasks": {
+            task: {
+                "value": value,
+                "confidence": sure,
+                **details,
+                "answers": count,
+                "status": status,
+            }
+            for task, value, details, sure, count, status in rows
+        },
+        "tolerance": results.tolerance,
+        "calibrated": results.calibrated,
+        "at_chance": results.at_chance,
+    }
+
+
 def results_json(results: Results) -> dict[str, Any]:
+    if results.value is not None:
+        return _values_json(results)
     rows = zip(
         results.tasks,
         results.label,
@@ -86,6 +138,8 @@ def write_models(path: str | Path | None, models: Iterable[ModelReport]) -> None
 
 def write_workers(path: str | Path | None, workers: Iterable[WorkerReport]) -> None:
     """Records that another project can take as its prior."""
+    workers = list(workers)
+    traits = list(dict.fromkeys(trait for each in workers for trait in each.traits))
     rows = (
         (
             each.worker,
@@ -93,10 +147,11 @@ def write_workers(path: str | Path | None, workers: Iterable[WorkerReport]) -> N
             round(each.accuracy, 4),
             round(each.low, 4),
             round(each.high, 4),
+            *(float(f"{each.traits[t]:.4g}") if t in each.traits else None for t in traits),
         )
         for each in workers
     )
-    write_table(path, ["worker", "answers", "accuracy", "low", "high"], rows)
+    write_table(path, ["worker", "answers", "accuracy", "low", "high", *traits], rows)
 
 
 def write_payouts(path: str | Path | None, payouts: Iterable[Payout]) -> None:
@@ -134,9 +189,15 @@ def write_review_sheet(
         # An auditor who sees crowdd's label tends to agree with it, which flatters the bound.
         return [task, "", yes_or_no(audit), *(["", "", ""] if audit else hints)]
 
-    write_table(path, ["task", "label", AUDIT, *SHEET_HINTS], map(row, tasks))
+    write_table(
+        path,
+        ["task", answer_column(results.value is not None), AUDIT, *SHEET_HINTS],
+        map(row, tasks),
+    )
 
 
-def write_order_sheet(path: str | Path | None, tasks: list[str], plan: str) -> None:
+def write_order_sheet(
+    path: str | Path | None, tasks: list[str], plan: str, column: str = "label"
+) -> None:
     """The same for a target. It has no hints, and does not tell which rows are an audit."""
-    write_table(path, ["task", "label", SKIP, PLAN], ([task, "", "", plan] for task in tasks))
+    write_table(path, ["task", column, SKIP, PLAN], ([task, "", "", plan] for task in tasks))

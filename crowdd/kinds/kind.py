@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from crowdd.errors import InputError, one_of, quoted
-from crowdd.events import WorkerAdd
+from crowdd.events import Inbound, WorkerAdd
 from crowdd.plugin import Belief, Change, Choice, FloatArray, IntArray, Problem, Stored
 from crowdd.settings import Settings
+
+Said = TypeVar("Said", bound=Inbound)
 
 
 class Kind(ABC):
@@ -54,6 +56,10 @@ class Kind(ABC):
                 f"it needs a `label`; a `value` is for other kinds than {self.settings.kind}"
             )
         return self.label(label)
+
+    def as_sent(self, event: Said) -> Said:
+        """An event whose label may be a value as text, in the form that the protocol has."""
+        return event
 
     def text(self, stored: Stored) -> str:
         return self.settings.label_names[int(stored)]

@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import msgpack
+import msgspec
 
+from crowdd import events
 from crowdd.conversion import convert
 from crowdd.errors import InputError, PluginError, SettingsError, quoted
-from crowdd.kinds.kind import Kind, check_range
+from crowdd.kinds.kind import Kind, Said, check_range
 from crowdd.plugin import AnswerKind, Choice, IntArray, Problem, Stored
 from crowdd.settings import Settings
 
@@ -60,6 +62,15 @@ class Valued(Kind):
         kind = self.answer_kind
         forms = {each: kind.check(kind.plain(each)) for each in set(estimates)}
         return [forms[each] for each in estimates]
+
+    def as_sent(self, event: Said) -> Said:
+        changes: dict[str, Any] = {}
+        if isinstance(event, events.Answer | events.Verification):
+            changes = {"label": None, "value": self.plain(self.checked(event.label, event.value))}
+        elif isinstance(event, events.TaskAdd) and isinstance(event.gold, str):
+            changes = {"gold": self.plain(self.checked(event.gold, None))}
+        sent: Said = msgspec.structs.replace(event, **changes)
+        return sent
 
     def text(self, stored: Stored) -> str:
         return self._ask(self.answer_kind.text, stored)

@@ -26,6 +26,8 @@ class AnswerKind(ABC):
     name: the value of the setting `kind`, and the name of the kind's default backend.
     baseline: the name of the plain backend that crowdd's results are compared with.
     fewest_labels: 0 if the kind takes no labels, and otherwise how many it needs.
+    is_list: whether a value is a list that may be empty, so that a blank cell is an answer.
+    examples: three values that are far apart, with the labels a, b and c, for `plugins check`.
     default_tolerance: the setting `tolerance`, unless the project has its own.
     Options: what the table `kind_options` of the settings may hold.
     """
@@ -33,6 +35,8 @@ class AnswerKind(ABC):
     name: ClassVar[str]
     baseline: ClassVar[str] = "medoid"
     fewest_labels: ClassVar[int] = 0
+    is_list: ClassVar[bool] = False
+    examples: ClassVar[Sequence[Any]] = ()
     default_tolerance: ClassVar[float | str] = 0.0
     Options: ClassVar[type[StrategyOptions]] = StrategyOptions
 

@@ -13,8 +13,9 @@ from crowdd.local import LocalProject
 from crowdd.plugin import IntArray
 from crowdd.reports import sample
 from crowdd.reports.findings import Findings
+from crowdd.simulation.history import CurvePoint, History
 from crowdd.simulation.pull_replay import replay_pulled
-from crowdd.simulation.replay import CurvePoint, History, Progress, replay
+from crowdd.simulation.replay import Progress, replay
 
 FEWEST_TASKS = 50  # Fewer tasks give no saving, and fewer truths no accuracy.
 REPLAYED_ANSWERS = 15_000  # If the rule could buy more, a random sample of tasks is replayed.

@@ -9,7 +9,7 @@ from crowdd.errors import InputError
 from crowdd.local import LocalProject
 from crowdd.registry import Registry
 from crowdd.settings import Settings
-from crowdd.simulation.replay import History
+from crowdd.simulation.history import History
 
 # One task in so many is out at once: a live crowd, too, works on many at a time.
 _TASKS_PER_ARRIVAL = 20

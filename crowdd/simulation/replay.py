@@ -1,7 +1,7 @@
 """Play a history through the engine, revealing an answer or a truth only when it asks."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,33 +9,23 @@ from msgspec import Struct
 
 from crowdd import events
 from crowdd.engine.audit.report import AuditReport
-from crowdd.engine.belief.evidence import evidence_of
-from crowdd.engine.goals.stopping import TIE_WIDTH
 from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.engine.ledger.order_records import LeftOut
-from crowdd.errors import InputError, one_of, quoted
+from crowdd.errors import InputError, quoted
 from crowdd.files.tasks import additions
 from crowdd.local import LocalProject
-from crowdd.plugin import FloatArray, IntArray
 from crowdd.registry import Registry
 from crowdd.settings import Settings
+from crowdd.simulation.history import CurvePoint, History
+from crowdd.simulation.value_history import ValueHistory
 
 # One task in so many is asked about at once: a live crowd, too, works on many at a time.
 _TASKS_PER_QUERY_IN_FLIGHT = 20
 _CURVE_POINTS = 40
-_BASELINE_POINTS = 20
 
 Budget = int | str
 Progress = Callable[[int, int], None]
-
-
-class CurvePoint(Struct, frozen=True):
-    """The accuracy after so much was spent. A tie among n labels scores 1/n if one is right."""
-
-    answers: int
-    verified: int
-    accuracy: float
 
 
 class Replay(Struct, frozen=True):
@@ -44,7 +34,8 @@ class Replay(Struct, frozen=True):
     Without a truth, scored_against is "all answers": the labels that the whole history gives.
     decided counts the scored tasks that closed as confident. decided_confidence is the mean that
     was then claimed, and decided_accuracy the share that was then right.
-    majority_vote is the curve of asking 1, 2, 3... workers at random about each task.
+    majority_vote is the curve of asking 1, 2, 3... workers at random about each task. Where
+    answers are values, the kind's baseline combines them, and right means within the tolerance.
     cost is that of the answers used and the verifications, at the settings' prices.
     """
 
@@ -94,7 +85,9 @@ def replay(
     the answers puts them in hand at the start, those on the other tasks too.
     """
     seed = settings.seed if seed is None else seed
-    history = History(answers, truth or {}, settings, registry, predictions)
+    history = (ValueHistory if settings.has_values else History)(
+        answers, truth or {}, settings, registry, predictions
+    )
     is_capped = verify is not None or bool(settings.verification_budget)
     verify = settings.verification_budget if verify is None else verify
     has_target = settings.target_accuracy is not None
@@ -135,14 +128,13 @@ def replay(
     curve, decisions = _play(project, history, opening, most, progress)
 
     results, summary = project.results(), project.summary()
-    right = history.is_right(zip(results.tasks, results.label, strict=True))
-    accuracy = sum(right) / history.scored
+    last = history.last_point(project)
     decided_right = history.is_right((each.task, each.label) for each in decisions)
     return Replay(
         answers_used=summary.spent,
         answers_available=len(history.votes),
         verified=summary.verifications,
-        accuracy=accuracy,
+        accuracy=last.accuracy,
         tasks=summary.tasks,
         scored=history.scored,
         scored_against="truth" if truth else "all answers",
@@ -150,91 +142,12 @@ def replay(
         decided_confidence=_mean([each.confidence for each in decisions]),
         decided_accuracy=_mean(decided_right),
         audit=summary.audit,
-        curve=[*curve, CurvePoint(summary.spent, summary.verifications, accuracy)],
+        curve=[*curve, last],
         majority_vote=history.majority_vote(np.random.default_rng(seed)),
         cost=summary.cost,
         certified=results.certified,
         target=summary.target,
     )
-
-
-class History:
-    """All that could be revealed. A project that is given all tasks numbers them as this does."""
-
-    def __init__(
-        self,
-        answers: AnswerColumns,
-        truth: Mapping[str, str],
-        settings: Settings,
-        registry: Registry | None,
-        predictions: Sequence[events.Prediction],
-    ) -> None:
-        if not len(answers) and not (predictions and truth):
-            hint = "; predictions alone need a truth to be scored against" if predictions else ""
-            raise InputError(f"there are no answers to replay{hint}")
-        self.predictions = predictions
-        whole = LocalProject(settings, registry)
-        whole.load(answers)
-        ledger = whole.engine.ledger
-        self.votes = evidence_of(ledger, canonical=True).votes
-        self.task_names, self.worker_names = ledger.tasks.names, ledger.workers.names
-        self.labels = settings.label_names
-        if not truth:
-            results = whole.results()
-            truth = dict(zip(results.tasks, results.label, strict=True))
-        for prediction in predictions:
-            ledger.tasks.admit(prediction.task)
-        self.truth = {name: truth[name] for name in self.task_names if name in truth}
-        if not self.truth:
-            raise InputError("no task of the truth is among the tasks that were answered")
-        if unknown := sorted(set(self.truth.values()) - set(self.labels)):
-            raise InputError(f"true label {quoted(unknown[0])} is not one of {one_of(self.labels)}")
-        self.scored = len(self.truth)
-        self._scored_tasks = np.array([ledger.tasks.index[name] for name in self.truth])
-        self._truths = np.array([ledger.kind.label_index[label] for label in self.truth.values()])
-        self._said: dict[str, dict[str, str]] = {}
-
-    def offers(self) -> list[events.TaskAdd]:
-        """Each task, with the workers whose answer to it can be had."""
-        self._said = {name: {} for name in self.task_names}
-        columns = (self.votes.task, self.votes.worker, self.votes.label)
-        for task, worker, label in zip(*(column.tolist() for column in columns), strict=True):
-            self._said[self.task_names[task]][self.worker_names[worker]] = self.labels[label]
-        return [events.TaskAdd(task, tuple(said)) for task, said in self._said.items()]
-
-    def unverifiable(self) -> list[events.Inbound]:
-        return [events.VerificationSkip(name) for name in self.task_names if name not in self.truth]
-
-    def reply(self, output: events.Outbound) -> events.Inbound | None:
-        if type(output) is events.Query and output.worker is not None:
-            return events.Answer(output.task, output.worker, self._said[output.task][output.worker])
-        if type(output) is events.VerificationRequest:
-            return events.Verification(output.task, self.truth[output.task])
-        return None
-
-    def is_right(self, labels: Iterable[tuple[str, str]]) -> list[bool]:
-        """For those of the (task, label) pairs that are scored."""
-        return [self.truth[task] == label for task, label in labels if task in self.truth]
-
-    def accuracy(self, scores: FloatArray | IntArray) -> float:
-        """Of the top label in each row of a (tasks, labels) or a (scored, labels) array."""
-        if len(scores) > self.scored:
-            scores = scores[self._scored_tasks]
-        on_top = scores >= scores.max(axis=1, keepdims=True) - TIE_WIDTH
-        return float((on_top[np.arange(self.scored), self._truths] / on_top.sum(axis=1)).mean())
-
-    def majority_vote(self, rng: np.random.Generator) -> list[CurvePoint]:
-        order = np.lexsort((rng.random(len(self.votes)), self.votes.task))
-        task, label = self.votes.task[order], self.votes.label[order]
-        turn = np.arange(len(task)) - task.searchsorted(task)
-        shape = (len(self.task_names), len(self.labels))
-        overlaps = np.geomspace(1, turn.max(initial=0) + 1, _BASELINE_POINTS).round()
-        points = []
-        for overlap in np.unique(overlaps):
-            cells = (task * shape[1] + label)[turn < overlap]
-            tallies = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-            points.append(CurvePoint(len(cells), 0, self.accuracy(tallies)))
-        return points
 
 
 def _count(what: str, budget: Budget, whole: int) -> int:
@@ -309,8 +222,7 @@ def _play(
             return curve, [each for each in decisions.values() if each.task in history.truth]
         last = curve[-1] if curve else None
         if not last or verified > last.verified or spent - last.answers >= most / _CURVE_POINTS:
-            accuracy = history.accuracy(project.engine.beliefs.belief.probabilities)
-            curve.append(CurvePoint(spent, verified, accuracy))
+            curve.append(history.point(project))
 
 
 def _mean(values: list[float] | list[bool]) -> float | None:

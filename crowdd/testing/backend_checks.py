@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdd import events
+from crowdd.engine.belief.evidence import change_of
 from crowdd.plugin import FloatArray
 from crowdd.settings import Settings
 from crowdd.testing.common_checks import same
@@ -40,15 +41,20 @@ def follows_the_crowd(case: Case) -> None:
     steps = (("a fit", crowd.tasks[:-1], True), ("an update or rescore", crowd.tasks[-1:], False))
     for step, tasks, refit in steps:
         stage.play(crowd.agreed(tasks), refit)
-        for task, row in zip(tasks, _rows(stage, tasks), strict=True):
-            if (label := settings.label_names[row.argmax()]) != crowd.truth(task):
+        now, kind = stage.project.update_belief(refit=False), stage.project.ledger.kind
+        rows = np.array([now.ledger.tasks.index[task] for task in tasks])
+        supposed = now.strategies, now.evidence, change_of(now.ledger, rows), now.values
+        likeliest = now.beliefs.likeliest(_rows(stage, tasks), *supposed)
+        for task, number in zip(tasks, likeliest.tolist(), strict=True):
+            if not kind.is_right(now.values.form(number), kind.checked(crowd.truth(task), None)):
+                label = now.values.text(number)
                 agreed = f"every worker gave a task the label {crowd.truth(task)}"
                 raise Verdict("warning", f"{agreed}, but after {step} the likeliest is {label}")
 
 
 def bystanders(case: Case) -> None:
     """Removed tasks and excluded workers stay in the evidence, as ones without votes."""
-    crowd = Crowd(case.settings)
+    crowd = Crowd(case.settings, case.registry)
     idle = crowd.added_tasks([f"t{number}" for number in range(30, 60)])
     idle += [events.WorkerAdd(f"w{number}") for number in range(30, 60)]
     facts = [*idle[::2], *crowd.history(), *idle[1::2]]
@@ -58,12 +64,12 @@ def bystanders(case: Case) -> None:
 def order_of_arrival(case: Case) -> None:
     if getattr(case.offer.strategy, "sequential", False):
         raise Verdict("skipped", "the backend is sequential")
-    facts = Crowd(case.settings).history()[::-1]
+    facts = Crowd(case.settings, case.registry).history()[::-1]
     _compare(case, facts, "warning", "the same answers in another order move")
 
 
 def _compare(case: Case, facts: list[events.Inbound], outcome: Outcome, cause: str) -> None:
-    history = Crowd(case.settings).history()
+    history = Crowd(case.settings, case.registry).history()
     usual, other = _fitted(case, case.settings, history), _fitted(case, case.settings, facts)
     if same(usual, other):
         return

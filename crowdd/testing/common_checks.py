@@ -18,7 +18,7 @@ from crowdd.testing.samples import CONSTRAINTS, VARIANTS, Crowd
 from crowdd.testing.stage import Case, Stage
 
 TOLERANCE = 1e-6
-_METHODS = ("fit", "rescore", "update", "select", "screen", "recommend")
+_METHODS = ("fit", "rescore", "update", "learn", "estimate", "select", "screen", "recommend")
 
 
 def same(first: FloatArray, second: FloatArray) -> bool:
@@ -189,7 +189,7 @@ def live_project(case: Case) -> None:
     """Workers ask for work, then crowdd pushes it, and last an expert verifies."""
     settings = case.settings.changed({"answer_budget": 18, "verification_budget": 2})
     settings = settings.changed({"verification_rounds": 1, "audit_share": 0})
-    project, crowd = LocalProject(settings, case.registry), Crowd(settings)
+    project, crowd = LocalProject(settings, case.registry), Crowd(settings, case.registry)
     requests = [events.WorkerReady(worker, 3) for worker in crowd.workers[:2]]
     outputs = project.send([*crowd.roster(), *requests], now=0.0)
     outputs += project.configure({"dispatch": "push"})

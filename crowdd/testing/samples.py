@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 
 from crowdd import events
+from crowdd.kinds import Valued, kind_of
+from crowdd.registry import Registry
 from crowdd.settings import Settings
+from crowdd.testing.findings import Verdict
 
 _FEATURES = {f"t{number}": {"cost": number % 3 + 1} for number in range(6)}
 _TYPES = {
@@ -43,14 +46,32 @@ CONSTRAINTS = {
 _ACCURACIES = (0.95, 0.9, 0.8, 0.7, 0.6, 0.4)
 
 
-class Crowd:
-    """Simulated workers w0, w1, ... on tasks t0, t1, ..., who answer alike on every run."""
+def variants_of(kind: str, registry: Registry) -> dict[str, dict[str, Any]]:
+    """A strategy for any kind with values is checked on the first that has examples."""
+    if kind in VARIANTS:
+        return VARIANTS[kind]
+    kinds = [each for each, _ in registry.answer_kinds.values()]
+    for each in kinds if kind == "values" else [registry.find_kind(kind)]:
+        if len(each.examples) >= 3:
+            labels = list("abc") if each.fewest_labels else []
+            return {"its examples": {"kind": each.name, "labels": labels}}
+    raise Verdict("skipped", f"the kind {kind} has no three examples to check with")
 
-    def __init__(self, settings: Settings) -> None:
+
+class Crowd:
+    """Simulated workers w0, w1, ... on tasks t0, t1, ..., who answer alike on every run.
+
+    Where answers are values, its labels are the kind's examples, as text.
+    """
+
+    def __init__(self, settings: Settings, registry: Registry) -> None:
         self._settings = settings
         self._concept = settings.kind == "concept"
         # Not the first labels, so that a backend that renumbers those it has seen is found out.
         self.labels = settings.label_names[-3:] if settings.dont_care else ("T", "F")
+        if isinstance(kind := kind_of(settings, registry), Valued):
+            examples = kind.answer_kind.examples[:3]
+            self.labels = tuple(kind.text(kind.checked(None, each)) for each in examples)
         self.tasks = list(settings.features) or [f"t{number}" for number in range(12)]
         self.workers = [f"w{number}" for number in range(len(_ACCURACIES))]
 

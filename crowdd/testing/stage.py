@@ -12,14 +12,14 @@ from crowdd.arrays import read_only
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.project import Project
 from crowdd.engine.step import StepContext
-from crowdd.engine.strategy_runner import StrategyRunner
+from crowdd.engine.strategy_runner import StrategyRunner, serves
 from crowdd.errors import SettingsError
 from crowdd.plugin import Admission, FloatArray, IntArray, Pick, Standing, Strategy
 from crowdd.registry import Offer, Registry
-from crowdd.settings import DEFAULT_STRATEGIES, Kind, Settings
+from crowdd.settings import Settings, default_strategies
 from crowdd.store import snapshots
 from crowdd.testing.findings import Verdict
-from crowdd.testing.samples import VARIANTS, Crowd
+from crowdd.testing.samples import Crowd, variants_of
 
 
 @dataclass
@@ -28,14 +28,14 @@ class Case:
 
     registry: Registry
     offer: Offer
-    kind: Kind
+    kind: str
     options: Mapping[str, Any]
 
     @cached_property
     def variants(self) -> dict[str, Settings]:
         """The sample settings that the strategy accepts."""
         accepted, refusal = {}, None
-        for title, values in VARIANTS[self.kind].items():
+        for title, values in variants_of(self.kind, self.registry).items():
             try:
                 accepted[title] = self.accepted(values)
             except SettingsError as error:
@@ -50,28 +50,32 @@ class Case:
 
     def accepted(self, values: Mapping[str, Any]) -> Settings:
         """Raises SettingsError if the strategy refuses these settings."""
-        settings = Settings.from_dict({**values, "strategies": self._strategies()})
+        settings = Settings.from_dict(
+            {**values, "strategies": self._strategies(Settings.from_dict(values))}
+        )
         StrategyRunner(settings, self.registry)
         return settings
 
-    def _strategies(self) -> dict[str, Any]:
+    def _strategies(self, settings: Settings) -> dict[str, Any]:
         """The defaults for the other hooks, but for those that cannot work with this strategy."""
         chosen: dict[str, Any] = {}
         tested = self.offer.strategy
         if self.offer.hook == "inference":
             backend = tested
         else:
-            backend = self._first("inference", lambda each: _serves(each, tested))
-        for hook in DEFAULT_STRATEGIES[self.kind].keys() - {"inference", self.offer.hook}:
-            chosen[hook] = self._first(hook, lambda each: _serves(backend, each)).name
+            backend = self._first(settings, "inference", lambda each: _serves(each, tested))
+        for hook in default_strategies(settings.kind).keys() - {"inference", self.offer.hook}:
+            chosen[hook] = self._first(settings, hook, lambda each: _serves(backend, each)).name
         chosen["inference"] = backend.name
         return chosen | {self.offer.hook: {**self.options, "name": tested.name}}
 
-    def _first(self, hook: str, suits: Callable[[type[Strategy]], bool]) -> type[Strategy]:
+    def _first(
+        self, settings: Settings, hook: str, suits: Callable[[type[Strategy]], bool]
+    ) -> type[Strategy]:
         """Where none suits, the default, so that the engine says what is lacking."""
-        default = self.registry.find(hook, DEFAULT_STRATEGIES[self.kind][hook])
+        default = self.registry.find(hook, default_strategies(settings.kind)[hook])
         others = [offer.strategy for offer in self.registry.offers.values() if offer.hook == hook]
-        able = (each for each in [default, *others] if self.kind in each.kinds and suits(each))
+        able = (each for each in [default, *others] if serves(each, settings) and suits(each))
         return next(able, default)
 
 
@@ -85,7 +89,7 @@ class Stage:
     def __init__(self, case: Case, settings: Settings | None = None) -> None:
         self.case = case
         self.settings = settings or case.settings
-        self.crowd = Crowd(self.settings)
+        self.crowd = Crowd(self.settings, case.registry)
         self.project = Project(
             Ledger(self.settings, registry=case.registry), case.registry, "check"
         )

@@ -4,12 +4,11 @@ import traceback
 import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from crowdd.errors import InputError, PluginError, quoted, suggestion
 from crowdd.plugin import Strategy
 from crowdd.registry import Offer, Registry, installed
-from crowdd.settings import Kind
 from crowdd.testing import backend_checks, common_checks
 from crowdd.testing.findings import Finding, Outcome, Verdict
 from crowdd.testing.stage import Case
@@ -71,7 +70,7 @@ def findings(
         offers = [offer]
     for offer in offers:
         for kind in offer.strategy.kinds:
-            yield from _check_case(Case(registry, offer, cast(Kind, kind), options))
+            yield from _check_case(Case(registry, offer, kind, options))
 
 
 def _named(name: str, registry: Registry) -> Generator[Finding, None, list[Offer]]:
@@ -103,7 +102,8 @@ def _check_case(case: Case) -> Iterator[Finding]:
         title = each.__name__.replace("_", " ")
         yield Finding(case.offer.strategy.name, case.offer.hook, case.kind, title, outcome, detail)
         # Every later check would only repeat this failure.
-        if outcome == "failed" and each in (common_checks.setup, common_checks.valid_results):
+        is_basic = each in (common_checks.setup, common_checks.valid_results)
+        if is_basic and outcome in ("failed", "skipped"):
             return
 
 

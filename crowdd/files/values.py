@@ -1,0 +1,122 @@
+"""From what a file's cells say to the values of a kind of answer, each in its one text form."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from crowdd.errors import InputError, one_of, quoted
+from crowdd.files.cells import parsed
+from crowdd.files.kind_hints import advice_on_kind
+from crowdd.files.table import Column, Place
+from crowdd.files.text import NUMBER, tidy
+from crowdd.kinds import Valued
+from crowdd.plugin import Stored
+from crowdd.registry import installed
+from crowdd.settings import Settings
+
+
+class ValueCells:
+    """given: the settings as far as the user has made them. The kind fills in the rest from the
+    answers, unless they are whole, as those of a live project are.
+    """
+
+    def __init__(self, given: Mapping[str, Any], *, are_whole: bool = False) -> None:
+        self.name = Settings.from_dict(given).kind
+        self._class = installed().find_kind(self.name)
+        self._given, self._are_whole = dict(given), are_whole
+        self._found: dict[str, Any] = {}
+        self._answers: list[str] = []
+        self._kind: Valued | None = None
+
+    @property
+    def kind(self) -> Valued:
+        """Raises SettingsError if the kind refuses the settings."""
+        if self._kind is None:
+            self._kind = Valued(Settings.from_dict(self._found | self._given), self._class)
+        return self._kind
+
+    def learn_settings(self, answers: Sequence[str], source: str) -> None:
+        self._answers = sorted(answers)
+        self._use(self._settings_for(self._answers, source))
+
+    def learn_labels(self, truths: Sequence[str], source: str, notices: list[str]) -> None:
+        """Add the labels that only these truths have. Nothing else may depend on the truths."""
+        if self._are_whole or "labels" in self._given or not self.kind.settings.labels:
+            return
+        if all(self._is_readable(cell) for cell in truths):
+            return
+        known = self.kind.settings.labels
+        labels = self._settings_for([*self._answers, *truths], source).get("labels", ())
+        if (new := [label for label in labels if label not in known]) and {*known} <= {*labels}:
+            self._use(self._found | {"labels": labels})
+            notices.append(f"No worker gave {one_of(new, 8)}: added as new. Check the spelling.")
+
+    def texts(self, column: Column, place: Place) -> Column:
+        """Each value in its text form. Raises InputError for a cell that holds none."""
+
+        def text(cell: str) -> str:
+            try:
+                return self.kind.text(self._stored(cell))
+            except InputError as error:
+                advice = advice_on_kind(column.values, self.name)
+                raise InputError(f"{place(cell)}: {error}{advice and '. ' + advice}") from None
+
+        return column.mapped(text)
+
+    def usable_text(self, cell: str) -> str | None:
+        return self.kind.text(self._stored(cell)) if self._is_readable(cell) else None
+
+    @property
+    def blank_is_an_answer(self) -> bool:
+        """Where a value is a list, a row with nothing in it says that there is nothing to mark."""
+        return self._class.is_list
+
+    def described(self) -> str:
+        """Such as "multi values, with the labels a, b"."""
+        labels = self.kind.settings.labels
+        return f"{self.name} values" + (f" of {one_of(labels, 12)}" if labels else "")
+
+    def _settings_for(self, cells: Sequence[str], source: str) -> dict[str, Any]:
+        if self._are_whole or ("labels" in self._given and self._class.fewest_labels):
+            return {}
+        try:
+            return self._class.settings_for(cells)
+        except ValueError as error:
+            advice = advice_on_kind(cells, self.name)
+            raise InputError(f"{source}: {error}{advice and '. ' + advice}") from None
+
+    def _use(self, found: dict[str, Any]) -> None:
+        self._found, self._kind = found, None
+
+    def _is_readable(self, cell: str) -> bool:
+        try:
+            self._stored(cell)
+        except InputError:
+            return False
+        return True
+
+    def _stored(self, cell: str) -> Stored:
+        try:
+            return self.kind.checked(tidy(cell), None)
+        except InputError:
+            if (value := parsed(cell)) is None:
+                raise
+        # In a cell that was JSON, numbers are text, which keeps the digits of long ids.
+        try:
+            return self.kind.checked(None, _with_numbers(value))
+        except RecursionError:
+            raise InputError(f"{quoted(cell)} is nested too deeply") from None
+
+
+def _with_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: part if key == "label" else _with_numbers(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_numbers, value))
+    if isinstance(value, str) and NUMBER.fullmatch(value):
+        try:
+            return msgspec.json.decode(value)
+        except msgspec.DecodeError:
+            return value
+    return value

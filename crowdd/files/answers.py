@@ -250,17 +250,9 @@ def _refuse_unless_single(
     if len(task.values) == len(task.codes) and fields.label in fields.table.columns:
         flag = f"--votes-column {shlex.quote(label.name)}"
         advice = f"If these are the votes of several workers, pass {flag}. "
-    try:
-        labeling.refuse_unless_single(
-            label.values, declared, place, fields.choice_separator, advice
-        )
-    except InputError as error:
-        raise _with_advice(error, label) from None
-
-
-def _with_advice(error: InputError, label: Column) -> InputError:
-    advice = advice_on_kind(label.values, "labeling")
-    return InputError(f"{error}. {advice}") if advice else error
+    elif on_kind := advice_on_kind(label.values, "labeling"):
+        advice = f"{on_kind} "
+    labeling.refuse_unless_single(label.values, declared, place, fields.choice_separator, advice)
 
 
 def _labels_of(
@@ -272,7 +264,7 @@ def _labels_of(
     try:
         names, meaning = labeling.infer_labels(label.counts(), source, notices)
     except InputError as error:
-        raise _with_advice(error, label) from None
+        raise InputError(f"{error}. {advice_on_kind(label.values, 'labeling')}".strip()) from None
     for gap in labeling.likely_gaps(names):
         flag = f"--no-answer {shlex.quote(gap)}"
         notices.append(f"Read {quoted(gap)} as a label. If it marks a gap, pass {flag}.")

@@ -42,10 +42,10 @@ def declared_in(given: Mapping[str, Any]) -> tuple[Settings | None, ValueCells |
 
 
 # Given a title, it gives a function to call with how much is done, and of how much.
-Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+Progress = Callable[[str], AbstractContextManager[Callable[[float, float], None]]]
 
 
-def no_progress(title: str) -> AbstractContextManager[Callable[[int, int], None]]:
+def no_progress(title: str) -> AbstractContextManager[Callable[[float, float], None]]:
     return nullcontext(lambda done, total: None)
 
 

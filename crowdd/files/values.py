@@ -73,9 +73,8 @@ class ValueCells:
         return self._class.is_list
 
     def described(self) -> str:
-        """Such as "multi values, with the labels a, b"."""
         labels = self.kind.settings.labels
-        return f"{self.name} values" + (f" of {one_of(labels, 12)}" if labels else "")
+        return f"the kind {self.name}" + (f" ({one_of(labels, 12)})" if labels else "")
 
     def _settings_for(self, cells: Sequence[str], source: str) -> dict[str, Any]:
         if self._are_whole or ("labels" in self._given and self._class.fewest_labels):

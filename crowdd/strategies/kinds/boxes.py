@@ -21,6 +21,9 @@ class Boxes(Marks):
 
     name = "boxes"
     noun = "box"
+    examples = tuple(
+        [{"x": 30 * n, "y": 5, "width": 20, "height": 10, "label": "abc"[n]}] for n in range(3)
+    )
     default_tolerance = 0.1
     largest_number: ClassVar[float] = 1e9
     smallest_side: ClassVar[float] = 1e-9

@@ -23,6 +23,7 @@ class Marks(AnswerKind):
     """
 
     fewest_labels = 1
+    is_list = True
     noun: ClassVar[str]
     most_marks: ClassVar[int] = 1_000
 

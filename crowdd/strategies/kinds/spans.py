@@ -17,6 +17,7 @@ class Spans(Marks):
 
     name = "spans"
     noun = "span"
+    examples = tuple([{"start": 9 * n, "end": 9 * n + 5, "label": "abc"[n]}] for n in range(3))
     default_tolerance = 0.2
     largest_offset: ClassVar[int] = 1_000_000_000
 

@@ -26,6 +26,7 @@ class Text(AnswerKind):
     """
 
     name = "text"
+    examples = ("It rained all day.", "The train was late again.", "No one came.")
     default_tolerance = 0.1
     longest: ClassVar[int] = 10_000
 

@@ -17,7 +17,8 @@ from crowdd.daemon.metrics import PROJECT_GAUGES
 from tests.surface import built_in_strategies, commands
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGE_OF_KIND = {"labeling": "labeling", "concept": "concept", "values": "kinds"}
 
 
 def page(name):
@@ -54,7 +55,8 @@ def test_every_setting_hook_command_and_public_name_is_documented():
 def test_every_strategy_and_option_is_documented_for_its_kind():
     for offer in built_in_strategies():
         names = [offer.strategy.name, *offer.strategy.Options.__struct_fields__]
-        assert missing(names, "".join(map(page, offer.strategy.kinds))) == []
+        pages = [PAGE_OF_KIND.get(kind, f"kinds/{kind}") for kind in offer.strategy.kinds]
+        assert missing(names, "".join(map(page, pages))) == []
 
 
 def test_the_limits_are_the_documented_ones():

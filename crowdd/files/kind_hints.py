@@ -84,7 +84,7 @@ def _are_class_numbers(label: Column, task: Column) -> bool:
     given, same_task = numbers[label.codes[order]], np.diff(task.codes[order]) == 0
     gaps = np.abs(np.diff(given))
     within, across = gaps[same_task & (gaps > 0)], gaps[~same_task & (gaps > 0)]
-    if min(len(within), len(across)) < 20:
+    if min(len(within), len(across)) < 20 or len(distinct) < 4:
         return True
     return bool((within == 1).mean() < (across == 1).mean() + 0.1 + len(within) ** -0.5)
 

@@ -123,8 +123,8 @@ def refuse_unless_single(
         if value in values and value not in matched:
             how = "as labels in a --config file" if "," in value else "with --labels"
             raise InputError(
-                f"{place(value)}: {quoted(value)} is {what}, and without --kind an answer is one "
-                f"label. {advice}If it is one label, list them "
+                f"{place(value)}: {quoted(value)} is {what}, and without --kind crowdd takes one "
+                f"label an answer. {advice}If it is one label, list them "
                 f"all {how}"
             )
     if len(longest := max(values, key=len, default="")) > limits.NAME_LENGTH:

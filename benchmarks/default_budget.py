@@ -8,8 +8,8 @@ import numpy as np
 from crowdd.cli.file_input import read_job
 from crowdd.cli.file_options import SettingsFlags
 from crowdd.files.options import FileOptions
-from crowdd.simulation.pull_replay import replay_pulled
 from crowdd.simulation.history import History
+from crowdd.simulation.pull_replay import replay_pulled
 
 SEEDS = range(3)
 

@@ -20,7 +20,7 @@ def settings_for(data: DataSet, **changes: Any) -> dict[str, Any]:
     """Those that a file of these answers gets."""
     values = (answer["value"] for answer in data.answers)
     cells = [value if isinstance(value, str) else json.dumps(value) for value in values]
-    found = installed().answer_kinds[data.kind].settings_for(cells)
+    found = installed().find_kind(data.kind).settings_for(cells)
     return {"kind": data.kind, **found, "audit_share": 0, **changes}
 
 
@@ -35,7 +35,7 @@ def aggregate(data: DataSet, settings: Mapping[str, Any] | None = None) -> Local
 
 def values_of(project: LocalProject, benchmark: Benchmark) -> Values:
     results: Results = project.results()
-    values = list(map(answer_kind(project).parse, results.label))
+    values = results.value
     if benchmark.detail and results.details:
         details = zip(results.details, values, strict=True)
         values = [each.get(benchmark.detail, value) for each, value in details]
@@ -43,16 +43,16 @@ def values_of(project: LocalProject, benchmark: Benchmark) -> Values:
 
 
 def answer_kind(project: LocalProject):
-    return project.engine.strategies.problem.answer_kind
+    return project.engine.ledger.kind.answer_kind
 
 
 def confidence_and_outcome(project: LocalProject, data: DataSet) -> tuple[np.ndarray, np.ndarray]:
     """For each task with a truth: the confidence, and whether it is right within the tolerance."""
     results, kind = project.results(), answer_kind(project)
-    rows = zip(results.tasks, results.label, results.confidence, strict=True)
+    rows = zip(results.tasks, results.value, results.confidence, strict=True)
     pairs = [
-        (confidence, kind.is_right(kind.check(kind.parse(text)), kind.check(data.truth[task])))
-        for task, text, confidence in rows
+        (confidence, kind.is_right(kind.check(value), kind.check(data.truth[task])))
+        for task, value, confidence in rows
         if task in data.truth
     ]
     confidence, right = np.array(pairs, float).T

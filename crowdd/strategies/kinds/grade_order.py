@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from crowdd.plugin import SettingsError
-from crowdd.strategies.kinds.numerals import number_text, read_number, shown
+from crowdd.plugin import SettingsError, quoted
+from crowdd.strategies.kinds.numerals import number_text, read_number
 from crowdd.strategies.kinds.spelling import commonest_spellings, folded
 
 _NUMBERED = re.compile(r"([+-]?\d{1,9}(?:[.,]\d{1,2})?)(?![\d.,]*\d)\s*\D.*|\D+\(([+-]?\d{1,9})\)")
@@ -79,7 +79,7 @@ def ordered_grades(cells: Sequence[str], most: int) -> list[str]:
             == len(names)
         ):
             return [name for _, name in sorted(zip(known, names, strict=True))]
-    listed = ", ".join(map(shown, sorted(names)[:8])) + (", ..." if len(names) > 8 else "")
+    listed = ", ".join(map(quoted, sorted(names)[:8])) + (", ..." if len(names) > 8 else "")
     raise SettingsError(
         f"the order of the grades {listed} is not known; list the labels from lowest to highest"
     )

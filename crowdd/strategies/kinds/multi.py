@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
-from crowdd.plugin import AnswerKind, SettingsError
-from crowdd.strategies.kinds.numerals import shown
+from crowdd.plugin import AnswerKind, SettingsError, quoted
 from crowdd.strategies.kinds.spelling import commonest_spellings, folded, spellings
 
 Places = tuple[int, ...]
@@ -26,6 +25,8 @@ class Multi(AnswerKind):
     name = "multi"
     baseline = "label-majority"
     fewest_labels = 1
+    is_list = True
+    examples = (["a"], ["b", "c"], [])
 
     MOST_ENTRIES = 2_000  # in one list, repeats included
     LONGEST_CELL = 100_000
@@ -39,7 +40,7 @@ class Multi(AnswerKind):
 
     def check(self, value: Any) -> Places:
         if not isinstance(value, list | tuple):
-            raise ValueError(f"the value must be a list of labels, not {shown(value)}")
+            raise ValueError(f"the value must be a list of labels, not {quoted(str(value))}")
         if len(value) > self.MOST_ENTRIES:
             raise ValueError(f"a list may have {self.MOST_ENTRIES:,} entries at most")
         return tuple(sorted(set(map(self.label_index, value))))
@@ -118,7 +119,7 @@ def _written_list(text: str) -> list[str] | None:
         return None
     is_list = isinstance(value, list | tuple | set | dict)
     if not is_list or any(type(each) not in (str, int, float) for each in value):
-        raise ValueError(f"{shown(text)} is not a list of labels")
+        raise ValueError(f"{quoted(text)} is not a list of labels")
     return [each if isinstance(each, str) else folded(str(each)) for each in value]
 
 

@@ -18,6 +18,7 @@ class Number(AnswerKind):
     name = "number"
     baseline = "median"
     default_tolerance = "10%"
+    examples = (1.5, 20, -300)
 
     LARGEST = 1e15  # Up to here every whole number is exact.
     # A percent tolerance measures an error as a share of the truth, which may be 0.

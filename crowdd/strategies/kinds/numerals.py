@@ -1,10 +1,11 @@
 """Numbers as people type them and spreadsheets save them."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Literal
+
+from crowdd.plugin import quoted
 
 DecimalMark = Literal[".", ","]
 
@@ -19,27 +20,20 @@ _GROUPED = {
 _SIGNS = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
 
 
-def shown(value: object) -> str:
-    """A user's value as it goes into a message."""
-    text = json.dumps(str(value)[:61], ensure_ascii=False)
-    return text if len(text) <= 62 else text[:61] + '..."'
-
-
 def read_number(text: str, decimal_mark: DecimalMark | None = None) -> float:
     """Raises ValueError. The mark decides only where the text could be read in two ways."""
     tidy = _tidied(text)
+    marks = ".,"
     if _THOUSANDS_OR_DECIMALS.fullmatch(tidy):
         if decimal_mark is None and "," in tidy:
             either = f"{tidy.replace(',', '')} or {tidy.replace(',', '.')}"
-            raise ValueError(f"{shown(text)} could be {either}; write it without the comma")
+            raise ValueError(f"{quoted(text)} could be {either}; write it without the comma")
         marks = decimal_mark or "."
-    else:
-        marks = ".,"
     for mark in marks:
         if (number := _read(tidy, mark)) is not None:
             return number
     hint = "; leave out units and other signs" if re.search(r"\d", tidy) else ""
-    raise ValueError(f"{shown(text)} is not a number{hint}")
+    raise ValueError(f"{quoted(text)} is not a number{hint}")
 
 
 def decimal_mark_of(cells: Iterable[str]) -> DecimalMark | None:

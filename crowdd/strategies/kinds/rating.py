@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdd.plugin import AnswerKind, FloatArray, SettingsError
+from crowdd.plugin import AnswerKind, FloatArray, SettingsError, quoted
 from crowdd.strategies.kinds.grade_order import grade_number, ordered_grades
-from crowdd.strategies.kinds.numerals import shown
 from crowdd.strategies.kinds.spelling import folded, spellings
 
 
@@ -23,6 +22,7 @@ class Rating(AnswerKind):
     name = "rating"
     baseline = "median"
     fewest_labels = 2
+    examples = ("a", "b", "c")
     # It is a share of the whole scale, so with ten grades or fewer only the true one is right.
     default_tolerance = "10%"
 
@@ -53,7 +53,7 @@ class Rating(AnswerKind):
         if type(number) in (int, float) and number in self._by_number:
             return self._by_number[number]
         if type(value) not in (str, int, float):
-            raise ValueError(f"the value must be one grade, not {shown(value)}")
+            raise ValueError(f"the value must be one grade, not {quoted(str(value))}")
         return self.label_index(value)
 
     def plain(self, stored: int) -> str | float:

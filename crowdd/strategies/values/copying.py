@@ -59,7 +59,7 @@ def fitted_copying(
         "usual_number": np.array(np.median(number)),
     }
     # Truths weigh as much as all the rest, within reason, since workers may be wrong together.
-    boost = np.clip(np.count_nonzero(~known) / max(np.count_nonzero(known), 1), 1, 10)
+    boost = np.clip((~known).sum() / max(int(known.sum()), 1), 1, 10)
     counted = np.where(known, boost, 1.0)
     for _ in range(ROUNDS):
         chances, _ = _chances(arrays, answers, options)

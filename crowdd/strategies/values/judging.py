@@ -58,7 +58,7 @@ def fitted_judging(
     # The average worker has no bias only as far as there are enough workers to average.
     busy = np.bincount(answers.worker, minlength=n_workers + 1).astype(np.float64)
     origin = float((workers.offset**2 * workers.slope.clip(0, 1)) @ (busy > 0))
-    origin /= max(np.count_nonzero(busy), 1) ** 2
+    origin /= max(int((busy > 0).sum()), 1) ** 2
     arrays: dict[str, NDArray[Any]] = workers._asdict() | {
         "warp": np.array(warp),
         "population": np.array([usual, max(variance, 0.02), measured]),

@@ -33,7 +33,8 @@ def blurred(n_grades: int, bias: float, spread: float, stretch: float = 1.0) -> 
     grades = np.linspace(0, 1, n_grades)
     centres = 0.5 + stretch * (grades - 0.5) + bias
     edges = np.concatenate([[-np.inf], (grades[1:] + grades[:-1]) / 2, [np.inf]])
-    return np.diff(ndtr((edges - centres[:, None]) / spread), axis=1)
+    chances: FloatArray = np.diff(ndtr((edges - centres[:, None]) / spread), axis=1)
+    return chances
 
 
 def rater_types(n_grades: int) -> RaterTypes:

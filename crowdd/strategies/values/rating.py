@@ -121,8 +121,8 @@ class Ordinal(ValueBackend):
         chances += self.options.plain_share * (plain - chances)
         misleading = 1 - arrays["trust"] * (1 - MISLEADING)
         chances += misleading * (arrays["given"] / arrays["given"].sum() - chances)
-        chances = _sharpened(chances, float(arrays["sharpness"])) @ arrays["to_truth"]
-        return chances
+        true: FloatArray = _sharpened(chances, float(arrays["sharpness"])) @ arrays["to_truth"]
+        return true
 
     def _as_labels(
         self, model: CrowdModel, evidence: Evidence, change: Change, grades: IntArray

@@ -32,7 +32,7 @@ clean:
 
 .venv/installed: pyproject.toml plugins/label-studio/pyproject.toml plugins/llm-worker/pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --editable ".[test,lint]"
+	.venv/bin/pip install --quiet --editable ".[test,lint,web]"
 	.venv/bin/pip install --quiet --editable plugins/label-studio --editable plugins/llm-worker
 	@touch $@
 

@@ -103,15 +103,16 @@ class Client:
         *,
         count: int = 100,
         wait: float = 1.0,
+        again: bool = False,
     ) -> list[Delivery]:
         """Up to count outputs, waiting up to so many seconds for the first.
 
-        A new group starts at the oldest output that is kept. After an error, and in a new Client,
-        what this consumer has not acknowledged is delivered again first. Entries that are no
-        output of this version are acknowledged and left out.
+        A new group starts at the oldest output that is kept. After an error, in a new Client and
+        with again, what this consumer has not acknowledged is delivered again first. Entries that
+        are no output of this version are acknowledged and left out.
         """
         reader, deadline = (project, group, consumer), time.monotonic() + wait
-        position = self._replayed.pop(reader, "0")
+        position = "0" if again else self._replayed.pop(reader, "0")
         entries: list[Any] = []
         with self._server.plain_errors():
             while not entries:
@@ -122,7 +123,8 @@ class Client:
                     position = entries[-1][0].decode() if entries else ">"
                 elif time.monotonic() >= deadline:
                     break
-        self._replayed[reader] = position
+        if not again:
+            self._replayed[reader] = position
         decoded = {entry.decode(): decode_output(fields or {}) for entry, fields in entries}
         self._ack(project, group, [entry for entry, event in decoded.items() if not event])
         return [Delivery(entry, event) for entry, event in decoded.items() if event]
@@ -148,9 +150,9 @@ class Client:
                 if found or (not reply and time.monotonic() >= deadline):
                     return found
 
-    def ack(self, project: str, group: str, deliveries: Iterable[Delivery]) -> None:
-        """Say that outputs are handled, so that crowdd may trim them."""
-        self._ack(project, group, [delivery.entry for delivery in deliveries])
+    def ack(self, project: str, group: str, deliveries: Iterable[Delivery | str]) -> None:
+        """Say that outputs, or their entries, are handled, so that crowdd may trim them."""
+        self._ack(project, group, [d if isinstance(d, str) else d.entry for d in deliveries])
 
     def create(self, project: str, settings: Settings | Mapping[str, Any]) -> None:
         """Create a project. Raises SettingsError if its strategies cannot serve the settings."""

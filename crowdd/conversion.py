@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
-from crowdd.errors import SettingsError, quoted, suggestion
+from crowdd.errors import InputError, SettingsError, quoted, suggestion
 
 
 def convert(values: Mapping[str, Any], into: type[Any], what: str) -> Any:
@@ -55,3 +56,16 @@ def _type_at(root: type[Any], path: str) -> Any:
 
 def _keys_at(root: type[Any], path: str) -> list[str]:
     return [f.name for f in getattr(_type_at(root, path), "fields", ())]
+
+
+def to_seconds(text: str) -> float:
+    """A moment as a user typed it: Unix seconds, or ISO 8601, which is UTC unless it has a zone."""
+    try:
+        if text.replace(".", "", 1).isdecimal():
+            return float(text)
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f"{quoted(text)} is neither Unix seconds nor like 2024-01-31 or 2024-01-31T15:04+01:00"
+        ) from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

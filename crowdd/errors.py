@@ -26,6 +26,10 @@ class StoreError(CrowddError):
     """Redis cannot be reached, or does not hold what was asked for."""
 
 
+class ConflictError(StoreError):
+    """What is stored does not allow what was asked for."""
+
+
 def quoted(text: str, limit: int = 60) -> str:
     """Users' text as it goes into a message: in quotes, short, with no control characters."""
     short = text if len(text) <= limit else text[:limit] + "..."

@@ -22,6 +22,8 @@ COMMANDS = {
     },
     "Run projects": {
         "serve": "serve:command",
+        "web": "web:command",
+        "token": "token:command",
         "project": "project:command",
         "import": "import_file:command",
         "tasks": "tasks:command",

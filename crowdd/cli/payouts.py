@@ -1,7 +1,6 @@
 """crowdd payouts"""
 
 import math
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -9,21 +8,15 @@ import click
 from crowdd.cli.export import warn_of_lag
 from crowdd.cli.options import client_for, json_flag, output_option, redis_option
 from crowdd.cli.terminal import amount, notice, write_json
-from crowdd.errors import quoted
+from crowdd.conversion import to_seconds
+from crowdd.errors import InputError
 
 
 def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
     try:
-        if text.replace(".", "", 1).isdecimal():
-            return float(text)
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise click.BadParameter(
-            f"{quoted(text)} is neither Unix seconds nor like 2024-01-31 or 2024-01-31T15:04+01:00"
-        ) from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        return None if text is None else to_seconds(text)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command("payouts")

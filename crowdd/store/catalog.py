@@ -11,7 +11,7 @@ from crowdd.engine.belief.chance import CHANCE_WARNING
 from crowdd.engine.project import Project
 from crowdd.engine.views.content import content_warnings
 from crowdd.engine.views.summary import Summary, summarise
-from crowdd.errors import StoreError, one_of
+from crowdd.errors import ConflictError, one_of
 from crowdd.settings import Settings
 from crowdd.store import content, keys, members, scripts, snapshots
 from crowdd.store.connection import Server
@@ -89,9 +89,11 @@ def create(
         return
     server.client.unlink(*blob_keys, staged_content, *staged)
     if outcome == b"exists":
-        raise StoreError(f"project {name} exists already")
+        raise ConflictError(f"project {name} exists already")
     server.client.srem(keys.PROJECTS, name)
-    raise StoreError(f"{log.keys.output} holds entries already; delete it, or choose another name")
+    raise ConflictError(
+        f"{log.keys.output} holds entries already; delete it, or choose another name"
+    )
 
 
 def settings_of(server: Server, name: str) -> Settings:
@@ -113,9 +115,19 @@ def delete(server: Server, name: str) -> None:
     require(server, name)
     while True:
         newest, blob_keys = _snapshots_of(server, own)
-        if server.run(scripts.DELETE, [*own.fixed, own.content, *blob_keys], newest) is not None:
+        all_keys = [*own.fixed, own.content, own.claims, *blob_keys]
+        if server.run(scripts.DELETE, all_keys, newest) is not None:
             server.client.srem(keys.PROJECTS, name)
             return
+
+
+def add_input(server: Server, name: str, payload: bytes) -> bytes:
+    """Add an entry of JSON to a project's input, in one round trip. Returns its id."""
+    own = Keys(name)
+    entry: bytes | None = server.run(scripts.ADD_TO_PROJECT, [own.meta, own.input], payload)
+    if entry is None:
+        raise NoProjectError(name)
+    return entry
 
 
 def exists(server: Server, name: str) -> bool:

@@ -7,6 +7,15 @@ from crowdd.errors import InputError, quoted
 PROJECTS = "crowdd:projects"  # It is a set of names.
 DAEMONS = "crowdd:daemons"  # It is a sorted set of serving processes, by last heartbeat.
 CRASH_LOOP = "crowdd:crash-loop"  # It holds a warning while a serving process keeps dying.
+TOKENS = "crowdd:tokens"  # It is a hash, by each token's own hash.
+
+
+def session(hashed: str) -> str:
+    return f"crowdd:session:{hashed}"
+
+
+def sign_in_code(hashed: str) -> str:
+    return f"crowdd:sign-in-code:{hashed}"
 
 
 class Keys:
@@ -23,6 +32,7 @@ class Keys:
         self.journal = self.prefix + "journal"
         self.rejects = self.prefix + "rejects"
         self.content = self.prefix + "content"
+        self.claims = self.prefix + "claims"
 
     @property
     def fixed(self) -> list[str]:
@@ -31,6 +41,9 @@ class Keys:
 
     def snapshot(self, name: str) -> str:
         return f"{self.prefix}snapshot:{name}"
+
+    def work_request(self, hashed: str) -> str:
+        return f"{self.prefix}work:{hashed}"
 
 
 def position(entry: bytes) -> list[int]:

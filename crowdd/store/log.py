@@ -90,7 +90,7 @@ class ProjectLog:
         self.fell_back = False
         self._good_snapshot = ""
         self._snapshots: list[str] = []
-        self._epoch = ""
+        self.epoch = ""
         self._last_checksum: bytes | None = None  # That of the step at which the load ended.
         self._content = ContentLog()  # It is that of the project that was loaded.
         self._stored_content = self._content.mark
@@ -110,7 +110,7 @@ class ProjectLog:
     def load_at(self, meta: Meta, registry: Registry) -> Project:
         self.head, self.commit_number, self.halted = meta.head, meta.commit, meta.halted
         self.cursor, self.lost_input = meta.cursor.encode(), (meta.lost, meta.gap)
-        self._snapshots, self._epoch = [meta.snapshot, meta.previous], meta.epoch
+        self._snapshots, self.epoch = [meta.snapshot, meta.previous], meta.epoch
         self.erased = meta.erased
         id_prefix = f"{meta.epoch}{new_token()[:4]}"
         try:
@@ -130,11 +130,12 @@ class ProjectLog:
             return True
         # A failover can lose commits, and their numbers are then used again for other steps.
         known = self.commit_number
-        if meta.epoch != self._epoch or meta.commit < known:
+        if meta.epoch != self.epoch or meta.commit < known:
             return False
         if known and not (self._last_checksum and self._checksum_of(known) == self._last_checksum):
             return False
         self.head, self.commit_number = meta.head, meta.commit
+        self.cursor = meta.cursor.encode()
         try:
             with snapshots.as_damage():
                 self._replay(project, self._steps_after(known))

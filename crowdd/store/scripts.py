@@ -298,7 +298,13 @@ return entry
 """
 )
 
-# KEYS then: its content and its snapshots. ARGV: the name of the newest.
+# KEYS: the meta and the input. ARGV: an entry's JSON.
+ADD_TO_PROJECT = """
+if redis.call('EXISTS', KEYS[1]) == 0 then return false end
+return redis.call('XADD', KEYS[2], '*', 'json', ARGV[1])
+"""
+
+# KEYS then: its content, its claims and its snapshots. ARGV: the name of the newest.
 DELETE = (
     _PRELUDE
     + """

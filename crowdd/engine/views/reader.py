@@ -12,6 +12,7 @@ from crowdd.engine.views.answers import AnswerList, Payout, answer_list, payouts
 from crowdd.engine.views.content import StoredContent, content_of
 from crowdd.engine.views.explanation import Explanation, explain
 from crowdd.engine.views.models import ModelReport, model_reports
+from crowdd.engine.views.pages import TaskListing, WorkerListing
 from crowdd.engine.views.results import Results, results_of
 from crowdd.engine.views.summary import Summary, summarise
 from crowdd.engine.views.workers import WorkerReport, worker_reports
@@ -44,16 +45,23 @@ class Reader:
         step, _ = self.current()
         return worker_reports(step)
 
-    def models(self) -> list[ModelReport]:
-        step, _ = self.current()
+    def task_listing(self, exact: bool = True) -> TaskListing:
+        return TaskListing(*self.current(exact))
+
+    def worker_listing(self, exact: bool = True) -> WorkerListing:
+        step, _ = self.current(exact)
+        return WorkerListing(worker_reports(step))
+
+    def models(self, exact: bool = True) -> list[ModelReport]:
+        step, _ = self.current(exact)
         return model_reports(step)
 
-    def explain(self, name: str) -> Explanation:
+    def explain(self, name: str, exact: bool = True) -> Explanation:
         tasks = self.project.ledger.tasks
         task = tasks.index.get(name)
         if task is None or not (tasks.present.cells[task] or tasks.verified.cells[task] >= 0):
             raise InputError(f"the project has no task {quoted(name)}")
-        return explain(*self.current(), task)
+        return explain(*self.current(exact), task)
 
     def content(self, names: Iterable[str]) -> dict[str, StoredContent]:
         return content_of(self.project.ledger, names)
@@ -73,8 +81,11 @@ class Reader:
         step, _ = self.current()
         return [step.ledger.tasks.names[task] for task in choose(step, count)]
 
-    def current(self) -> tuple[StepContext, Goal]:
-        """The belief given every accepted event, and the goal that judges by it."""
+    def current(self, exact: bool = True) -> tuple[StepContext, Goal]:
+        """The belief given every accepted event, and the goal that judges by it.
+
+        Unless it must be exact, it follows new evidence as the daemon does, with few full fits.
+        """
         if self.project.ledger.verifications.unscored_audits:
             # Scoring them changes the ledger, so that is done on a copy.
             own = self.project.copy()
@@ -82,7 +93,13 @@ class Reader:
             own.score_own_audits()
         else:
             own = self._on_the_same_ledger()
-        return own.update_belief(refit=own.beliefs.stale), own.goal
+        if exact or not own.beliefs.stale:
+            return own.update_belief(refit=own.beliefs.stale), own.goal
+        if own.beliefs.fitted.version < self.project.beliefs.fitted.version:
+            own.beliefs.restore(self.project.beliefs.dump())
+            own.beliefs.calibrate(own.strategies)
+        own.start_over()  # Following the journal has left no list of the tasks that changed.
+        return own.update_belief(refit=own.beliefs.outgrown(own.strategies)), own.goal
 
     def _on_the_same_ledger(self) -> Project:
         project = self.project

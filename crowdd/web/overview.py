@@ -1,0 +1,64 @@
+"""A project at a glance, with what in it needs a person. It needs no copy of the project."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from crowdd.files.text import counted
+from crowdd.store.catalog import Status
+from crowdd.store.keys import Keys
+from crowdd.web.services import Services
+
+_SHORTFALLS = {
+    "budget": "The budget ran out before the work was done; raise it to go on.",
+    "no_workers": "Some tasks have no worker left to answer them; add workers.",
+    "unverifiable": "Experts have skipped so many tasks that the target cannot be proved.",
+}
+
+
+class Attention(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class Overview(Struct, frozen=True):
+    """commit changes whenever the daemon changes the project."""
+
+    status: Status
+    state: Literal["running", "paused", "finished", "halted"]
+    commit: int
+    attention: list[Attention]
+
+
+def overview_of(services: Services, name: str) -> Overview:
+    client, keys = services.server.client, Keys(name)
+    # The commit is read first, so that a caller who goes by it never misses a change.
+    commit = client.hget(keys.meta, "commit") or b""
+    status = services.client.status(name)
+    return Overview(
+        status,
+        "halted"
+        if status.halted
+        else "paused"
+        if status.paused
+        else "finished"
+        if status.finished
+        else "running",
+        int(commit) if commit.isdigit() else 0,
+        _attention(status, client.xlen(keys.rejects)),
+    )
+
+
+def _attention(status: Status, rejects: int) -> list[Attention]:
+    found = []
+    if status.halted:
+        found.append(Attention("halted", f"The project is halted: {status.halted}"))
+    if status.finished in _SHORTFALLS:
+        found.append(Attention(status.finished, _SHORTFALLS[status.finished]))
+    if waiting := status.verifications_requested:
+        found.append(
+            Attention("verifications", f"An expert is needed for {counted(waiting, 'task')}.")
+        )
+    if rejects:
+        found.append(Attention("rejects", f"crowdd has refused {counted(rejects, 'event')}."))
+    return found + [Attention("warning", f"{w[0].upper()}{w[1:]}.") for w in status.warnings]

@@ -1,0 +1,77 @@
+"""Every refusal has one shape: a code for programs, and a sentence for people."""
+
+from typing import Any
+
+from litestar import Request, Response
+from litestar.exceptions import HTTPException
+from msgspec import Struct
+
+from crowdd.daemon import logs
+from crowdd.errors import ConflictError, CrowddError, PluginError, StoreError
+from crowdd.store.meta import NoProjectError
+from crowdd.store.snapshots import DamagedError, NewerFormatError
+
+CODES = {
+    400: "invalid",
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    409: "conflict",
+    413: "too_large",
+    429: "rate_limited",
+    500: "internal",
+    503: "unavailable",
+}
+# The first that fits gives the status.
+_STATUSES: tuple[tuple[Any, int], ...] = (
+    (NoProjectError, 404),
+    (ConflictError | DamagedError | NewerFormatError | PluginError, 409),
+    (StoreError, 503),
+    (CrowddError, 400),
+)
+
+
+class Problem(Struct, frozen=True):
+    error: str
+    message: str
+
+
+class Refused(Exception):
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+
+def no_daemon(message: str) -> Refused:
+    return Refused(503, message, "no_daemon")
+
+
+def respond(request: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
+    status, message, code = 500, str(error), None
+    if isinstance(error, Refused):
+        status, code = error.status, error.code
+    elif isinstance(error, CrowddError):
+        status = next(status for kind, status in _STATUSES if isinstance(error, kind))
+    elif isinstance(error, HTTPException):
+        status, message = error.status_code, _describe(request, error)
+    if status == 500:
+        # The query is left out of the log, since it may name a worker.
+        logs.error("a request failed", error, path=request.scope["path"])
+        message = "crowdd failed on this request; its log has the cause"
+    headers = dict(getattr(error, "headers", None) or {})
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    if status in (429, 503):
+        headers["Retry-After"] = "1"
+    problem = Problem(code or CODES.get(status, "invalid"), message)
+    return Response(problem, status_code=status, headers=headers, media_type="application/json")
+
+
+def _describe(request: Request[Any, Any, Any], error: HTTPException) -> str:
+    if error.status_code == 413:
+        most = request.route_handler.resolve_request_max_body_size()
+        return f"the body may hold {most:,} bytes at most; split it"
+    if isinstance(error.extra, list):
+        return "; ".join(f"{each.get('key', 'body')}: {each['message']}" for each in error.extra)
+    return error.detail

@@ -1,0 +1,50 @@
+"""What needs no token: the OpenAPI document, health, and the console's own files."""
+
+from pathlib import Path
+from typing import Any
+
+from litestar import get
+from litestar.response import File
+from litestar.static_files import create_static_files_router
+from msgspec import Struct
+
+from crowdd.errors import StoreError
+from crowdd.store import members
+from crowdd.web import access
+from crowdd.web.openapi import document
+from crowdd.web.problems import Refused
+from crowdd.web.services import Call, services_of
+
+STATIC = Path(__file__).parent.parent / "static"
+
+
+class Health(Struct, frozen=True):
+    daemon: bool
+
+
+@get("/health", opt=access.OPEN)
+async def health(request: Call) -> Health:
+    """200 while Redis can be reached, since events are taken even with no daemon running."""
+    services = services_of(request)
+    try:
+        return Health(bool(await services.quick(members.heartbeat, services.server)))
+    except StoreError:
+        raise Refused(503, "Redis cannot be used now") from None
+
+
+@get("/openapi.json", opt=access.OPEN, include_in_schema=False)
+async def openapi(request: Call) -> dict[str, Any]:
+    return document(request.app)
+
+
+@get("/", opt=access.OPEN, include_in_schema=False)
+async def console() -> File:
+    return File(STATIC / "index.html", media_type="text/html", content_disposition_type="inline")
+
+
+ROUTES = [
+    health,
+    openapi,
+    console,
+    create_static_files_router("/static", [STATIC], opt=access.OPEN),
+]

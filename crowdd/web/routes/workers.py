@@ -1,0 +1,139 @@
+"""Workers, models and pay."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from litestar import Response, get, post
+from litestar.params import FromQuery, QueryParameter
+from msgspec import Struct
+
+from crowdd import events
+from crowdd.conversion import to_seconds
+from crowdd.engine.views.answers import Payout
+from crowdd.engine.views.models import ModelReport
+from crowdd.engine.views.pages import WorkerFilter, WorkerOrder
+from crowdd.engine.views.reader import Reader
+from crowdd.engine.views.workers import WorkerReport
+from crowdd.files.results import write_payouts
+from crowdd.store import catalog
+from crowdd.web import access, config
+from crowdd.web.parameters import PROJECT, Body, Fresh, Limit, Offset, ProjectName, Search, download
+from crowdd.web.problems import no_daemon
+from crowdd.web.routes.platform import Accepted
+from crowdd.web.services import Call, services_of
+
+Moment = Annotated[str, QueryParameter(description="Unix seconds, or ISO 8601 (UTC by default).")]
+
+
+class WorkerPage(Struct, frozen=True):
+    total: int
+    offset: int
+    workers: list[WorkerReport]
+    commit: int
+
+
+class ModelList(Struct, frozen=True):
+    models: list[ModelReport]
+
+
+class PayoutList(Struct, frozen=True):
+    payouts: list[Payout]
+
+
+class WorkerName(Body, frozen=True):
+    worker: events.Name
+
+
+class Erased(Struct, frozen=True):
+    """unread_outputs are still kept for the platform, and any of them may name the worker."""
+
+    known: bool
+    unread_outputs: int
+
+
+@get(f"{PROJECT}/workers", opt=access.READERS)
+async def list_workers(
+    request: Call,
+    name: ProjectName,
+    search: Search = "",
+    standing: FromQuery[Literal["", "active", "benched", "excluded"]] = "",
+    sort: FromQuery[WorkerOrder] = "answers",
+    descending: FromQuery[bool] = True,
+    offset: Offset = 0,
+    limit: Limit = 50,
+    fresh: Fresh = False,
+) -> WorkerPage:
+    """A page of workers, with how good each is."""
+    services, wanted = (
+        services_of(request),
+        WorkerFilter(search, standing or None, sort, descending),
+    )
+
+    def page() -> WorkerPage:
+        view = services.copies.view(name, Reader.worker_listing, fresh)
+        total, reports = view.value.page(wanted, offset, limit)
+        return WorkerPage(total, offset, reports, view.commit)
+
+    return await services.slow(page)
+
+
+@post(f"{PROJECT}/workers/exclude", opt=access.WRITERS, status_code=202)
+async def exclude_worker(request: Call, name: ProjectName, data: WorkerName) -> Accepted:
+    """Stop asking a worker, and stop counting their answers."""
+    return await _send(request, name, events.WorkerExclude(data.worker))
+
+
+@post(f"{PROJECT}/workers/restore", opt=access.WRITERS, status_code=202)
+async def restore_worker(request: Call, name: ProjectName, data: WorkerName) -> Accepted:
+    """Undo an exclusion, or overrule a benching."""
+    return await _send(request, name, events.WorkerRestore(data.worker))
+
+
+@post(f"{PROJECT}/workers/erase", opt=access.WRITERS, status_code=200)
+async def erase_worker(request: Call, name: ProjectName, data: WorkerName) -> Erased:
+    """Remove a worker's id from all that crowdd stores, and reply when that is done."""
+    services = services_of(request)
+    if not await services.quick(services.is_served, name):
+        raise no_daemon("no daemon is running, so nothing was erased; start `crowdd serve`")
+    try:
+        done = await services.slow(
+            lambda: services.client.erase(name, data.worker, wait=config.WAIT_SECONDS)
+        )
+    finally:
+        services.copies.drop(name)
+    return Erased(*done)
+
+
+@get(f"{PROJECT}/models", opt=access.READERS)
+async def list_models(request: Call, name: ProjectName, fresh: Fresh = False) -> ModelList:
+    """How good each model is, and how much it counts."""
+    services = services_of(request)
+    return ModelList((await services.slow(services.copies.view, name, Reader.models, fresh)).value)
+
+
+@get(f"{PROJECT}/payouts", opt=access.READERS)
+async def payouts(
+    request: Call,
+    name: ProjectName,
+    since: Moment = "",
+    until: Moment = "",
+    by_arrival: FromQuery[bool] = False,
+    format: FromQuery[Literal["json", "csv", "xlsx"]] = "json",
+) -> Response[PayoutList]:
+    """What each worker is owed for the answers from since up to, but not at, until."""
+    services = services_of(request)
+    start, end = (to_seconds(moment) if moment else None for moment in (since, until))
+    owed = await services.read(name, lambda reader: reader.payouts(start, end, by_arrival))
+    if format == "json":
+        return Response(PayoutList(owed))
+    file_name = f"{name}-payouts.{format}"
+    return await services.slow(download, file_name, lambda path: write_payouts(path, owed))  # type: ignore[arg-type]
+
+
+async def _send(request: Call, name: str, event: events.Inbound) -> Accepted:
+    services, payload = services_of(request), msgspec.json.encode(event)
+    entry = await services.quick(catalog.add_input, services.server, name, payload)
+    return Accepted(1, entry.decode())
+
+
+ROUTES = [list_workers, exclude_worker, restore_worker, erase_worker, list_models, payouts]

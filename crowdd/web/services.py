@@ -1,0 +1,66 @@
+"""What the routes of one process share. All of it can be lost at any time."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias, TypeVar
+
+from litestar import Request
+
+from crowdd.client import Client
+from crowdd.engine.views.reader import Reader
+from crowdd.store import catalog, members
+from crowdd.store.connection import Server
+from crowdd.web.config import Config
+from crowdd.web.copies import Copies
+from crowdd.web.waiting import Waiting
+
+T = TypeVar("T")
+Call: TypeAlias = Request[Any, Any, Any]
+
+
+class Services:
+    def __init__(self, server: Server, config: Config) -> None:
+        self.server, self.config = server, config
+        self.client = Client(server.url, retry_seconds=0)
+        self.copies = Copies(server, config.memory_mib * 2**20)
+        self.waiting = Waiting(server.url)
+        # There are two pools, so that no slow report holds up a platform's events.
+        self._quick = ThreadPoolExecutor(16, "crowdd-quick")
+        self._slow = ThreadPoolExecutor(16, "crowdd-slow")
+
+    def close(self) -> None:
+        for pool in (self._quick, self._slow):
+            pool.shutdown(wait=False, cancel_futures=True)
+        self.copies.close()
+        self.client.close()
+
+    async def quick(self, work: Callable[..., T], *args: Any) -> T:
+        """Run, in a thread, what needs no more than a few calls to Redis."""
+        return await asyncio.get_running_loop().run_in_executor(self._quick, self._run, work, args)
+
+    async def slow(self, work: Callable[..., T], *args: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._slow, self._run, work, args)
+
+    async def read(self, name: str, ask: Callable[[Reader], T]) -> T:
+        """Ask this process's copy of a project, as of its last commit."""
+
+        def work() -> T:
+            with self.copies.reading(name) as (reader, _):
+                return ask(reader)
+
+        return await self.slow(work)
+
+    def is_served(self, name: str) -> bool:
+        """Raises NoProjectError if there is no such project."""
+        catalog.require(self.server, name)
+        return bool(members.heartbeat(self.server))
+
+    def _run(self, work: Callable[..., T], args: tuple[Any, ...]) -> T:
+        with self.server.plain_errors():
+            return work(*args)
+
+
+def services_of(request: Call) -> Services:
+    services: Services = request.app.state.services
+    return services

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from litestar import post
+from litestar.params import JSONBody
 from msgspec import Meta, Struct
 
 from crowdd import events
@@ -51,7 +52,7 @@ class ExpertUndo(Body, frozen=True):
 
 @post(f"{PROJECT}/expert/next", opt=access.EXPERTS, status_code=200)
 async def next_requests(
-    request: Call, name: ProjectName, data: NextRequest | None = None
+    request: Call, name: ProjectName, data: JSONBody[NextRequest | None] = None
 ) -> Questions:
     """Claim requests for five minutes. Those that the expert holds already come first."""
 
@@ -68,7 +69,7 @@ async def next_requests(
 
 
 @post(f"{PROJECT}/expert/answer", opt=access.EXPERTS, status_code=204)
-async def answer_request(request: Call, name: ProjectName, data: ExpertAnswer) -> None:
+async def answer_request(request: Call, name: ProjectName, data: JSONBody[ExpertAnswer]) -> None:
     """State a task's truth, as a label or a value. Sending the same again is harmless."""
     event = as_event({"type": "verification", **msgspec.structs.asdict(data)})
     assert isinstance(event, events.Verification)
@@ -85,7 +86,7 @@ async def answer_request(request: Call, name: ProjectName, data: ExpertAnswer) -
 
 
 @post(f"{PROJECT}/expert/skip", opt=access.EXPERTS, status_code=204)
-async def skip_request(request: Call, name: ProjectName, data: ExpertSkip) -> None:
+async def skip_request(request: Call, name: ProjectName, data: JSONBody[ExpertSkip]) -> None:
     """Leave a task to another expert or, with unverifiable, say that nobody can tell."""
     action = Action(data.task, "unverifiable" if data.unverifiable else "pass")
     event = events.VerificationSkip(data.task) if data.unverifiable else None
@@ -93,7 +94,9 @@ async def skip_request(request: Call, name: ProjectName, data: ExpertSkip) -> No
 
 
 @post(f"{PROJECT}/expert/undo", opt=access.EXPERTS, status_code=200)
-async def undo_reply(request: Call, name: ProjectName, data: ExpertUndo | None = None) -> Question:
+async def undo_reply(
+    request: Call, name: ProjectName, data: JSONBody[ExpertUndo | None] = None
+) -> Question:
     """Take back the expert's last answer or skip, or that of a task, and claim it again."""
 
     def undo(ledger: Ledger, held: Claims, expert: str, unanswered: list[str]) -> Question:

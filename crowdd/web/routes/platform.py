@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import msgspec
 from litestar import get, post
-from litestar.params import HeaderParameter, QueryParameter
+from litestar.params import HeaderParameter, JSONBody, QueryParameter
 from litestar.response import Stream
 from msgspec import Meta, Struct
 
@@ -109,7 +109,7 @@ async def send_events(
 
 
 @post(f"{PROJECT}/work", opt=_WRITERS, status_code=200)
-async def get_work(request: Call, name: ProjectName, data: WorkRequest) -> Work:
+async def get_work(request: Call, name: ProjectName, data: JSONBody[WorkRequest]) -> Work:
     """A worker's next queries, or the reason that there are none. It waits for the daemon."""
     services = services_of(request)
     request_id = secrets.token_urlsafe(15) if data.id is None else data.id
@@ -136,7 +136,7 @@ async def get_work(request: Call, name: ProjectName, data: WorkRequest) -> Work:
 
 
 @post(f"{PROJECT}/outputs/read", opt=_WRITERS, status_code=200)
-async def read_outputs(request: Call, name: ProjectName, data: ReadRequest) -> Outputs:
+async def read_outputs(request: Call, name: ProjectName, data: JSONBody[ReadRequest]) -> Outputs:
     """A group's next outputs, waiting up to so many seconds for the first.
 
     What the consumer has not acknowledged comes again, so a lost reply loses nothing.
@@ -152,7 +152,9 @@ async def read_outputs(request: Call, name: ProjectName, data: ReadRequest) -> O
 
 
 @post(f"{PROJECT}/outputs/ack", opt=_WRITERS, status_code=204)
-async def acknowledge_outputs(request: Call, name: ProjectName, data: Acknowledgement) -> None:
+async def acknowledge_outputs(
+    request: Call, name: ProjectName, data: JSONBody[Acknowledgement]
+) -> None:
     """Say that outputs are handled, so that crowdd may trim them."""
     services = services_of(request)
     await services.quick(catalog.require, services.server, name)

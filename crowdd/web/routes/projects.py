@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 from litestar import delete, get, patch, post
+from litestar.params import JSONBody
 from msgspec import Struct
 
 from crowdd.errors import InputError, StoreError, quoted
@@ -82,7 +83,7 @@ async def list_projects(request: Call) -> ProjectList:
 
 
 @post("/v1/projects", opt=access.ADMINS)
-async def create_project(request: Call, data: NewProject) -> Overview:
+async def create_project(request: Call, data: JSONBody[NewProject]) -> Overview:
     """Create a project. The settings are shaped like the TOML file."""
     services = services_of(request)
     access.caller_of(request).require(data.name)
@@ -121,7 +122,7 @@ async def settings(request: Call, name: ProjectName) -> SettingsInForce:
 
 @patch(f"{PROJECT}/settings", opt=access.ADMINS)
 async def change_settings(
-    request: Call, name: ProjectName, data: dict[str, Any]
+    request: Call, name: ProjectName, data: JSONBody[dict[str, Any]]
 ) -> SettingsInForce:
     """Change settings, such as `paused`. Tables are merged, and null restores a default."""
     services = services_of(request)
@@ -129,7 +130,7 @@ async def change_settings(
 
 
 @post(f"{PROJECT}/relabel", opt=access.ADMINS, status_code=200)
-async def relabel(request: Call, name: ProjectName, data: Renames) -> SettingsInForce:
+async def relabel(request: Call, name: ProjectName, data: JSONBody[Renames]) -> SettingsInForce:
     """Rename labels, or merge them into others."""
     services = services_of(request)
     return _in_force(await services.slow(services.client.relabel, name, data.renames))
@@ -167,7 +168,7 @@ async def list_rejects(
 
 
 @post(f"{PROJECT}/rejects/resend", opt=access.WRITERS, status_code=200)
-async def resend_rejects(request: Call, name: ProjectName, data: Resend) -> Resent:
+async def resend_rejects(request: Call, name: ProjectName, data: JSONBody[Resend]) -> Resent:
     """Send refused events again: those with these ids, or all. left were not kept whole."""
     services = services_of(request)
     found = await services.slow(rejects.kept, services.server, name)

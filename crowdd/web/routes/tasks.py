@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from litestar import get, post
-from litestar.params import FromQuery, QueryParameter
+from litestar.params import FromQuery, JSONBody, QueryParameter
 from litestar.response import Stream
 from msgspec import Meta, Struct
 
@@ -129,7 +129,9 @@ async def explain_task(
 
 
 @post(f"{PROJECT}/content", opt=access.READERS, status_code=200)
-async def content(request: Call, name: ProjectName, data: TaskNames) -> dict[str, StoredContent]:
+async def content(
+    request: Call, name: ProjectName, data: JSONBody[TaskNames]
+) -> dict[str, StoredContent]:
     """The text and features of tasks. An unknown task is left out."""
     return await services_of(request).read(name, lambda reader: reader.content(data.tasks))
 

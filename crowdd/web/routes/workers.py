@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 from litestar import Response, get, post
-from litestar.params import FromQuery, QueryParameter
+from litestar.params import FromQuery, JSONBody, QueryParameter
 from msgspec import Struct
 
 from crowdd import events
@@ -78,19 +78,19 @@ async def list_workers(
 
 
 @post(f"{PROJECT}/workers/exclude", opt=access.WRITERS, status_code=202)
-async def exclude_worker(request: Call, name: ProjectName, data: WorkerName) -> Accepted:
+async def exclude_worker(request: Call, name: ProjectName, data: JSONBody[WorkerName]) -> Accepted:
     """Stop asking a worker, and stop counting their answers."""
     return await _send(request, name, events.WorkerExclude(data.worker))
 
 
 @post(f"{PROJECT}/workers/restore", opt=access.WRITERS, status_code=202)
-async def restore_worker(request: Call, name: ProjectName, data: WorkerName) -> Accepted:
+async def restore_worker(request: Call, name: ProjectName, data: JSONBody[WorkerName]) -> Accepted:
     """Undo an exclusion, or overrule a benching."""
     return await _send(request, name, events.WorkerRestore(data.worker))
 
 
 @post(f"{PROJECT}/workers/erase", opt=access.WRITERS, status_code=200)
-async def erase_worker(request: Call, name: ProjectName, data: WorkerName) -> Erased:
+async def erase_worker(request: Call, name: ProjectName, data: JSONBody[WorkerName]) -> Erased:
     """Remove a worker's id from all that crowdd stores, and reply when that is done."""
     services = services_of(request)
     if not await services.quick(services.is_served, name):

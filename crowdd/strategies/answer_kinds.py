@@ -8,6 +8,7 @@ from crowdd.strategies.kinds.rating import Rating
 from crowdd.strategies.kinds.spans import Spans
 from crowdd.strategies.kinds.text import Text
 from crowdd.strategies.values.averages import Mean, Median
+from crowdd.strategies.values.box_majority import BoxMajority
 from crowdd.strategies.values.boxes import BoxesBackend
 from crowdd.strategies.values.label_majority import LabelMajority
 from crowdd.strategies.values.medoid import Medoid
@@ -43,4 +44,5 @@ def crowdd_inference_backends() -> list[type[plugin.InferenceBackend]]:
         SpansBackend,
         BoxesBackend,
         TextBackend,
+        BoxMajority,
     ]

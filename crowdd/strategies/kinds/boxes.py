@@ -21,6 +21,7 @@ class Boxes(Marks):
 
     name = "boxes"
     noun = "box"
+    baseline = "box-majority"
     examples = tuple(
         [{"x": 30 * n, "y": 5, "width": 20, "height": 10, "label": "abc"[n]}] for n in range(3)
     )

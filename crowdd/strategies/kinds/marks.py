@@ -2,6 +2,7 @@
 
 import ast
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
@@ -11,6 +12,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from crowdd.plugin import AnswerKind, BoolArray, SettingsError, Stored, quoted
+from crowdd.strategies.kinds.spelling import commonest_spellings, folded, spellings
 
 _LONGEST_PYTHON_LIST = 200_000  # Characters. Python's parser needs far more memory than JSON's.
 
@@ -32,6 +34,7 @@ class Marks(AnswerKind):
             raise SettingsError("tolerance is 1 minus the F1, so it must be from 0 to below 1")
         if not 0 < self.options.overlap <= 1:
             raise SettingsError("the option overlap must be above 0 and at most 1")
+        self._spellings = spellings(self.labels)
 
     @abstractmethod
     def position(self, fields: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -73,7 +76,7 @@ class Marks(AnswerKind):
         return ()
 
     def details_if_true(self, truth: Stored) -> Mapping[str, Any]:
-        return {"probabilities": [1.0] * len(truth)}
+        return {"probabilities": [1.0] * len(truth), "doubtful": []}
 
     def distance(self, estimate: Stored, truth: Stored) -> float:
         if estimate == truth:
@@ -83,18 +86,32 @@ class Marks(AnswerKind):
         return 1 - 2 * self.hits(estimate, truth) / (len(estimate) + len(truth))
 
     def parse(self, text: str) -> Any:
-        return _list_in(text, self.name)
+        marks = _list_in(text, self.name)
+        if not isinstance(marks, list | tuple):
+            return marks
+        return [self._respelled(mark) for mark in marks]
+
+    def _respelled(self, mark: Any) -> Any:
+        """The mark with its label as the project spells it. check names whatever else is wrong."""
+        try:
+            label = (fields := self.fields_of(mark)).get("label")
+        except ValueError:
+            return mark
+        if not isinstance(label, str) or label in self._label_index:
+            return mark
+        return {**fields, "label": self._spellings.get(folded(label), label)}
 
     @classmethod
     def settings_for(cls, cells: Sequence[str]) -> dict[str, Any]:
-        labels = set()
+        labels: Counter[str] = Counter()
         for cell in set(cells):
             with suppress(ValueError, TypeError):
                 for mark in _list_in(cell, cls.name):
                     label = cls.fields_of(mark).get("label")
                     if type(label) in (str, int):
-                        labels.add(str(label))
-        return {"labels": sorted(labels - {""}) or [cls.noun]}
+                        labels[str(label).strip()] += 1
+        labels.pop("", None)
+        return {"labels": sorted(commonest_spellings(labels).values()) or [cls.noun]}
 
 
 def most_pairs(matches: BoolArray) -> int:

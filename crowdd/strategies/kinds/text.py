@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, ClassVar, Literal
 
@@ -51,6 +52,9 @@ class Text(AnswerKind):
 
     def placeholder(self) -> Stored:
         return ""
+
+    def details_if_true(self, truth: Stored) -> Mapping[str, Any]:
+        return {"doubtful": []}
 
     def parse(self, text: str) -> Any:
         return text

@@ -22,6 +22,7 @@ REDIS_RETRY_SECONDS = 0.25
 BROKEN_RETRY_SECONDS = 5.0  # A project that cannot be served is loaded again after this long.
 SET_ASIDE_CHECK_SECONDS = 1.0
 _UNDER_LOAD_ENTRIES = 500  # A pass that reads this many leaves little time for refits.
+_BACKLOG_SECONDS = 1.0  # After so long with backlogs, the other projects' input is read again.
 _SAVING_SECONDS = 15.0  # When stopping, no snapshot is begun after this long.
 _REDIS_ITSELF = ""  # It stands for a project's name in an error that concerns them all.
 
@@ -60,9 +61,12 @@ class ServingLoop:
         self._recovered(_REDIS_ITSELF)
         now = time.monotonic()
         due = [name for name, runner in self._runners.items() if runner.due_at <= now]
-        for name in due + [name for name, at in self._load_at.items() if at <= now]:
+        behind = [name for name in due if not self._runners[name].inbox.caught_up]
+        current = [name for name in due if self._runners[name].inbox.caught_up]
+        for name in current + [name for name, at in self._load_at.items() if at <= now]:
             if not self.stopping:
                 self._advance(name)
+        self._work_off_backlogs(behind)
         ended = time.monotonic()
         context.health.busy_seconds += ended - now
         under_load = n_entries >= _UNDER_LOAD_ENTRIES or any(
@@ -92,6 +96,16 @@ class ServingLoop:
         self._out_of_memory &= ours
         self._context.health.projects = len(ours)
         self._context.tidy_seconds = max(1.0, 0.03 * len(ours))
+
+    def _work_off_backlogs(self, names: list[str]) -> None:
+        """Give each a turn while time lasts. Those that had one go last in the next pass."""
+        runners, deadline = self._runners, time.monotonic() + _BACKLOG_SECONDS
+        for name, following in zip(names, names[1:] + names[:1], strict=True):
+            if self.stopping or time.monotonic() > deadline:
+                return
+            runner = runners[name] = runners.pop(name)
+            with self._reader.reading_ahead(runner, runners.get(following, runner)):
+                self._advance(name)
 
     def _advance(self, name: str) -> None:
         health = self._context.health

@@ -1,7 +1,8 @@
 """Read the input of all a process's projects at once, and wait when there is none."""
 
 import time
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from crowdd.daemon.runner import ProjectRunner
 from crowdd.daemon.states import State
@@ -10,8 +11,10 @@ from crowdd.store.connection import Entry, Server
 BUSY_SECONDS = 1.0  # A project counts as busy this long after its last input.
 # While some projects are busy, the idle ones are read only at this interval.
 SWEEP_SECONDS_PER_PROJECT = 1e-4
-ENTRIES_PER_PROJECT = 4_000
-ENTRIES_IN_ALL = 200_000
+ENTRIES_PER_PROJECT = 8_000
+# A read of many streams takes so many in all. A project's turn then fetches the rest of its batch.
+ENTRIES_PER_READ = 32_000
+ENTRIES_IN_ALL = 200_000  # While the inboxes hold more, no entry is read ahead.
 BYTES_PER_PROJECT = 16 * 2**20
 _SHORT_SLEEP_SECONDS = 0.002
 
@@ -28,6 +31,7 @@ class InputReader:
         self._server, self._runners, self._on_error = server, runners, on_error
         self._busy_until: dict[str, float] = {}
         self._sweep_at = 0.0
+        self._n_holding = self._n_held = 0  # So many inboxes hold so many entries.
 
     def read_all_next(self) -> None:
         self._sweep_at = 0.0
@@ -38,8 +42,10 @@ class InputReader:
         self._busy_until = {
             name: until
             for name, until in self._busy_until.items()
-            if until > now and name in runners
+            if name in runners and (until > now or runners[name].inbox.entries)
         }
+        held = [n for name in self._busy_until if (n := len(runners[name].inbox.entries))]
+        self._n_holding, self._n_held = len(held), sum(held)
         sweep = now >= self._sweep_at or not self._busy_until
         chosen = runners.values() if sweep else [runners[name] for name in self._busy_until]
         by_stream = {
@@ -61,6 +67,22 @@ class InputReader:
         if not n_entries and not can_block:
             time.sleep(self._time_to_sleep(wait if all_caught_up else 0.0, bool(by_stream)))
         return n_entries
+
+    @contextmanager
+    def reading_ahead(self, current: ProjectRunner, following: ProjectRunner) -> Iterator[None]:
+        """During one project's turn, have Redis fetch a batch for the next, which is behind."""
+        inbox, inboxes = following.inbox, {current.inbox, following.inbox}
+        elsewhere = self._n_held - sum(len(each.entries) for each in inboxes)
+        has_room = 0 < len(inbox.entries) <= ENTRIES_PER_PROJECT and self._n_held < ENTRIES_IN_ALL
+        if has_room and not inbox.most_entries:
+            key, count = following.log.keys.input, ENTRIES_PER_PROJECT
+            with self._server.read_meanwhile(key, inbox.cursor, count) as entries:
+                yield
+            if entries:
+                self._deliver(following, entries, count, time.monotonic())
+        else:
+            yield
+        self._n_held = elsewhere + sum(len(each.entries) for each in inboxes)
 
     def _fill_those_with_large_entries(
         self, by_stream: dict[str, ProjectRunner], now: float
@@ -84,22 +106,27 @@ class InputReader:
         now: float,
         most: int = ENTRIES_PER_PROJECT,
     ) -> int:
-        count = min(most, max(ENTRIES_IN_ALL // len(by_stream), 10))
+        count = min(most, max(ENTRIES_PER_READ // (len(by_stream) + self._n_holding), 10))
         cursors = {key: runner.inbox.cursor for key, runner in by_stream.items()}
         found, n_entries = self._server.read(cursors, count, block_ms), 0
         for key, runner in by_stream.items():
             entries = found.get(key)
             if isinstance(entries, Exception):
                 self._on_error(runner.log.name, entries)
-                continue
-            runner.inbox.most_entries = _how_many_fit(entries) if entries else None
-            if entries:
-                runner.receive(entries, caught_up=len(entries) < count)
-                self._busy_until[runner.log.name] = now + BUSY_SECONDS
+            elif entries:
+                self._deliver(runner, entries, count, now)
                 n_entries += len(entries)
-            elif not runner.inbox.caught_up:
-                runner.receive([], caught_up=True)
+            else:
+                runner.inbox.most_entries = None
+                if not runner.inbox.caught_up:
+                    runner.receive([], caught_up=True)
         return n_entries
+
+    def _deliver(self, runner: ProjectRunner, entries: list[Entry], asked: int, now: float) -> None:
+        runner.inbox.most_entries = _how_many_fit(entries)
+        runner.receive(entries, caught_up=len(entries) < asked)
+        self._busy_until[runner.log.name] = now + BUSY_SECONDS
+        self._n_held += len(entries)
 
     def _time_to_sleep(self, wait: float, polled: bool) -> float:
         """How long to sleep when Redis cannot block, or has no stream to wait on."""

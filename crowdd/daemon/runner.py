@@ -140,8 +140,10 @@ class ProjectRunner:
         project, costs, context, hints = self._project, self._costs, self._context, self._last_hints
         if costs.step_is_cheap():
             may_refit = bool(context.spare_time) and not self._fit_job and costs.fit_is_cheap()
+            started = time.monotonic()
             project.advance(hints._replace(may_refit=may_refit, may_verify=costs.round_is_cheap()))
-            self._note_timings()
+            could_wait = hints.quiet and not self._batch.entries
+            self._note_timings(time.monotonic() - started if could_wait else 0.0)
         else:
             hints = hints._replace(may_refit=False)
             self._step_job = context.start(
@@ -234,10 +236,10 @@ class ProjectRunner:
             self._fit_job.cancel()
             self._fit_job = None
 
-    def _note_timings(self) -> None:
+    def _note_timings(self, spare_seconds: float = 0.0) -> None:
         timings = self._context.stopwatch.take()
         self._costs.note(timings)
-        self._context.spare_time.spend(timings.get("fit", 0.0))
+        self._context.spare_time.spend(max(timings.get("fit", 0.0), spare_seconds))
 
     # A strategy that fails halts its project, and no other.
 
@@ -288,7 +290,9 @@ class ProjectRunner:
         return LoadHints(quiet=self._is_quiet(), behind=behind, unread=self._upkeep.outputs_pile_up)
 
     def _is_quiet(self) -> bool:
-        return not self.inbox.is_behind and time.monotonic() >= self._quiet_at()
+        """Going quiet brings work that can wait, such as reviews, so it takes spare time."""
+        has_time = self._last_hints.quiet or bool(self._context.spare_time)
+        return has_time and not self.inbox.is_behind and time.monotonic() >= self._quiet_at()
 
     def _quiet_at(self) -> float:
         return self._changed_at + self._costs.quiet_seconds
@@ -302,5 +306,7 @@ class ProjectRunner:
         if self.state is State.HALTED:
             return min(self._upkeep.tidy_at, max(self._trials.due_at, now + POLL_SECONDS))
         deadline = now + self._project.next_deadline(self._last_hints) - time.time()
-        quiet_at = self._quiet_at() if now < self._quiet_at() else math.inf
+        quiet_at = self._quiet_at()
+        if quiet_at <= now:
+            quiet_at = math.inf if self._last_hints.quiet else now + POLL_SECONDS
         return min(self._upkeep.tidy_at, deadline, quiet_at)

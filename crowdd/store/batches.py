@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import countOf
 from typing import Any
 
 import msgspec
@@ -18,10 +19,11 @@ from crowdd.settings import Settings
 from crowdd.store.connection import Entry
 from crowdd.store.log import Reject
 
-# A batch ends at about this many events, so that a flooded project leaves time for the others.
-EVENTS_PER_BATCH = 4_000
+# A batch ends at about this many answers, so that a flooded project leaves time for the others.
+# Any other event counts twice.
+EVENTS_PER_BATCH = 8_000
 BYTES_PER_BATCH = 2**20  # Events that carry content are large, so they end it sooner.
-_EVENTS_PER_REQUEST = 20  # Choosing a query costs about as much as this many events.
+_EVENTS_PER_REQUEST = 40  # Choosing a query costs about as much as this many answers.
 _EVENT_FIELDS = (b"json", b"msgpack")
 
 
@@ -53,7 +55,8 @@ def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
                 configured = True
                 break
             else:
-                inputs += events_of_entry(name, payload, decoded)
+                inputs += (events := events_of_entry(name, payload, decoded))
+                room -= len(events) - countOf(map(type, events), Answer)
                 room -= _EVENTS_PER_REQUEST * payload.count(b"worker.ready")
         except InputError as error:
             unreadable.add(place)

@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -75,6 +75,26 @@ class Server:
         for start in range(0, len(pairs), _STREAMS_PER_READ):
             found |= self.read(dict(pairs[start : start + _STREAMS_PER_READ]), count)
         return found
+
+    @contextmanager
+    def read_meanwhile(self, key: str, cursor: bytes, count: int) -> Iterator[list[Entry]]:
+        """Have Redis fetch entries while the block runs. The list is filled when that ends.
+
+        After an error it stays empty, and it is left to `read` to report the cause.
+        """
+        entries: list[Entry] = []
+        with ExitStack() as stack:
+            is_sent = False
+            with suppress(*REDIS_ERRORS):
+                connection = stack.enter_context(self._connection_for(key))
+                connection.send_command("XREAD", "COUNT", count, "STREAMS", key, cursor)
+                is_sent = True
+            try:
+                yield entries
+            finally:
+                with suppress(*REDIS_ERRORS):
+                    if is_sent and (reply := connection.read_response()):
+                        entries += reply[0][1]
 
     def can_block(self, streams: int) -> bool:
         """Whether Redis can wait for input on so many streams. If not, the caller must sleep."""
@@ -147,6 +167,19 @@ class Server:
         if not self.is_cluster:
             return [self.client]
         return [self.client.get_redis_connection(node) for node in self.client.get_primaries()]
+
+    @contextmanager
+    def _connection_for(self, key: str) -> Iterator[Any]:
+        node = self.client
+        if self.is_cluster:
+            node = node.get_redis_connection(node.get_node_from_key(key))
+        pool = node.connection_pool
+        # Early versions need the name of a command, and later ones warn of it.
+        connection = pool.get_connection(*(["XREAD"] if redis.VERSION < (5, 3) else []))
+        try:
+            yield connection
+        finally:
+            pool.release(connection)
 
     def _is_refused(self, streams: int) -> bool:
         return streams >= self._refused_streams and time.monotonic() < self._refused_until

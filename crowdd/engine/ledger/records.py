@@ -1,6 +1,6 @@
 """What one step of the engine leaves behind. Applying these to a ledger repeats the step."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from msgspec import Struct
@@ -108,6 +108,7 @@ Input = Inbound | Configure
 # The journal keeps these, but the platform is not sent them.
 Note = Checkpoint | ChanceFinding | NewValues | OrderNote | WorkerReview
 Record = Outbound | Note
+_NOTES = frozenset(get_args(Note))  # A set is several times as quick as isinstance.
 
 
 class Step(Struct, frozen=True):
@@ -119,4 +120,4 @@ class Step(Struct, frozen=True):
 
     @property
     def outputs(self) -> list[Outbound]:
-        return [record for record in self.records if not isinstance(record, Note)]
+        return [record for record in self.records if type(record) not in _NOTES]  # type: ignore[misc]

@@ -28,6 +28,7 @@ from tests.servers import Daemon, RedisProcess, wait_until
 LABELS = ["a", "b", "c", "d"]
 WORKERS, ANSWERS_PER_TASK = 1_000, 5
 LIVE_RATE, READY_EVERY = 500, 10
+LIST_LENGTH = 100
 
 
 class Size(NamedTuple):
@@ -63,6 +64,11 @@ def simulated_answers(count: int, first_task: int = 0, workers: int = WORKERS) -
         strict=True,
     )
     return [(template % (t, w, t, w, LABELS[each])).encode() for t, w, each in rows]
+
+
+def in_lists(payloads: list[bytes]) -> list[bytes]:
+    starts = range(0, len(payloads), LIST_LENGTH)
+    return [b"[%s]" % b",".join(payloads[start : start + LIST_LENGTH]) for start in starts]
 
 
 def wait_for_cursor(cursor: Callable[[], bytes], entry: bytes, seconds: float = 900.0) -> None:
@@ -161,8 +167,10 @@ def idle_share(daemon: Daemon, seconds: float) -> float:
     return (cpu_seconds(daemon) - before) / seconds
 
 
-def measure_bare(bench: Bench, kind: str, size: Size) -> tuple[float, float]:
-    answers, live = simulated_answers(size.answers), size.live_answers()
+def measure_bare(bench: Bench, kind: str, size: Size) -> dict[str, float]:
+    answers = simulated_answers(size.answers)
+    if kind == "lists":
+        answers = in_lists(answers)
     command = [sys.executable, "-m", "benchmarks.bare_loop", bench.redis.url, kind]
     with subprocess.Popen(command) as process:
         try:
@@ -172,8 +180,11 @@ def measure_bare(bench: Bench, kind: str, size: Size) -> tuple[float, float]:
             bench.raw.rename("staged", bare_loop.INPUT)
             started = time.perf_counter()
             wait_for_cursor(partial(bench.raw.get, bare_loop.CURSOR), last)
-            seconds = time.perf_counter() - started
-            return seconds, bench.latency(bare_loop.INPUT, bare_loop.OUTPUT, live)
+            found = {"ingest": time.perf_counter() - started}
+            if kind != "lists":
+                live = size.live_answers()
+                found["latency"] = bench.latency(bare_loop.INPUT, bare_loop.OUTPUT, live)
+            return found
         finally:
             process.kill()
             bench.raw.flushall()
@@ -207,6 +218,13 @@ def measure_large(bench: Bench, size: Size) -> dict[str, float]:
     return found
 
 
+def measure_lists(bench: Bench, size: Size) -> dict[str, float]:
+    with bench.daemon():
+        bench.client.create("lists", {"labels": LABELS})
+        time.sleep(1)
+        return {"lists": bench.backlog({"lists": in_lists(simulated_answers(size.answers))})}
+
+
 def measure_small(bench: Bench, size: Size) -> dict[str, float]:
     tenth = size.answers // 10
     with bench.daemon():
@@ -233,7 +251,13 @@ def measure_idle(bench: Bench, size: Size) -> dict[str, float]:
         return {"idle_one": idle_share(daemon, size.seconds / 2)}
 
 
-PARTS = {"large": measure_large, "small": measure_small, "many": measure_many, "idle": measure_idle}
+PARTS = {
+    "large": measure_large,
+    "lists": measure_lists,
+    "small": measure_small,
+    "many": measure_many,
+    "idle": measure_idle,
+}
 
 
 @contextlib.contextmanager
@@ -252,10 +276,13 @@ def beside_bare_loops(size: Size) -> str:
 
     ingest, thousands, many = found["ingest"], size.answers / 1_000, f"{size.projects:,}"
     rows = []
-    for kind, (seconds, latency) in bare.items():
+    for kind in ("plain", "tuned"):
+        seconds, latency = bare[kind]["ingest"], bare[kind]["latency"]
         rate, wait = f"answers a second, {kind} bare loop", f"ready to query, p99, {kind} bare loop"
         rows.append(row(rate, thousands / ingest, thousands / seconds, "k"))
         rows.append(row(wait, 1e3 * found["latency"], 1e3 * latency, "ms"))
+    in_lists_rates = (thousands / found["lists"], thousands / bare["lists"]["ingest"])
+    rows.append(row(f"answers a second, in lists of {LIST_LENGTH}", *in_lists_rates, "k"))
     rates = (thousands / found["many"], thousands / ingest)
     idle = (f"{found['idle_one']:.1%}", f"{found['idle_many']:.1%}")
     rows += [

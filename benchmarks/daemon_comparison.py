@@ -17,6 +17,7 @@ from crowdd.cli.terminal import table
 # Each has a title and a factor for its unit. In all of them, less is better.
 MEASURES = {
     "ingest": ("ingesting, one project (s)", 1),
+    "lists": ("ingesting, in lists of 100 (s)", 1),
     "many": ("ingesting, many projects (s)", 1),
     "early": ("a tenth more answers, at a tenth (s)", 1),
     "late": ("a tenth more answers, at the full size (s)", 1),

@@ -1,9 +1,29 @@
 """Small things that numpy lacks."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+LARGE_CELLS = 5_000_000  # An array of this size is worth some trouble not to copy.
+_PORTION_CELLS = 500_000
+
+
+def is_large(array: NDArray[Any]) -> bool:
+    return array.size >= LARGE_CELLS
+
+
+def portions(rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows that are few enough to copy freely. There is always at least one."""
+    length = max(_PORTION_CELLS // width, 1)
+    return (slice(start, start + length) for start in range(0, max(rows, 1), length))
+
+
+def likeliest(probabilities: NDArray[Any]) -> NDArray[np.intp]:
+    """(rows,): argmax, which by itself would copy the whole of a read-only array."""
+    parts = portions(*probabilities.shape)
+    return np.concatenate([probabilities[part].argmax(axis=1) for part in parts])
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

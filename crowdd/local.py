@@ -99,9 +99,12 @@ class LocalProject:
             filled.score_own_audits()
         self.engine = filled
 
-    def results(self) -> Results:
-        """The best label for each task, given every event so far."""
-        return self._read().results()
+    def results(self, *, copy: bool = True) -> Results:
+        """The best label for each task, given every event so far.
+
+        Without copy, the probabilities may be a read-only view that holds until the next event.
+        """
+        return self._read().results(copy)
 
     def workers(self) -> list[WorkerReport]:
         """How good each worker is, those with most answers first."""

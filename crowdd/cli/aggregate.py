@@ -74,7 +74,7 @@ def command(
     target = target_for(job, target)
     with progress_bar("Weighing the answers"):
         project = job.project() if target is None else play_order(job, target).project
-        results = project.results()
+        results = project.results(copy=False)
     if as_json:
         write_json(results_json(results), output)
     else:

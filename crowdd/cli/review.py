@@ -86,7 +86,7 @@ def command(
     with progress_bar("Choosing tasks"):
         project = job.project()
         chosen = project.review(count, audit)
-    write_review_sheet(output, project.results(), chosen, audit)
+    write_review_sheet(output, project.results(copy=False), chosen, audit)
     notice(
         f"{'Drew' if audit else 'Chose'} {counted(len(chosen), 'task')}"
         f"{' at random' if audit else ''}. Fill in the {answer_column(job.settings.has_values)} "

@@ -138,7 +138,7 @@ class ProjectRunner:
 
     def _run_engine(self) -> None:
         project, costs, context, hints = self._project, self._costs, self._context, self._last_hints
-        if costs.step_is_cheap():
+        if costs.step_is_cheap(hints.behind):
             may_refit = bool(context.spare_time) and not self._fit_job and costs.fit_is_cheap()
             started = time.monotonic()
             project.advance(hints._replace(may_refit=may_refit, may_verify=costs.round_is_cheap()))

@@ -4,6 +4,7 @@ import time
 
 from crowdd.daemon.health import NAME_BYTES, SharedHealth
 from crowdd.engine.belief.models.content_model import learns_from_content
+from crowdd.engine.ledger.tasks import OPEN
 from crowdd.engine.project import Project
 from crowdd.engine.strategy_runner import Observer, Work
 from crowdd.errors import PluginError, quoted
@@ -12,8 +13,12 @@ from crowdd.registry import HOOKS, Registry
 Timings = dict[Work, float]  # It holds the longest call of each kind.
 
 INLINE_SECONDS = 0.05  # A longer call would be felt by the other projects.
-# A backend that has not been timed may fit this many votes and tasks in the serving process.
-UNTRIED_INLINE_SIZE = 20_000
+# Up to this many votes and tasks, work that has not been timed may run in the serving process:
+# with a built-in strategy and few labels, and with any strategy.
+UNTRIED_INLINE_SIZE, UNTRIED_PLUGIN_SIZE = 20_000, 100
+_FEW_LABELS = 10
+_TIMING_HOLDS = 4  # A time says little of a project that has since grown by this factor.
+_SURELY_SLOW_SECONDS = 1.0
 REQUESTS_INLINE = 1_000
 _FIXED_COST = 2_000  # Even an empty fit costs about as much as this many votes.
 _QUIET_SECONDS = 0.25
@@ -72,8 +77,10 @@ class Costs:
     def __init__(self, project: Project, unsafe: bool = False) -> None:
         self._project, self._unsafe = project, unsafe
         self._last: Timings = {}
+        self._timed_at: dict[Work, int] = {}  # The project's size at each of those times.
         self._fitted_size = 0
-        self._slow_steps = 0
+        self._slow_calls: dict[Work, int] = {"step": 0, "select": 0}  # They are in a row.
+        self._built_in: dict[str, bool] = {}
 
     @property
     def size(self) -> int:
@@ -87,33 +94,48 @@ class Costs:
 
     def note(self, timings: Timings) -> None:
         self._last |= timings
+        for work, took in timings.items():
+            self._timed_at[work] = self.size
+            if work in self._slow_calls:
+                # One slow call may be an import or a busy machine, unless it is very slow.
+                count = 2 if took > _SURELY_SLOW_SECONDS else self._slow_calls[work] + 1
+                self._slow_calls[work] = count if took > INLINE_SECONDS else 0
         if "fit" in timings:
-            self._fitted_size = self._project.beliefs.fitted.size
-        if "step" in timings:
-            self._slow_steps = self._slow_steps + 1 if timings["step"] > INLINE_SECONDS else 0
+            self._timed_at["fit"] = self._fitted_size = self._project.beliefs.fitted.size
 
     def fit_is_cheap(self) -> bool:
         if self._unsafe or self._project.strategies.backend.slow:
             return False
         if learns_from_content(self._project.ledger):
             return False
-        if "fit" not in self._last:
-            return self.size <= UNTRIED_INLINE_SIZE
+        if not self._is_timed("fit") and not self._is_small_for("inference"):
+            return False
         growth = (self.size + _FIXED_COST) / (self._fitted_size + _FIXED_COST)
-        return self._last["fit"] * growth <= INLINE_SECONDS
+        return self._last.get("fit", 0.0) * growth <= INLINE_SECONDS
 
     def round_is_cheap(self) -> bool:
         declared_slow = self._project.strategies.by_hook["verification_selector"].slow
+        if not self._is_timed("verify") and not self._is_small_for("verification_selector"):
+            return False
         return not declared_slow and self._last.get("verify", 0.0) <= INLINE_SECONDS
 
-    def step_is_cheap(self) -> bool:
+    def step_is_cheap(self, behind: bool = False) -> bool:
         if self._unsafe:
             return False
         project, strategies = self._project, self._project.strategies
         hooks = ["feature_selector", "expert_selector", "recommender"]
         hooks += ["inference"] if strategies.incremental else []
-        # One slow call may be an import or a busy machine; two in a row are the strategy's own.
-        if self._slow_steps >= 2 or any(strategies.by_hook[hook].slow for hook in hooks):
+        if any(strategies.by_hook[hook].slow for hook in hooks):
+            return False
+        may_select = bool(project.waiting) or (
+            not behind
+            and project.working.dispatcher.offers_unasked
+            and project.working.dispatcher.capacity() > 0
+            and project.ledger.tasks.by_status[OPEN] > 0
+        )
+        if self._may_be_slow("step", "inference", "recommender") or (
+            may_select and self._may_be_slow("select", "feature_selector", "expert_selector")
+        ):
             return False
         if project.pending.round_due or len(project.waiting) > REQUESTS_INLINE:
             return False
@@ -121,6 +143,33 @@ class Costs:
             project.beliefs.must_refit(strategies) or project.ledger.verifications.unscored_audits
         )
         return not needs_fit or self.fit_is_cheap()
+
+    def _may_be_slow(self, work: Work, *hooks: str) -> bool:
+        if self._slow_calls[work] >= 2:
+            return True
+        # Where tasks are judged one by one, the engine bounds each call to a built-in strategy.
+        is_bounded = not self._project.goal.judges_all_together
+        return not self._is_timed(work) and not all(
+            (is_bounded and self._is_built_in(hook)) or self._is_small_for(hook) for hook in hooks
+        )
+
+    def _is_timed(self, work: Work) -> bool:
+        return work in self._timed_at and self.size <= _TIMING_HOLDS * self._timed_at[work]
+
+    def _is_small_for(self, hook: str) -> bool:
+        """Whether the project is small enough to try this hook's strategy without a timing."""
+        if not self._is_built_in(hook):
+            return self.size <= UNTRIED_PLUGIN_SIZE
+        # Labels cost for each vote and task, and for each other label.
+        n_labels = len(self._project.strategies.problem.labels)
+        return self.size * max(n_labels / _FEW_LABELS, 1) + n_labels**2 <= UNTRIED_INLINE_SIZE
+
+    def _is_built_in(self, hook: str) -> bool:
+        if hook not in self._built_in:
+            name = self._project.strategies.by_hook[hook].name
+            offer = self._project.registry.offers[hook, name]
+            self._built_in[hook] = offer.origin.package == "crowdd"
+        return self._built_in[hook]
 
 
 class SpareTime:

@@ -6,6 +6,7 @@ from typing import Any, cast, get_args
 import msgspec
 import numpy as np
 
+from crowdd.arrays import is_large
 from crowdd.kinds import Kind, Valued
 from crowdd.plugin import (
     Admission,
@@ -45,8 +46,11 @@ class EstimateColumns:
 
 
 def probabilities(result: Any, rows: int, labels: int) -> FloatArray:
-    """A normalised copy."""
-    values = np.array(result, np.float64, order="C")
+    """Normalised. It is a copy, unless the result is a large array that can be taken over."""
+    if isinstance(result, np.ndarray) and is_large(result):
+        values: FloatArray = np.require(result, np.float64, ["C", "W", "O", "E"])
+    else:
+        values = np.array(result, np.float64, order="C")
     if values.shape != (rows, labels):
         raise ValueError(f"probabilities have shape {values.shape}, not {(rows, labels)}")
     if labels == 1:

@@ -20,7 +20,7 @@ from crowdd.settings import Settings
 
 T = TypeVar("T")
 Rng = np.random.Generator
-Work = Literal["prepare", "fit", "verify", "step"]
+Work = Literal["prepare", "fit", "verify", "select", "step"]
 
 
 class Observer:
@@ -108,6 +108,7 @@ class StrategyRunner:
             "feature_selector",
             lambda selector: selector.select(view, read_only(tasks), count, rng),
             lambda result: checks.picks(result, tasks, 1, count),
+            "select",
         )
 
     def select_worker(self, view: View, pick: Pick, workers: IntArray, rng: Rng) -> int:
@@ -115,6 +116,7 @@ class StrategyRunner:
             "expert_selector",
             lambda selector: selector.select(view, pick, read_only(workers), rng),
             lambda result: checks.member(result, workers, "worker"),
+            "select",
         )
 
     def screen(self, view: View, standing: plugin.Standing) -> plugin.Admission:

@@ -1,7 +1,7 @@
 """A project's results as the table and the JSON that aggregate and export share."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from crowdd.plugin import FloatArray
 
 _ANSWER_COLUMNS = ("task", "worker", "label", "time", "price", "standing", "gold", "received")
 _LAST_SECOND = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
+MOST_JSON_PROBABILITIES, LIKELIEST_LABELS = 10_000_000, 10
 
 
 def rounded(confidence: FloatArray) -> list[float]:
@@ -95,6 +96,15 @@ def _values_json(results: Results) -> dict[str, Any]:
     }
 
 
+def _named_probabilities(results: Results) -> Iterator[dict[str, float]]:
+    """Those of every label or, where that would take gigabytes, of each task's likeliest."""
+    rows, labels = results.probabilities, results.labels
+    if rows.size <= MOST_JSON_PROBABILITIES or len(labels) <= LIKELIEST_LABELS:
+        return (dict(zip(labels, row, strict=True)) for row in rows.tolist())
+    tops = (np.argsort(-row, kind="stable")[:LIKELIEST_LABELS].tolist() for row in rows)
+    return ({labels[k]: float(row[k]) for k in top} for row, top in zip(rows, tops, strict=True))
+
+
 def results_json(results: Results) -> dict[str, Any]:
     if results.value is not None:
         return _values_json(results)
@@ -102,7 +112,7 @@ def results_json(results: Results) -> dict[str, Any]:
         results.tasks,
         results.label,
         results.confidence.tolist(),
-        results.probabilities.tolist(),
+        _named_probabilities(results),
         results.answers.tolist(),
         results.status,
         results.tie.tolist(),
@@ -113,7 +123,7 @@ def results_json(results: Results) -> dict[str, Any]:
             task: {
                 "label": label,
                 "confidence": confidence,
-                "probabilities": dict(zip(results.labels, probabilities, strict=True)),
+                "probabilities": probabilities,
                 "answers": answers,
                 "status": status,
                 "tie": tie,

@@ -27,19 +27,27 @@ class Agreement:
 
 
 def vote_counts(votes: Votes, n_tasks: int, n_labels: int) -> IntArray:
-    """(tasks, labels)"""
-    cells = np.bincount(votes.task * n_labels + votes.label, minlength=n_tasks * n_labels)
-    return cells.reshape(n_tasks, n_labels)
+    """(tasks, labels), in the smallest type that holds them. Widen it to multiply."""
+    cells, times = np.unique(votes.task * n_labels + votes.label, return_counts=True)
+    counts = np.zeros((n_tasks, n_labels), np.min_scalar_type(-1 - times.max(initial=0)))
+    counts.put(cells, times)
+    return counts
 
 
 def agreement_of(counts: IntArray) -> Agreement | None:
     """None when no task has two votes."""
-    counts = counts[counts.sum(axis=1) > 1]
-    if not len(counts):
+    from scipy.sparse import csr_array
+
+    votes = counts.sum(axis=1)
+    task, label = np.nonzero(counts)
+    task, label = task[votes[task] > 1], label[votes[task] > 1]
+    if not len(task):
         return None
-    weighted = counts / (counts.sum(axis=1, keepdims=True) - 1)
-    coincidences = weighted.T @ counts - np.diag(weighted.sum(axis=0))
-    per_label, total = counts.sum(axis=0), float(counts.sum())
+    times, n_labels = counts[task, label].astype(float), counts.shape[1]
+    weights = times / (votes[task] - 1)
+    weighted, plain = (csr_array((each, (task, label)), counts.shape) for each in (weights, times))
+    coincidences = (weighted.T @ plain).toarray() - np.diag(np.bincount(label, weights, n_labels))
+    per_label, total = np.bincount(label, times, n_labels), float(times.sum())
     chance = float(per_label @ (per_label - 1.0)) / (total * (total - 1))
     return Agreement(float(coincidences.trace()) / total, chance, coincidences)
 

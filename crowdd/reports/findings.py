@@ -60,7 +60,7 @@ class Findings:
         self.truth, self.registry = truth, project.registry
         self.settings = project.ledger.settings
         self._reader = reader = Reader(project)
-        self.results, self.summary = reader.results(), reader.summary()
+        self.results, self.summary = reader.results(copy=False), reader.summary()
         self.audit = self.summary.audit
         self.models = reader.models()
         self.evidence = evidence_of(project.ledger, canonical=True)
@@ -69,8 +69,11 @@ class Findings:
         # These two have a row for every task of the ledger, control tasks too.
         self.vote_counts = vote_counts(self.evidence.votes, self.evidence.n_tasks, len(labels))
         self.deliverable: BoolArray = project.ledger.tasks.present.values
-        self._counts = self.vote_counts[self.deliverable]
-        self._label = np.array([labels.index(label) for label in self.results.label], dtype=int)
+        self._counts = (
+            self.vote_counts if self.deliverable.all() else self.vote_counts[self.deliverable]
+        )
+        index = {label: place for place, label in enumerate(labels)}
+        self._label = np.array([index[label] for label in self.results.label], dtype=int)
         self._verified = np.array([status == "verified" for status in self.results.status], bool)
         self.unsettled = sum(status in ("open", "unresolved") for status in self.results.status)
         self.agreement = agreement_of(self._counts)
@@ -105,8 +108,10 @@ class Findings:
 
     @cached_property
     def ratings(self) -> list[Rating]:
-        probabilities = np.zeros(self.vote_counts.shape)
-        probabilities[self.deliverable] = self.results.probabilities
+        probabilities = self.results.probabilities
+        if not self.deliverable.all():
+            probabilities = np.zeros(self.vote_counts.shape)
+            probabilities[self.deliverable] = self.results.probabilities
         known = np.where(self.true_labels >= 0, self.true_labels, self.evidence.verified)
         return ratings_of(self.evidence, probabilities, known)
 

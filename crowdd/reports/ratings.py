@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdd.engine.views.workers import accuracy_with_interval
+from crowdd.arrays import likeliest
+from crowdd.engine.belief.beliefs import share_right
+from crowdd.engine.views.workers import with_interval
 from crowdd.plugin import Evidence, FloatArray, IntArray
 
 _FEWEST_MISTAKES = 2  # One slip is no habit.
@@ -37,10 +39,13 @@ class Rating(NamedTuple):
 def ratings_of(evidence: Evidence, probabilities: FloatArray, truths: IntArray) -> list[Rating]:
     """The worst first, and last those who were compared with nothing. truths is -1 if unknown."""
     votes, known = evidence.votes, truths >= 0
-    probabilities = probabilities.copy()
-    probabilities[known] = 0
-    probabilities[known, truths[known]] = 1
-    estimates = accuracy_with_interval(probabilities, replace(evidence, verified=truths))
+    chances = probabilities[votes.task, votes.label]
+    chances = np.where(known[votes.task], truths[votes.task] == votes.label, chances)
+    estimates = with_interval(
+        share_right(chances, evidence, 0.5),
+        np.where(known, 1, probabilities.max(axis=1)),
+        replace(evidence, verified=truths),
+    )
     compared, right, checked = (
         np.bincount(votes.worker[which], minlength=evidence.n_workers)
         for which in (
@@ -49,7 +54,8 @@ def ratings_of(evidence: Evidence, probabilities: FloatArray, truths: IntArray) 
             known[votes.task],
         )
     )
-    mistakes = _commonest_mistakes(evidence, probabilities)
+    labels = np.where(known, truths, likeliest(probabilities))
+    mistakes = _commonest_mistakes(evidence, labels, probabilities.shape[1])
     columns = (evidence.answers_per_worker, compared, *estimates, right, checked)
     ratings = [
         Rating._make((evidence.worker_names[worker], *figures, mistakes.get(worker)))
@@ -59,9 +65,9 @@ def ratings_of(evidence: Evidence, probabilities: FloatArray, truths: IntArray) 
     return sorted(ratings, key=lambda each: (not each.compared, each.accuracy, each.worker))
 
 
-def _commonest_mistakes(evidence: Evidence, probabilities: FloatArray) -> dict[int, Mistake]:
-    votes, n_labels = evidence.votes, probabilities.shape[1]
-    truth = probabilities.argmax(axis=1)[votes.task]
+def _commonest_mistakes(evidence: Evidence, labels: IntArray, n_labels: int) -> dict[int, Mistake]:
+    votes = evidence.votes
+    truth = labels[votes.task]
     met = votes.worker * n_labels + truth
     tasks = dict(zip(*(each.tolist() for each in np.unique(met, return_counts=True)), strict=True))
     cells, times = np.unique(

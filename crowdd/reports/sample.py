@@ -33,9 +33,10 @@ def was_steered(counts: IntArray) -> bool:
     Under any plan that ignores the answers, the share of a task's pairs of votes that agree does
     not depend on how many votes it has.
     """
-    counts = counts[counts.sum(axis=1) > 1]
     votes = counts.sum(axis=1)
-    agreeing = (counts * (counts - 1)).sum(axis=1) / (votes * (votes - 1))
+    pairs = np.einsum("tl,tl->t", counts, counts, dtype=np.int64) - votes
+    pairs, votes = pairs[votes > 1], votes[votes > 1]
+    agreeing = pairs / (votes * (votes - 1))
     if not len(votes) or not np.ptp(votes) or not np.ptp(agreeing):
         return False
     correlation = np.corrcoef(np.log(votes), agreeing)[0, 1]

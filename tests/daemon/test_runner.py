@@ -15,11 +15,12 @@ from crowdd.daemon.context import ProcessContext
 from crowdd.daemon.health import SharedHealth
 from crowdd.daemon.runner import ProjectRunner
 from crowdd.daemon.states import TRANSITIONS, State, TrialSchedule
+from crowdd.daemon.timing import Costs
 from crowdd.registry import installed
 from crowdd.store import reconfigure
 from crowdd.store.connection import Server
 from crowdd.store.log import ProjectLog, StaleError
-from tests.projects import only, votes
+from tests.projects import only, project_by_lead, votes
 from tests.servers import wait_until
 
 REQUEST = [*votes("t", a="cat"), e.WorkerReady("b")]
@@ -220,3 +221,36 @@ def test_a_runner_whose_project_has_moved_on_can_write_nothing(driver):
     with pytest.raises(StaleError):
         driver.advance()
     assert len(driver.outputs(e.Query)) == 1
+
+
+def test_a_plugin_is_first_called_in_a_job_unless_the_project_is_tiny(driver):
+    driver.start("switched")
+    driver.client.send("pets", [e.TaskAdd(f"t{number}") for number in range(200)])
+    driver.until(State.RUNNING, settled=True)
+    driver.client.send("pets", [e.WorkerReady("a")])
+    assert driver.advance() is State.AWAITING_STEP
+    driver.until(State.RUNNING, settled=True)
+    driver.client.send("pets", [e.WorkerReady("b")])
+    assert driver.advance() is State.RUNNING
+    assert len(driver.outputs(e.Query)) == 2
+
+
+def test_a_first_fit_with_many_labels_is_made_in_a_job(driver):
+    labels = ["cat", "dog", *map(str, range(998))]
+    reconfigure.configure(driver.server, "pets", {"labels": labels}, driver.context.registry)
+    driver.client.send("pets", votes("t", a="cat"))
+    driver.load()
+    assert driver.advance() is State.AWAITING_STEP
+    driver.until(State.RUNNING, settled=True)
+
+
+def test_a_timing_is_not_trusted_after_much_growth_and_one_long_call_is_enough():
+    project = project_by_lead(tasks=map(str, range(200)), workers=["a"])
+    costs = Costs(project.engine)
+    assert not costs.fit_is_cheap() and not costs.step_is_cheap()
+    costs.note({"fit": 0.001, "step": 0.001})
+    assert costs.fit_is_cheap() and costs.step_is_cheap()
+    costs.note({"step": 5.0})
+    assert not costs.step_is_cheap()
+    project.send([e.TaskAdd(f"t{number}") for number in range(1_000)])
+    assert not costs.fit_is_cheap()

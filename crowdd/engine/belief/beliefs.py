@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crowdd.arrays import is_large, portions
 from crowdd.engine.belief.calibration import UNCHANGED, Calibration, calibration_of
 from crowdd.engine.belief.chance import is_at_chance
 from crowdd.engine.belief.evidence import change_of, evidence_of, votes_since
 from crowdd.engine.belief.growing import GrowingBelief
 from crowdd.engine.belief.models.fusion import Fusion
+from crowdd.engine.belief.packing import packed, unpacked
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.values import Labels
 from crowdd.engine.strategy_checks import EstimateColumns
@@ -159,7 +161,10 @@ class Beliefs:
         else:
             self._crowd.grow(ledger.tasks.size, ledger.workers.size)
             self._fused.grow(ledger.tasks.size, ledger.workers.size)
-            if len(tasks := self._changed(touched)):
+            changed = self._changed(touched)
+            for part in portions(len(changed), self.crowd.probabilities.shape[1]):
+                if not len(tasks := changed[part]):
+                    break
                 rows = strategies.rescore(self.crowd, evidence, change_of(ledger, tasks))
                 self._crowd.probabilities[tasks] = _pinned(rows, evidence.verified[tasks])
                 self._fuse(tasks, evidence)
@@ -170,6 +175,16 @@ class Beliefs:
         if self.calibration is None or self.calibration == UNCHANGED:
             return rows
         return _pinned(self.calibration.apply(rows), self._ledger.tasks.verified.values[tasks])
+
+    def all_calibrated(self) -> FloatArray:
+        """(tasks, labels). It may be the belief itself, which cannot be written."""
+        held = self.belief.probabilities
+        if self.calibration is None or self.calibration == UNCHANGED:
+            return held
+        rows, tasks = np.empty_like(held), np.arange(len(held))
+        for part in portions(*held.shape):
+            rows[part] = self.calibrated(tasks[part])
+        return rows
 
     def completed(self, view: View) -> View:
         """The view, with whatever else this kind of belief has to show."""
@@ -203,7 +218,20 @@ class Beliefs:
 
     def worker_accuracy(self, evidence: Evidence, values: Labels) -> FloatArray:
         """(workers,): the share of each worker's votes that seem right, shrunk towards a half."""
-        return agreement(self.calibrated(np.arange(evidence.n_tasks)), evidence, 0.5)
+        return agreement(self.all_calibrated(), evidence, 0.5)
+
+    def take_fresh(self, other: "Beliefs") -> None:
+        """Hold another's fresh fit of the same ledger. After any change, refit before catch_up."""
+        if (
+            other.key is None
+            or self._ledger.kind.has_values
+            or not is_large(other.crowd.probabilities)
+        ):
+            self.restore(other.dump())
+            return
+        self.key, self.at_chance = other.key, other.at_chance
+        self.fitted, self.seen = other.fitted, other.seen
+        self._hold(other.crowd, other.fusion, None if other.fusion is None else other.belief)
 
     def dump(self) -> dict[str, Any] | None:
         if self.key is None:
@@ -214,7 +242,7 @@ class Beliefs:
             "fitted": list(self.fitted),
             "seen": list(self.seen),
             "at_chance": self.at_chance,
-            "probabilities": belief.probabilities,
+            "probabilities": packed(belief.probabilities),
             "worker_quality": belief.worker_quality,
             "newcomer_quality": belief.newcomer_quality,
             "arrays": dict(belief.arrays),
@@ -228,7 +256,7 @@ class Beliefs:
         if state is not None:
             self.key, self.at_chance = state["key"], state["at_chance"]
             self.fitted, self.seen = Stamp(*state["fitted"]), Stamp(*state["seen"])
-            probabilities, quality = state["probabilities"].copy(), state["worker_quality"]
+            probabilities, quality = unpacked(state["probabilities"]), state["worker_quality"]
             crowd = Belief(probabilities, quality, state["newcomer_quality"], state["arrays"])
             if "fusion" in state:
                 rows, quality = state["fused"]
@@ -273,7 +301,12 @@ class Beliefs:
 def agreement(probabilities: FloatArray, evidence: Evidence, prior: float) -> FloatArray:
     """(workers,): the expected share of each worker's votes that are right, shrunk to a prior."""
     votes = evidence.votes
-    right = np.bincount(votes.worker, probabilities[votes.task, votes.label], evidence.n_workers)
+    return share_right(probabilities[votes.task, votes.label], evidence, prior)
+
+
+def share_right(chances: FloatArray, evidence: Evidence, prior: float) -> FloatArray:
+    """The same, given the chance that each vote is right."""
+    right = np.bincount(evidence.votes.worker, chances, evidence.n_workers)
     assumed = evidence.record_answers * evidence.record_accuracy + PRIOR_ANSWERS * prior
     return (right + assumed) / (
         evidence.answers_per_worker + evidence.record_answers + PRIOR_ANSWERS

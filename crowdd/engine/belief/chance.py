@@ -32,6 +32,8 @@ def is_at_chance(evidence: Evidence, n_labels: int) -> bool:
         return False
 
     cells, own_share = votes.task * n_labels + votes.label, shares[votes.label]
+    if evidence.n_tasks * n_labels > 8 * len(cells):  # Most cells are empty.
+        cells = np.unique(cells, return_inverse=True)[1]
     agreeing = np.bincount(cells)[cells] - 1
     others_shares = np.bincount(votes.task, own_share)[votes.task] - own_share
     scores = agreeing - others_shares + others * (expected - own_share)

@@ -26,8 +26,9 @@ class GrowingBelief:
         belief = self.belief
         if len(belief.probabilities) == n_tasks and len(belief.worker_quality) == n_workers:
             return
-        self.probabilities = _padded(self.probabilities, n_tasks, 1 / self.probabilities.shape[1])
-        self._quality = _padded(self._quality, n_workers, belief.newcomer_quality)
+        even, newcomer = 1 / self.probabilities.shape[1], belief.newcomer_quality
+        self.probabilities = _padded(self.probabilities, len(belief.probabilities), n_tasks, even)
+        self._quality = _padded(self._quality, len(belief.worker_quality), n_workers, newcomer)
         self.belief = replace(
             belief,
             probabilities=read_only(self.probabilities[:n_tasks]),
@@ -35,9 +36,11 @@ class GrowingBelief:
         )
 
 
-def _padded(array: NDArray[Any], rows: int, fill: float) -> NDArray[Any]:
-    if rows <= len(array):
-        return array
-    padded = np.full((rows + rows // 4, *array.shape[1:]), fill)
-    padded[: len(array)] = array
-    return padded
+def _padded(array: NDArray[Any], used: int, rows: int, fill: float) -> NDArray[Any]:
+    """The room to spare is not written, so it takes no memory until it is used."""
+    if rows > len(array):
+        held, array = array[:used], np.empty((rows + rows // 4, *array.shape[1:]))
+        array[:used] = held
+    if rows > used:
+        array[used:rows] = fill
+    return array

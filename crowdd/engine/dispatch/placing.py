@@ -1,16 +1,18 @@
 """Have the selectors choose tasks and workers, and publish the queries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from crowdd import events
 from crowdd.arrays import read_only
+from crowdd.engine.dispatch.large_crowd import is_large_crowd, some_workers
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.step import StepContext
 from crowdd.plugin import BoolArray, IntArray, Pick
 
 SHORTLIST = 4_096  # A feature selector weighs this many tasks at once, which bounds its cost.
+SHORTLIST_CELLS = 409_600  # With many labels it weighs fewer, since each task costs more.
 FEW_WORKERS = 16  # Up to this many workers are cheap to consider one by one.
 
 
@@ -127,7 +129,8 @@ def _most_urgent(step: StepContext, allowed: BoolArray, count: int) -> IntArray:
 
 
 def _stretch(step: StepContext, tasks: IntArray, count: int) -> IntArray:
-    size = max(SHORTLIST, 4 * count)
+    width = step.beliefs.belief.probabilities.shape[1]
+    size = max(min(SHORTLIST, SHORTLIST_CELLS // width), 4 * count)
     if len(tasks) > size:
         start = int(step.rng.integers(len(tasks)))
         wrapped = tasks[: max(start + size - len(tasks), 0)]
@@ -157,8 +160,18 @@ def _keep_those_for(ledger: Ledger, workers: BoolArray, allowed: BoolArray) -> N
 
 def _free_worker_for(step: StepContext, pick: Pick) -> int | None:
     ledger = step.ledger
-    workers = ledger.eligibility.eligible_workers(pick.task)
-    workers = workers[ledger.leases.per_worker.values[workers] < ledger.settings.max_per_worker]
-    if not len(workers):
-        return None
-    return step.strategies.select_worker(step.view(), pick, workers, step.rng)
+    for among in _ever_more_workers(step, pick):
+        workers = ledger.eligibility.eligible_workers(pick.task, among)
+        workers = workers[ledger.leases.per_worker.values[workers] < ledger.settings.max_per_worker]
+        if len(workers):
+            return step.strategies.select_worker(step.view(), pick, workers, step.rng)
+    return None
+
+
+def _ever_more_workers(step: StepContext, pick: Pick) -> Iterator[IntArray | None]:
+    """Whom to look at, ascending; None is everyone."""
+    if is_large_crowd(step.ledger):
+        advised, size = pick.worker, step.ledger.workers.size
+        is_known = isinstance(advised, int | np.integer) and 0 <= advised < size
+        yield some_workers(step, [advised] if advised is not None and is_known else [])
+    yield None

@@ -55,8 +55,20 @@ class Eligibility(Part):
             return None
         return self._unserved[0]
 
-    def eligible_workers(self, task: int) -> IntArray:
-        """Who may still be asked about the task, ascending."""
+    def eligible_workers(self, task: int, among: IntArray | None = None) -> IntArray:
+        """Who may still be asked about the task, ascending.
+
+        With among, which ascends too, it is those of them, unless the task has a list of workers.
+        """
+        if among is not None and task not in self._lists:
+            kept = ~self._standings.unavailable(among)
+            if self._skills.needs_of(task):
+                kept &= self._skills.workers_for(task, among)
+            had = np.fromiter(self._had(task), np.int64)
+            places = among.searchsorted(had).clip(0, len(among) - 1)
+            kept[places[among[places] == had]] = False
+            some: IntArray = among[kept]
+            return some
         mask = ~self._standings.unavailable()
         if self._skills.needs_of(task):
             mask &= self._skills.workers_for(task)

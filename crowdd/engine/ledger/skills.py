@@ -84,8 +84,8 @@ class Skills(Part):
         mask: BoolArray = self._of_task.values[tasks] > 0
         return mask
 
-    def workers_for(self, task: int) -> BoolArray:
-        mask: BoolArray = self._offered.covering(self.needs_of(task))[self._of_worker.values]
+    def workers_for(self, task: int, among: IntArray | slice = slice(None)) -> BoolArray:
+        mask: BoolArray = self._offered.covering(self.needs_of(task))[self._of_worker.values[among]]
         return mask
 
     def tasks_for(self, workers: IntArray | BoolArray | list[int]) -> BoolArray:

@@ -69,9 +69,9 @@ class Spend(Part):
         self._pay()
         return (self._for_answers + self._for_checks) / UNITS
 
-    def worker_prices(self) -> FloatArray:
+    def worker_prices(self, workers: IntArray | slice = slice(None)) -> FloatArray:
         """(workers,): what an answer of each costs now."""
-        return self._prices_of(slice(None)) / UNITS
+        return self._prices_of(workers) / UNITS
 
     def prices_paid(self) -> IntArray:
         """(answers,): the price in force when each came, in billionths."""

@@ -69,11 +69,11 @@ class Standings(Part):
         """A worker who is away for several reasons counts once for each."""
         return self._workers.n_excluded + self._workers.n_erased + len(self.benchings)
 
-    def unavailable(self) -> BoolArray:
+    def unavailable(self, among: IntArray | slice = slice(None)) -> BoolArray:
         """The workers who may get no query."""
-        away: BoolArray = self._workers.excluded.view
+        away: BoolArray = self._workers.excluded.view[among]
         if self.benchings or self._workers.n_erased:
-            away = away | self.benched.values | self._workers.erased.values
+            away = away | self.benched.values[among] | self._workers.erased.values[among]
         return away
 
     def guessed(self, rows: IntArray) -> BoolArray:

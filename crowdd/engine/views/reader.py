@@ -38,8 +38,8 @@ class Reader:
         # Truths that wait to be scored are about to change the labels.
         return None if ledger.verifications.unscored_audits else full_certificate(ledger)
 
-    def results(self) -> Results:
-        return results_of(*self.current())
+    def results(self, copy: bool = True) -> Results:
+        return results_of(*self.current(), copy)
 
     def workers(self) -> list[WorkerReport]:
         step, _ = self.current()
@@ -108,7 +108,7 @@ class Reader:
             self._own_settings = project.ledger.settings
         own = self._own
         if own.beliefs.stale and not project.beliefs.stale:
-            own.beliefs.restore(project.beliefs.dump())
+            own.beliefs.take_fresh(project.beliefs)
             own.start_over()
         own.beliefs.calibrate(own.strategies)
         own.begin(project.step.now)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from crowdd import events
+from crowdd.arrays import is_large, portions
 from crowdd.engine.audit.standing import standing_of
 from crowdd.engine.goals.goal import Goal
+from crowdd.engine.goals.verdicts import Verdicts
 from crowdd.engine.ledger.tasks import STATUSES
 from crowdd.engine.step import StepContext
 from crowdd.plugin import BoolArray, FloatArray, IntArray
@@ -46,10 +48,10 @@ class Results:
     tolerance: float | str | None = None
 
 
-def results_of(step: StepContext, goal: Goal) -> Results:
+def results_of(step: StepContext, goal: Goal, copy: bool = True) -> Results:
     table, labels = step.ledger.tasks, step.ledger.settings.label_names
     tasks = np.flatnonzero(table.present.values)
-    verdicts, choice = goal.judge(step, tasks), goal.configuration
+    verdicts, choice = _verdicts(step, goal, tasks, copy), goal.configuration
     names = [table.names[task] for task in tasks.tolist()]
     has_values = step.ledger.kind.has_values
     return Results(
@@ -73,6 +75,18 @@ def results_of(step: StepContext, goal: Goal) -> Results:
         details=[step.beliefs.details(t) or {} for t in tasks.tolist()] if has_values else None,
         tolerance=step.ledger.kind.tolerance,
     )
+
+
+def _verdicts(step: StepContext, goal: Goal, tasks: IntArray, copy: bool) -> Verdicts:
+    """Judging copies the tasks' rows of the belief, so a large one is judged a part at a time."""
+    held = step.beliefs.belief.probabilities
+    if goal.judges_all_together or not is_large(held):
+        return goal.judge(step, tasks)
+    parts = [goal.judge(step, tasks[part])[1:] for part in portions(len(tasks), held.shape[1])]
+    rows = step.beliefs.all_calibrated()
+    if len(tasks) < len(rows) or (copy and rows is held):
+        rows = rows[tasks]
+    return Verdicts(rows, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _room(step: StepContext, tasks: IntArray) -> IntArray:

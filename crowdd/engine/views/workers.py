@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from crowdd.arrays import likeliest
 from crowdd.engine.belief.beliefs import PRIOR_ANSWERS, agreement
 from crowdd.engine.belief.estimates import ValueBeliefs
 from crowdd.engine.step import StepContext
@@ -49,16 +50,23 @@ def accuracy_with_interval(
     A Beta interval covers the luck of the draw. The labels that a worker is judged by may be wrong
     too, and all in one direction, so their mean chance of error is added as a second margin.
     """
+    if accuracy is None:
+        accuracy = agreement(probabilities, evidence, 0.5)
+    return with_interval(accuracy, probabilities.max(axis=1), evidence)
+
+
+def with_interval(
+    accuracy: FloatArray, confidence: FloatArray, evidence: Evidence
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The same, given each worker's accuracy and the confidence in each task's label."""
     from scipy.special import betaincinv
 
     votes, n_workers = evidence.votes, evidence.n_workers
-    if accuracy is None:
-        accuracy = agreement(probabilities, evidence, 0.5)
     # A lone vote on an unverified task was compared with nothing.
     checked = (evidence.answers_per_task > 1) | (evidence.verified >= 0)
     beyond = evidence.record_answers + PRIOR_ANSWERS
     weight = np.bincount(votes.worker, checked[votes.task], n_workers) + beyond
-    errors = np.bincount(votes.worker, 1 - probabilities.max(axis=1)[votes.task], n_workers)
+    errors = np.bincount(votes.worker, 1 - confidence[votes.task], n_workers)
     doubt = errors / (evidence.answers_per_worker + beyond)
     low, high = (betaincinv(accuracy * weight, (1 - accuracy) * weight, q) for q in (0.025, 0.975))
     below, above = np.hypot(accuracy - low, doubt), np.hypot(high - accuracy, doubt)
@@ -68,7 +76,7 @@ def accuracy_with_interval(
 def worker_reports(step: StepContext) -> list[WorkerReport]:
     """A report for every worker, most answers first."""
     ledger, evidence = step.ledger, step.evidence
-    probabilities = step.beliefs.calibrated(np.arange(ledger.tasks.size))
+    probabilities = step.beliefs.all_calibrated()
     accuracy = step.beliefs.worker_accuracy(evidence, step.values)
     accuracy, low, high = accuracy_with_interval(probabilities, evidence, accuracy)
     confusions, traits = {}, {}
@@ -111,7 +119,7 @@ def _confusions(
 ) -> dict[int, list[Confusion]]:
     """Each worker's three most frequent mistakes, of those made at least twice."""
     votes, size = evidence.votes, len(labels)
-    truth = probabilities.argmax(axis=1)[votes.task]
+    truth = likeliest(probabilities)[votes.task]
     seen, times_seen = np.unique(votes.worker * size + truth, return_counts=True)
     wrong = ((votes.worker * size + truth) * size + votes.label)[truth != votes.label]
     mistakes, times = np.unique(wrong, return_counts=True)

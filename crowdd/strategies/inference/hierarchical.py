@@ -7,12 +7,17 @@ import numpy as np
 from msgspec import Meta
 
 from crowdd.plugin import Belief, Change, Evidence, FloatArray, InferenceBackend, IntArray
-from crowdd.strategies.inference import agreement, linear
+from crowdd.strategies.inference import agreement, linear, many_labels
 from crowdd.strategies.inference.confidence import LEAST_MISLEADING, Confidence, effective_votes
 from crowdd.strategies.inference.correction import CorrectionLoss
 from crowdd.strategies.inference.crowd_model import CrowdModel, ModelOptions, with_record
 from crowdd.strategies.inference.guessing import plain_label_shares, trust_in_votes
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
+
+# Confusion matrices take a dozen arrays of (labels, pairs) or (labels, tasks) cells. Past so many
+# cells the model for many labels takes over: early if they are many, and never if they are few.
+FEW_LABELS, MANY_LABELS = 10, 50
+MOST_CELLS_WITH_MANY_LABELS, MOST_CELLS = 3_000_000, 40_000_000
 
 
 class Scoring(NamedTuple):
@@ -40,7 +45,11 @@ class Hierarchical(InferenceBackend):
         misleading: Annotated[float, Meta(ge=0, le=0.9)] = 0.1
 
     def fit(self, evidence: Evidence, rng: np.random.Generator) -> Belief:
-        table = VoteMatrix(evidence, len(self.problem.labels))
+        n_labels = len(self.problem.labels)
+        table = VoteMatrix(evidence, n_labels)
+        if _is_too_wide(table):
+            del table
+            return many_labels.fit(evidence, n_labels, self.options.prior_answers)
         tallies = table.tallies()
         crowd = _crowd_model(table, tallies, self.options)
 
@@ -66,13 +75,14 @@ class Hierarchical(InferenceBackend):
     def rescore(self, belief: Belief, evidence: Evidence, change: Change) -> FloatArray:
         """An answer that a worker had not given at the fit weighs as a newcomer's would, scaled."""
         n_labels, arrays, votes = len(self.problem.labels), belief.arrays, change.votes
+        if many_labels.made(arrays):
+            return many_labels.rescore(
+                belief, change, self._accuracy(belief, evidence, votes.worker)
+            )
         weights, unseen = linear.look_up(arrays, votes, n_labels)
         if len(unseen):
             workers, labels = votes.worker[unseen], votes.label[unseen]
-            accuracy = belief.worker_quality[workers]
-            if evidence.record_answers[workers].any():
-                recorded = self._by_record(evidence, workers, belief.newcomer_quality)
-                accuracy = np.where(workers < arrays["workers"], accuracy, recorded)
+            accuracy = self._accuracy(belief, evidence, workers)
             usual = max(float(linear.accuracy_log_odds(belief.newcomer_quality, n_labels)), 0.1)
             trust = (linear.accuracy_log_odds(accuracy, n_labels) / usual).clip(0, 2)
             weights[unseen] = trust[:, None] * arrays["newcomer"][labels] + arrays["shared"][labels]
@@ -80,6 +90,14 @@ class Hierarchical(InferenceBackend):
         strengths = np.ptp(np.ascontiguousarray(weights.T), axis=0)
         counts = effective_votes(strengths, change.position, len(change.tasks))
         return Confidence(*arrays["confidence"].tolist()).probabilities(logits, counts).T
+
+    def _accuracy(self, belief: Belief, evidence: Evidence, workers: IntArray) -> FloatArray:
+        """As fitted, or by their record for those who came after the fit."""
+        accuracy = belief.worker_quality[workers]
+        if not evidence.record_answers[workers].any():
+            return accuracy
+        recorded = self._by_record(evidence, workers, belief.newcomer_quality)
+        return np.where(workers < belief.arrays["workers"], accuracy, recorded)
 
     def _confidence(self, table: VoteMatrix, crowd: CrowdModel) -> Confidence:
         """Before any truth. It is cautious as far as the crowd is likely to err together."""
@@ -100,6 +118,16 @@ class Hierarchical(InferenceBackend):
         record, accuracy = evidence.record_answers[workers], evidence.record_accuracy[workers]
         strength = self.options.prior_answers
         return with_record(strength * usual, strength, record, accuracy)
+
+
+def _is_too_wide(table: VoteMatrix) -> bool:
+    n_labels = table.n_labels
+    if n_labels <= MANY_LABELS:
+        cells = n_labels * (table.n_pairs + len(table.tasks))
+        return n_labels > FEW_LABELS and cells > MOST_CELLS
+    # The labels' likeness counts several times, since the correction searches over all of it.
+    cells = n_labels * (table.n_pairs + len(table.tasks) + 4 * n_labels)
+    return cells > MOST_CELLS_WITH_MANY_LABELS
 
 
 def _votes(table: VoteMatrix, weights: FloatArray) -> FloatArray:

@@ -4,8 +4,17 @@ from typing import Literal
 
 import numpy as np
 
-from crowdd.plugin import IntArray, StrategyOptions, VerificationSelector, View, best_first
+from crowdd.plugin import (
+    FloatArray,
+    IntArray,
+    StrategyOptions,
+    VerificationSelector,
+    View,
+    best_first,
+)
 from crowdd.strategies.features.entropy import entropy
+
+CELLS_AT_ONCE = 1_000_000  # The rows of the belief are copied, so only this many at a time.
 
 
 class Uncertainty(VerificationSelector):
@@ -18,7 +27,11 @@ class Uncertainty(VerificationSelector):
         measure: Literal["top", "entropy"] = "top"
 
     def select(self, view: View, tasks: IntArray, count: int, rng: np.random.Generator) -> IntArray:
+        parts = np.array_split(tasks, 1 + view.belief.probabilities.size // CELLS_AT_ONCE)
+        scores = np.concatenate([self._scores(view, part) for part in parts])
+        return best_first(tasks, scores, count, rng)
+
+    def _scores(self, view: View, tasks: IntArray) -> FloatArray:
         probabilities = view.probabilities(tasks)
         by_entropy = self.options.measure == "entropy"
-        scores = entropy(probabilities) if by_entropy else -probabilities.max(axis=1)
-        return best_first(tasks, scores, count, rng)
+        return entropy(probabilities) if by_entropy else -probabilities.max(axis=1)

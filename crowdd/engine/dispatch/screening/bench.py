@@ -108,7 +108,7 @@ class Bench:
             compared=compared,
             skill=standings.skill.cells[worker],
             doubt=standings.doubt.cells[worker],
-            price=float(self._prices[worker]),
+            price=float(ledger.spend.worker_prices(slice(worker, worker + 1))[0]),
             overpriced=standings.reviewed["overpriced"].cells[worker] * is_known,
             value=float(self._values[worker]) if is_known and budget_is_short(ledger) else None,
         )

@@ -33,14 +33,14 @@ class Placement:
     def __call__(self, worker: int, count: int) -> list[int]:
         """The tasks that take the place of some of the worker's next so many."""
         ledger, tasks = self._ledger, []
-        doubt = float(self._doubts[worker])
+        doubt = float(self._doubts(worker))
         if len(ledger.controls.in_use):
             tasks = self.controls.for_worker(worker, count, doubt)
         count = min(count - len(tasks), _MOST_PER_REQUEST)
         if not count or not self._may_reorder:
             return tasks
         # The expert selector passes over poor workers by itself, unless they once were good.
-        if self._slumping[worker] or (doubt > IN_DOUBT and not self._chosen):
+        if self._slumping(worker) or (doubt > IN_DOUBT and not self._chosen):
             return tasks + self._best_known(worker, count, doubt)
         share = CROSS_CHECKS if self._has_ample_budget else CROSS_CHECKS_ON_SHORT_BUDGET
         return tasks + self._second_opinions(worker, self._step.rng.binomial(count, share))
@@ -66,15 +66,14 @@ class Placement:
         )
         return ledger.answers.size > 0 and bool(ledger.budget_left >= 2 * unanswered)
 
-    @cached_property
-    def _slumping(self) -> BoolArray:
+    def _slumping(self, workers: IntArray | int) -> BoolArray:
         reviewed = self._ledger.standings.reviewed
-        was_good: BoolArray = reviewed["votes"].values > 20
-        return was_good & (reviewed["slump"].values > SUSPECT_SLUMP)
+        was_good: BoolArray = reviewed["votes"].values[workers] > 20
+        return was_good & (reviewed["slump"].values[workers] > SUSPECT_SLUMP)
 
-    @cached_property
-    def _doubts(self) -> FloatArray:
-        doubts: FloatArray = np.maximum(self._ledger.standings.doubt.values, 0.5 * self._slumping)
+    def _doubts(self, workers: IntArray | int) -> FloatArray:
+        reviewed = self._ledger.standings.doubt.values[workers]
+        doubts: FloatArray = np.maximum(reviewed, 0.5 * self._slumping(workers))
         return doubts
 
     def _best_known(self, worker: int, count: int, doubt: float) -> list[int]:
@@ -115,7 +114,7 @@ class Placement:
             return []
         ledger, answers = self._ledger, self._ledger.answers
         tasks = answers.task.values[-_RECENT_ANSWERS:]
-        doubt = self._doubts[answers.worker.values[-_RECENT_ANSWERS:]]
+        doubt = self._doubts(answers.worker.values[-_RECENT_ANSWERS:])
         asked = ledger.votes.per_task.values[tasks] + ledger.leases.per_task.values[tasks]
         wanted = asked < np.where(doubt > SUSPECT, 4, ledger.decisions.answer_bounds(tasks)[0])
         if self._has_ample_budget:

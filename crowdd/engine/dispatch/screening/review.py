@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdd.arrays import distinct
+from crowdd.engine.dispatch.large_crowd import SAMPLE, crowd_sample, is_large_crowd, some_workers
 from crowdd.engine.dispatch.screening import likeness, skill
 from crowdd.engine.dispatch.screening.controls import controls_answered
 from crowdd.engine.dispatch.screening.references import Ballots, Sample, references_of
@@ -36,13 +37,30 @@ _IDLE_WEIGHT = 5
 _PASSES_OVER_HISTORY = 4
 
 
-def due_for_review(ledger: Ledger, working: BoolArray, hints: LoadHints) -> IntArray:
-    """The workers to review now, most overdue first. working: those who may be given a query."""
+def due_for_review(
+    step: StepContext, asking: list[int], unasked: bool, hints: LoadHints
+) -> IntArray:
+    """The workers to review now, most overdue first. unasked: whether anyone may get a query."""
+    ledger = step.ledger
+    if is_large_crowd(ledger):
+        # Of so many, those who answered last are by far the likeliest to get the next queries.
+        latest = ledger.answers.worker.values[-SAMPLE:]
+        workers = some_workers(step, np.append(latest, asking).astype(np.int64))
+        working = np.zeros(len(workers), np.bool_)
+        working[workers.searchsorted(latest)] = unasked
+    else:
+        workers, working = np.arange(ledger.workers.size), np.full(ledger.workers.size, unasked)
+    working[workers.searchsorted(asking)] = True
     standings, changes = ledger.standings, ledger.changes
-    votes, seen = ledger.votes.per_worker.values, standings.reviewed["votes"].values
-    reviewed_at, benched = standings.reviewed_at.values, standings.benched.values
+    votes, seen = (
+        ledger.votes.per_worker.values[workers],
+        standings.reviewed["votes"].values[workers],
+    )
+    reviewed_at, benched = standings.reviewed_at.values[workers], standings.benched.values[workers]
     # Answers that no query is about to follow can wait, which keeps a stream of them cheap.
-    interval = np.where(working, np.where(_in_doubt(ledger), 2, 6), seen.clip(12, LATEST_IN_DOUBT))
+    interval = np.where(
+        working, np.where(_in_doubt(ledger, workers), 2, 6), seen.clip(12, LATEST_IN_DOUBT)
+    )
     overdue = np.abs(votes - seen) / interval
     # The references change too, as others vote and truths come.
     outdated = changes.version - reviewed_at > np.maximum(300, reviewed_at // 4)
@@ -52,15 +70,16 @@ def due_for_review(ledger: Ledger, working: BoolArray, hints: LoadHints) -> IntA
     if not hints.quiet:
         overdue *= working  # While input flows, the others can wait until they ask.
     enough = np.maximum(votes, seen) >= _FIRST_REVIEW
-    due = np.flatnonzero((overdue >= 1) & enough & ~ledger.workers.excluded.values)
+    due = np.flatnonzero((overdue >= 1) & enough & ~ledger.workers.excluded.values[workers])
     due = due[np.lexsort((-overdue[due], ~working[due]))]
     width = n_choices(ledger) + len(skill.SKILLS) + ledger.votes.count // max(ledger.tasks.size, 1)
-    cells = np.minimum(votes[due], _depth(ledger)[due]) * np.int64(width)
+    cells = np.minimum(votes[due], _depth(ledger, workers[due])) * np.int64(width)
     most = _CELLS_PER_STEP
     if not hints.may_refit:
         # A request may be waiting, so those who are not about to get a query take less of a step.
         most, cells = _CELLS_PER_HURRIED_STEP, np.where(working[due], cells, _IDLE_WEIGHT * cells)
-    return due[: 1 + int((cells.cumsum()[1:] <= most).sum())]
+    chosen: IntArray = workers[due[: 1 + int((cells.cumsum()[1:] <= most).sum())]]
+    return chosen
 
 
 def review(step: StepContext, workers: IntArray) -> None:
@@ -73,10 +92,11 @@ def review(step: StepContext, workers: IntArray) -> None:
         step.record(WorkerReview(_entries(ledger, workers).tobytes()))
 
 
-def usual_skill(ledger: Ledger) -> float:
+def usual_skill(ledger: Ledger, crowd: IntArray) -> float:
     """The skill of the workers who have some: a mean in which each counts by their skill."""
-    compared, skills = ledger.standings.reviewed["compared"].values, ledger.standings.skill.values
-    weights = compared / (compared + 10) * skills * ~ledger.workers.excluded.values
+    compared = ledger.standings.reviewed["compared"].values[crowd]
+    skills = ledger.standings.skill.values[crowd]
+    weights = compared / (compared + 10) * skills * ~ledger.workers.excluded.values[crowd]
     total = weights @ skills + _FIRST_USUAL_WORKERS * _FIRST_USUAL_SKILL
     return max(float(total / (weights.sum() + _FIRST_USUAL_WORKERS)), _LEAST_USUAL_SKILL)
 
@@ -85,12 +105,13 @@ def _entries(ledger: Ledger, workers: IntArray) -> np.ndarray:
     standings = ledger.standings
     entries = np.zeros(len(workers), REVIEW_ENTRY)
     entries["worker"], entries["votes"] = workers, ledger.votes.per_worker.values[workers]
-    usual = usual_skill(ledger)
+    crowd = crowd_sample(ledger, workers)
+    usual = usual_skill(ledger, crowd)
     entries["doubt"] = standings.first_doubt.values[workers]
     entries["skill"] = usual * (1 - entries["doubt"])
     entries["first_row"] = standings.judged_from.values[workers]
     latest = [
-        _latest_votes(ledger, *each) for each in zip(workers, _depth(ledger)[workers], strict=True)
+        _latest_votes(ledger, *each) for each in zip(workers, _depth(ledger, workers), strict=True)
     ]
     lengths = np.array([len(rows) for rows in latest])
     if not (answered := lengths > 0).any():
@@ -104,7 +125,7 @@ def _entries(ledger: Ledger, workers: IntArray) -> np.ndarray:
         usual_skill=usual,
         guesser_share=NEWCOMER_DOUBT,
         guessing=standings.first_doubt.values[workers].astype(np.float64),
-        references_wrong=_references_wrong(ledger, workers),
+        references_wrong=_references_wrong(ledger, workers, crowd),
         change=CHANGE / (CHANGE_DELAY + earlier),
     )
     found = skill.assess(sample, references_of(sample, n_choices(ledger), usual), priors)
@@ -115,7 +136,7 @@ def _entries(ledger: Ledger, workers: IntArray) -> np.ndarray:
         **found._asdict(),
         "skill": found.posterior @ skill.SKILLS,
         "doubt": useless / np.maximum(useless + useful, 1e-12),
-        "overpriced": _overpriced(ledger, workers, found.posterior, usual),
+        "overpriced": _overpriced(ledger, workers, crowd, found.posterior, usual),
         "first_row": rows[found.first],
     }
     for field, _ in REVIEW_ENTRY:
@@ -124,14 +145,14 @@ def _entries(ledger: Ledger, workers: IntArray) -> np.ndarray:
     return entries
 
 
-def _in_doubt(ledger: Ledger) -> BoolArray:
+def _in_doubt(ledger: Ledger, workers: IntArray) -> BoolArray:
     standings = ledger.standings
-    mask: BoolArray = standings.doubt.values > IN_DOUBT
-    return mask | (standings.reviewed["slump"].values > SLUMP)
+    mask: BoolArray = standings.doubt.values[workers] > IN_DOUBT
+    return mask | (standings.reviewed["slump"].values[workers] > SLUMP)
 
 
-def _depth(ledger: Ledger) -> IntArray:
-    return np.where(_in_doubt(ledger), LATEST_IN_DOUBT, LATEST)
+def _depth(ledger: Ledger, workers: IntArray) -> IntArray:
+    return np.where(_in_doubt(ledger, workers), LATEST_IN_DOUBT, LATEST)
 
 
 def n_choices(ledger: Ledger) -> int:
@@ -173,13 +194,15 @@ def _sample(ledger: Ledger, owner: IntArray, rows: IntArray) -> Sample:
     return Sample(owner, ballots(rows), votes, ledger.tasks.truth.values[tasks], is_control)
 
 
-def _references_wrong(ledger: Ledger, workers: IntArray) -> FloatArray:
+def _references_wrong(ledger: Ledger, workers: IntArray, crowd: IntArray) -> FloatArray:
     """While none of the others has shown any skill, to disagree with them proves nothing."""
-    has_votes = ledger.votes.per_worker.values > 0
-    doubts = np.where(has_votes, ledger.standings.doubt.values, 1).clip(1e-6, 1).astype(np.float64)
+    has_votes = ledger.votes.per_worker.values[crowd] > 0
+    doubts = np.where(has_votes, ledger.standings.doubt.values[crowd], 1).clip(1e-6, 1)
+    doubts = doubts.astype(np.float64)
+    own = doubts[crowd.searchsorted(workers)]
     lowest, second = np.partition(np.append(doubts, 1), 1)[:2]
-    best_other = lowest + (second - lowest) * (doubts[workers] <= lowest)
-    all_others = np.exp((np.log(doubts).sum() - np.log(doubts[workers])) / 2)
+    best_other = lowest + (second - lowest) * (own <= lowest)
+    all_others = np.exp((np.log(doubts).sum() - np.log(own)) / 2)
     # While there are control tasks to settle it, the other votes alone bench no one.
     n_controls = len(ledger.controls.in_use)
     controls_left = [n_controls and controls_answered(ledger, w) < n_controls for w in workers]
@@ -189,15 +212,18 @@ def _references_wrong(ledger: Ledger, workers: IntArray) -> FloatArray:
 
 
 def _overpriced(
-    ledger: Ledger, workers: IntArray, posterior: FloatArray, usual: float
+    ledger: Ledger, workers: IntArray, crowd: IntArray, posterior: FloatArray, usual: float
 ) -> FloatArray:
     """(workers,): the chance that cheaper workers give far more information for the money."""
-    prices, n_labels = ledger.spend.worker_prices(), n_choices(ledger)
-    useful = (ledger.standings.doubt.values < IN_DOUBT) & ~ledger.standings.unavailable()
+    prices, n_labels = ledger.spend.worker_prices(crowd), n_choices(ledger)
+    own = ledger.spend.worker_prices(workers)
+    useful = (ledger.standings.doubt.values[crowd] < IN_DOUBT) & ~ledger.standings.unavailable(
+        crowd
+    )
     going = np.sort(prices[useful])[np.count_nonzero(useful) // 4] if useful.any() else 0
-    if not going or prices[workers].max() <= going:
+    if not going or own.max() <= going:
         return np.zeros(len(workers))
-    wanted = skill.information(usual, n_labels) * (prices[workers] / going - 1) / PRICE_SLACK
+    wanted = skill.information(usual, n_labels) * (own / going - 1) / PRICE_SLACK
     least = np.interp(wanted, skill.information(skill.SKILLS, n_labels), skill.SKILLS, right=2)
-    chances: FloatArray = skill.mass_below(posterior, least) * (prices[workers] > going)
+    chances: FloatArray = skill.mass_below(posterior, least) * (own > going)
     return chances

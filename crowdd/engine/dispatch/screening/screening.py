@@ -3,8 +3,6 @@
 from collections import deque
 from collections.abc import Iterable
 
-import numpy as np
-
 from crowdd import events
 from crowdd.engine.dispatch.dispatcher import Dispatcher
 from crowdd.engine.dispatch.placing import Substitutes, ask, free_workers, no_substitutes
@@ -39,11 +37,9 @@ class Screening:
         unasked = self._dispatcher.offers_unasked and ledger.tasks.by_status[OPEN] > 0
         reviewed = []
         if asking or hints.quiet or (unasked and not hints.behind):
-            working = np.full(ledger.workers.size, unasked)
-            working[asking] = True
-            if len(due := due_for_review(ledger, working, hints)):
+            due = due_for_review(step, asking, unasked, hints)
+            if reviewed := due.tolist():
                 review(step, due)
-                reviewed = due.tolist()
         if not ledger.settings.screening:
             return
         if ledger.changes.workers_changed:

@@ -1,0 +1,1 @@
+"""Rank items from comparisons of two at a time."""

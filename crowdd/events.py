@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from crowdd import limits
 
 __all__ = [
+    "NO_TASK",
     "Answer",
     "AnswerRetract",
     "AuditDesign",
@@ -71,6 +72,7 @@ BenchReason = Literal["guessing", "price", "selector"]
 ReturnReason = Literal["evidence", "probation", "restored", "needed", "settings"]
 FinishReason = Literal["done", "budget", "no_workers", "unverifiable"]
 
+NO_TASK = "(no task)"  # The task of a comparison that was sent with only `left` and `right`.
 ASSUMPTION = "the expert is right"  # Wherever a proof is shown, so is this.
 
 
@@ -89,7 +91,8 @@ class _Extended(_In, frozen=True, kw_only=True):
 class Answer(_In, tag="answer", frozen=True):
     """A worker's vote on a task. An imported one is history: it undoes nothing that came live.
 
-    It has a label or, in a project of a kind with values, a value.
+    It has a label or, in a project of a kind with values, a value. In a pairwise project the
+    value is the better of the items left and right, or "tie".
     """
 
     task: Name
@@ -98,6 +101,8 @@ class Answer(_In, tag="answer", frozen=True):
     time: Time | None = None
     imported: bool = False
     value: Value = None
+    left: Name | None = None
+    right: Name | None = None
 
 
 class AnswerRetract(_In, tag="answer.retract", frozen=True):
@@ -135,6 +140,8 @@ class Verification(_In, tag="verification", frozen=True):
     label: Name | None = None
     audit: bool = False
     value: Value = None
+    left: Name | None = None
+    right: Name | None = None
 
 
 class VerificationRetract(_In, tag="verification.retract", frozen=True):
@@ -265,6 +272,8 @@ class Query(_Out, tag="query", frozen=True, omit_defaults=True):
     worker: str | None
     expires: float
     data: dict[str, Any] | None = None
+    left: str | None = None  # In a pairwise project, the two items to compare.
+    right: str | None = None
 
 
 class QueryCancel(_Out, tag="query.cancel", frozen=True):
@@ -319,6 +328,8 @@ class VerificationRequest(_Out, tag="verification.request", frozen=True, omit_de
     audit: bool
     expires: float
     data: dict[str, Any] | None = None
+    left: str | None = None
+    right: str | None = None
 
 
 class TaskDecided(_Out, tag="task.decided", frozen=True, omit_defaults=True):
@@ -494,17 +505,22 @@ def json_schemas() -> dict[str, dict[str, Any]]:
 
 
 def _split_by_value(schema: dict[str, Any], name: str) -> None:
-    """An event needs a label or a value, which is said as two definitions."""
+    """An event needs a label or a value, and a task or two items: one definition for each form."""
     with_label = schema["$defs"][name]
     properties = with_label["properties"]
     del properties["value"]
+    sides = {side: properties.pop(side)["anyOf"][0] for side in ("left", "right")}
     with_value = schema["$defs"][f"{name}WithValue"] = deepcopy(with_label)
     properties["label"] = properties["label"]["anyOf"][0]
     with_label["required"].append("label")
     with_value["title"] += "WithValue"
     with_value["properties"]["value"] = {"not": {"type": "null"}}
     with_value["required"].append("value")
-    schema["anyOf"].append({"$ref": f"#/$defs/{name}WithValue"})
+    of_pair = schema["$defs"][f"{name}OfPair"] = deepcopy(with_value)
+    of_pair["title"] = f"{name}OfPair"
+    of_pair["properties"] |= sides
+    of_pair["required"] = [*(each for each in of_pair["required"] if each != "task"), *sides]
+    schema["anyOf"] += [{"$ref": f"#/$defs/{name}{form}"} for form in ("WithValue", "OfPair")]
 
 
 def _allow_integer_names(schema: Any) -> None:

@@ -4,6 +4,7 @@ ENTRY_BYTES = 8 * 2**20
 EVENTS_PER_ENTRY = 50_000
 NESTING = 16  # lists and objects inside one another, in one event
 NAME_LENGTH = 1_024  # characters in an id, a task, a worker or a label
+ITEM_NAME_LENGTH = 300  # in a pairwise project, where a comparison's name holds three names
 QUERIES_PER_REQUEST = 1_000
 PRICE = 1_000_000_000
 TASK_DATA_BYTES = 4_096  # as compact JSON

@@ -45,6 +45,8 @@ DEFAULT_STRATEGIES: dict[str, dict[str, str]] = {
         "verification_selector": "evpi",
     },
 }
+# The fewest and most answers, and the confidence. An item takes part in many comparisons.
+_STOPPING = {"concept": (0, None, 0.95), "pairwise": (20, 1_000, 0.9)}
 # A stored project keeps the behaviour that it had, so a new default is for new projects only.
 _FIRST_DEFAULTS = {"screening": False, "learn_from_content": False}
 _FOR_CONCEPTS = ("features", "dont_care", "constraints", "expert_types")
@@ -234,7 +236,7 @@ class Settings(_Table, frozen=True):
     @property
     def stopping(self) -> Stopping:
         """When a task closes. A default gives way to the bound that the user did set."""
-        least, most, confidence = (0, None, 0.95) if self.kind == "concept" else (2, 7, 0.9)
+        least, most, confidence = _STOPPING.get(self.kind, (2, 7, 0.9))
         if self.min_answers is not None:
             least = self.min_answers
             most = most and max(most, least)
@@ -297,7 +299,8 @@ class Settings(_Table, frozen=True):
 
 def default_strategies(kind: str) -> dict[str, str]:
     """By hook. A kind with values has a backend of its own name."""
-    return DEFAULT_STRATEGIES.get(kind) or DEFAULT_STRATEGIES["labeling"] | {"inference": kind}
+    own = {"inference": kind} | ({"feature_selector": "close-pairs"} if kind == "pairwise" else {})
+    return DEFAULT_STRATEGIES.get(kind) or DEFAULT_STRATEGIES["labeling"] | own
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:

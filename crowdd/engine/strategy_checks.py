@@ -1,5 +1,6 @@
 """Check what strategies return. Each function raises ValueError, naming what is wrong."""
 
+import operator
 from dataclasses import dataclass, replace
 from typing import Any, cast, get_args
 
@@ -139,10 +140,14 @@ def picks(result: Any, tasks: IntArray, least: int, most: int) -> list[Pick]:
     chosen = [each if isinstance(each, Pick) else Pick(each) for each in result]
     if not least <= len(chosen) <= most:
         raise ValueError(f"{len(chosen)} tasks were chosen, not {least} to {most}")
-    chosen = [Pick(member(pick.task, tasks, "task"), pick.worker) for pick in chosen]
+    chosen = [Pick(member(p.task, tasks, "task"), p.worker, _partner(p)) for p in chosen]
     if len({pick.task for pick in chosen}) < len(chosen):
         raise ValueError("a task was chosen twice")
     return chosen
+
+
+def _partner(pick: Pick) -> int | None:
+    return None if pick.partner is None else operator.index(pick.partner)
 
 
 def choice(result: Any, tasks: IntArray, kind: Kind) -> Choice:

@@ -3,6 +3,7 @@
 from crowdd.kinds.concept import Concept
 from crowdd.kinds.kind import Kind
 from crowdd.kinds.labeling import Labeling
+from crowdd.kinds.pairwise import Pairwise
 from crowdd.kinds.valued import Valued
 from crowdd.registry import Registry, installed
 from crowdd.settings import Settings
@@ -16,4 +17,5 @@ def kind_of(settings: Settings, registry: Registry | None = None) -> Kind:
     """Raises SettingsError if no plugin has the kind, or if the kind refuses the settings."""
     if settings.kind in _KINDS:
         return _KINDS[settings.kind](settings)
-    return Valued(settings, (registry or installed()).find_kind(settings.kind))
+    kind = Pairwise if settings.kind == "pairwise" else Valued
+    return kind(settings, (registry or installed()).find_kind(settings.kind))

@@ -18,6 +18,7 @@ class Kind(ABC):
     # Whether each task's label is a deliverable, so that accuracy over the tasks has a meaning.
     delivers_labels: ClassVar[bool]
     has_values: ClassVar[bool] = False  # Whether an answer is a value, and not one of the labels.
+    compares_items: ClassVar[bool] = False  # Whether tasks are items, and questions pairs of them.
     takes_predictions: ClassVar[bool] = False
     # How many queries one task may have out once it has its fewest answers.
     queries_per_task: ClassVar[int] = 1

@@ -35,7 +35,7 @@ class Valued(Kind):
         return 100  # A guess is next to never right.
 
     @property
-    def tolerance(self) -> float | str:
+    def tolerance(self) -> float | str | None:
         given = self.settings.tolerance
         return self.answer_kind.default_tolerance if given is None else given
 
@@ -54,6 +54,10 @@ class Valued(Kind):
             cause = f"{type(error).__name__}: {error}"
             raise InputError(f"not a {kind.name} value: {cause}") from None
         return stored
+
+    def check_new_task(self, name: str) -> None:
+        if name == events.NO_TASK:
+            raise InputError("it needs a `task`; `left` and `right` are for the kind pairwise")
 
     def checked_estimates(self, estimates: Sequence[Stored], count: int) -> list[Stored]:
         """What a strategy gave, in the form that an answer would have. Raises ValueError."""

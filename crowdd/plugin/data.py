@@ -110,6 +110,22 @@ class TaskContent:
 
 
 @dataclass(frozen=True, eq=False)
+class Comparisons:
+    """The tasks of a pairwise project, which are its items and the comparisons between them.
+
+    Votes and truths are on comparisons, and their values are "left", "right" and "tie".
+    have_met(one, other, worker): whether this worker, or with None any, has had these two items.
+    """
+
+    is_item: BoolArray  # (tasks,): the items to rank
+    left: IntArray  # (tasks,): the item that a comparison shows on the left, or -1
+    right: IntArray
+    question: IntArray  # (tasks,): the same for two comparisons that differ only in their sides
+    repeat: IntArray  # (tasks,): a comparison's number, or 0 if it has the platform's task id
+    have_met: Callable[[int, int, int | None], bool]
+
+
+@dataclass(frozen=True, eq=False)
 class Evidence:
     """The facts of a project. Tasks and workers without votes must not sway the others."""
 
@@ -131,6 +147,7 @@ class Evidence:
     load_content: Callable[[], TaskContent] | None = field(default=None, repr=False)
     # Where answers are values: their stored forms, in which a vote's label or a truth is a place.
     values: Sequence[Any] = field(default=(), repr=False)
+    comparisons: Comparisons | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if len(self.audited) != self.n_tasks:
@@ -273,6 +290,7 @@ class Pick:
 
     task: int
     worker: int | None = None
+    partner: int | None = None  # In a pairwise project: the other item, or None for a random one.
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from crowdd.engine.step import LoadHints, StepContext
 
 def request(step: StepContext, task: str, audit: bool) -> None:
     expires = step.now + step.ledger.settings.verification_lease_seconds
-    data = step.ledger.task_data.of(step.ledger.tasks.index[task])
-    step.publish(events.VerificationRequest, task, audit, expires, data)
+    shown = step.ledger.task_data.shown_with(task)
+    step.publish(events.VerificationRequest, task, audit, expires, *shown)
 
 
 def renew_expired(step: StepContext, hints: LoadHints) -> None:

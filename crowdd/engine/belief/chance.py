@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from crowdd.plugin import Evidence, Stored
+from crowdd.plugin import Evidence, FloatArray, IntArray, Stored
 
 CHANCE_WARNING = (
     "the answers agree no more than chance would give, so the labels are little better than "
@@ -14,6 +14,7 @@ _SIGNIFICANCE = 3.0  # A sign of skill must lie this many standard errors above 
 # There must be enough answers to rule out this much agreement beyond chance (Fleiss's kappa).
 _USEFUL_KAPPA = 0.15
 _COMPARISONS = (40, 4_000)  # Of values. The first few settle it for most crowds.
+_ANSWERS_PER_ITEM, _ANSWERS_PER_RANKING, _RANKING_CONFIDENCE = 15, 600, 0.69
 
 
 def is_at_chance(evidence: Evidence, n_labels: int) -> bool:
@@ -53,6 +54,13 @@ def is_at_chance(evidence: Evidence, n_labels: int) -> bool:
     lucky = np.count_nonzero(truths >= 0) / n_labels
     right = np.count_nonzero(truths == votes.label)
     return bool(right - lucky <= _SIGNIFICANCE * np.sqrt(lucky * (1 - 1 / n_labels) + 1))
+
+
+def ranking_is_at_chance(confidence: FloatArray, answers: IntArray) -> bool:
+    """Whether the items that were compared often are still in doubt against most others."""
+    often = answers >= _ANSWERS_PER_ITEM
+    is_enough = answers[often].sum() >= _ANSWERS_PER_RANKING
+    return bool(is_enough and confidence[often].mean() < _RANKING_CONFIDENCE)
 
 
 def values_are_at_chance(

@@ -11,7 +11,7 @@ import numpy as np
 from crowdd.arrays import read_only
 from crowdd.engine.belief.beliefs import PRIOR_ANSWERS, Beliefs, Fit
 from crowdd.engine.belief.calibration import UNCHANGED, calibration_of_estimates
-from crowdd.engine.belief.chance import values_are_at_chance
+from crowdd.engine.belief.chance import ranking_is_at_chance, values_are_at_chance
 from crowdd.engine.belief.evidence import change_of, evidence_of
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.tasks import OPEN
@@ -37,8 +37,16 @@ class ValueBeliefs(Beliefs):
         whole = Change(read_only(np.arange(evidence.n_tasks)), votes, votes.task)
         estimates = strategies.estimate(belief, evidence, whole, "fit")
         belief = replace(belief, probabilities=_pinned(estimates.confidence, evidence.verified))
-        at_chance = values_are_at_chance(evidence, self._ledger.kind.distance, rng)
+        at_chance = self._is_at_chance(evidence, estimates, rng)
         return Fit(strategies.belief_key, self._stamp(), belief, at_chance, estimates=estimates)
+
+    def _is_at_chance(
+        self, evidence: Evidence, estimates: EstimateColumns, rng: np.random.Generator
+    ) -> bool:
+        if evidence.comparisons is None:
+            return values_are_at_chance(evidence, self._ledger.kind.distance, rng)
+        items = evidence.comparisons.is_item
+        return ranking_is_at_chance(estimates.confidence[items], evidence.answers_per_task[items])
 
     def adopt(self, fit: Fit, strategies: StrategyRunner) -> None:
         assert fit.estimates is not None

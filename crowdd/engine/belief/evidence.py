@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdd.arrays import read_only
+from crowdd.engine.ledger.items import Items
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.roster import Names
 from crowdd.plugin import Change, Evidence, FloatArray, IntArray, Votes
@@ -34,6 +35,7 @@ def evidence_of(ledger: Ledger, canonical: bool = False) -> Evidence:
         load_content=ledger.content.view,
         values=Names(ledger.values.forms),
         audited=ledger.verifications.drawn.view,
+        comparisons=tasks.comparisons(ledger.eligibility) if isinstance(tasks, Items) else None,
     )
 
 

@@ -72,10 +72,11 @@ class Dispatcher(ABC):
         elif count <= 0 or not len(tasks := shortlist(step, allowed, count)):
             reason = "all_in_flight"
         else:
-            # A shortlist may end with its priority, and the next one then fills the request.
+            # A shortlist may end with its priority, and the next one then fills the request. So it
+            # does where a few items can be compared many times.
             while count and len(tasks):
                 count -= self._give(step, worker, tasks, min(count, len(tasks)), substitutes)
-                if not count or not ledger.priorities.in_use:
+                if not count or not (ledger.priorities.in_use or ledger.kind.compares_items):
                     break
                 tasks = shortlist(step, self._open_to(worker), count)
             return
@@ -132,7 +133,7 @@ class Dispatcher(ABC):
             tasks = tasks[~np.isin(tasks, given)] if given else tasks
             picks = step.strategies.select_tasks(step.view(worker), tasks, count, step.rng)
             for pick in by_priority(self.ledger, picks):
-                ask(step, pick.task, worker)
+                ask(step, pick.task, worker, pick.partner)
                 given.append(pick.task)
         return len(given)
 

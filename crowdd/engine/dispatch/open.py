@@ -28,11 +28,12 @@ class OpenDispatcher(Dispatcher):
     def fill(self, step: StepContext, most: int, substitutes: Substitutes) -> int:
         """First a task for each worker who has none to take, last those that await a newcomer."""
         ledger, left = self.ledger, most
-        is_open, for_anyone = ledger.tasks.open_mask(), ledger.eligibility.for_anyone()
         leases = ledger.leases.by_id.values()
         for worker in step.rng.permutation(self._likely_workers()).tolist():
             if left and not any(self._may_take(worker, lease) for lease in leases):
-                left -= place_queries(step, for_anyone & self._open_to(worker), 1, to_anyone=True)
+                allowed = ledger.eligibility.for_anyone() & self._open_to(worker)
+                left -= place_queries(step, allowed, 1, to_anyone=True)
+        is_open, for_anyone = ledger.tasks.open_mask(), ledger.eligibility.for_anyone()
         exhausted = self._exhausted(is_open)
         left -= place_queries(step, is_open & ~exhausted, left, to_anyone=True)
         left -= place_queries(step, exhausted & for_anyone, left, to_anyone=True)

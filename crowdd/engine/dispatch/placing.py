@@ -7,6 +7,7 @@ import numpy as np
 from crowdd import events
 from crowdd.arrays import read_only
 from crowdd.engine.dispatch.large_crowd import is_large_crowd, some_workers
+from crowdd.engine.dispatch.pairing import comparison_for
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.step import StepContext
 from crowdd.plugin import BoolArray, IntArray, Pick
@@ -37,6 +38,7 @@ def place_queries(
     """
     ledger, left = step.ledger, most
     while left > 0:
+        allowed = _for_all_tasks(ledger, allowed)
         count, free = left, None
         if not to_anyone:
             free = free_workers(ledger)
@@ -51,10 +53,10 @@ def place_queries(
             if pick.task in asked:  # It stood in for an earlier pick, and may have no more room.
                 continue
             if to_anyone and ledger.eligibility.allows(pick.task, None):
-                ask(step, pick.task, None)
+                ask(step, pick.task, None, pick.partner)
             elif (worker := _free_worker_for(step, pick)) is not None:
                 [task] = as_urgent(ledger, substitutes(worker, 1), [pick.task]) or [pick.task]
-                ask(step, task, worker)
+                ask(step, task, worker, pick.partner)
                 asked.add(task)
             else:
                 allowed[pick.task] = False
@@ -65,11 +67,13 @@ def place_queries(
     return most - left
 
 
-def ask(step: StepContext, task: int, worker: int | None) -> None:
-    expires = step.now + step.ledger.settings.lease_seconds
-    step.publish(
-        events.Query, *names_of(step.ledger, task, worker), expires, step.ledger.task_data.of(task)
-    )
+def ask(step: StepContext, task: int, worker: int | None, partner: int | None = None) -> None:
+    ledger = step.ledger
+    name, asked = names_of(ledger, task, worker)
+    if ledger.kind.compares_items:
+        name = comparison_for(step, task, partner, worker)
+    expires = step.now + ledger.settings.lease_seconds
+    step.publish(events.Query, name, asked, expires, *ledger.task_data.shown_with(name))
 
 
 def names_of(ledger: Ledger, task: int, worker: int | None) -> tuple[str, str | None]:
@@ -149,6 +153,12 @@ def with_room(ledger: Ledger, tasks: IntArray) -> IntArray:
     wanted = np.minimum(np.maximum(least - votes, ledger.kind.queries_per_task), most - votes)
     askable: IntArray = tasks[ledger.leases.per_task.values[tasks] < wanted]
     return askable
+
+
+def _for_all_tasks(ledger: Ledger, mask: BoolArray) -> BoolArray:
+    """A query on two items adds their comparison to the tasks, which an earlier mask lacks."""
+    added = ledger.tasks.size - len(mask)
+    return np.append(mask, np.zeros(added, np.bool_)) if added else mask
 
 
 def _keep_those_for(ledger: Ledger, workers: BoolArray, allowed: BoolArray) -> None:

@@ -40,7 +40,7 @@ def cancel_unwanted(step: StepContext, tasks: IntArray) -> None:
         is_open = ledger.tasks.present.cells[task] and ledger.tasks.status.cells[task] == OPEN
         if ledger.tasks.control.cells[task] and not ledger.tasks.removed.cells[task]:
             is_open, wanted = True, leases.count  # A control task takes any number of answers.
-        for lease in list(leases.by_task[task]) if is_open else ():
+        for lease in list(leases.by_task.get(task, ())) if is_open else ():
             if not ledger.eligibility.allows(task, lease.worker):
                 cancel(step, lease, "not_needed")
         for lease in leases.by_task.get(task, [])[max(wanted, 0) if is_open else 0 :]:

@@ -4,6 +4,7 @@ from crowdd.engine.dispatch.dispatcher import Dispatcher
 from crowdd.engine.goals.concept import ConceptGoal
 from crowdd.engine.goals.confidence import ConfidenceGoal
 from crowdd.engine.goals.goal import Goal
+from crowdd.engine.goals.ranking import RankingGoal
 from crowdd.engine.goals.target import TargetGoal
 from crowdd.engine.ledger.ledger import Ledger
 
@@ -11,5 +12,7 @@ from crowdd.engine.ledger.ledger import Ledger
 def goal_for(ledger: Ledger, dispatcher: Dispatcher) -> Goal:
     if ledger.order.active:
         return TargetGoal(ledger, dispatcher)
+    if ledger.kind.compares_items:
+        return RankingGoal(ledger, dispatcher)
     goal = ConceptGoal if ledger.settings.kind == "concept" else ConfidenceGoal
     return goal(ledger, dispatcher)

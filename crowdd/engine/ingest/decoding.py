@@ -13,7 +13,7 @@ import numpy as np
 
 from crowdd import limits
 from crowdd.errors import InputError, quoted, suggestion
-from crowdd.events import LATER_FIELDS, Inbound, TaskAdd, Value, WorkerRecord
+from crowdd.events import LATER_FIELDS, NO_TASK, Inbound, TaskAdd, Value, WorkerRecord
 
 EVENT_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Inbound)}
 _NAME_FIELDS = ("id", "task", "worker", "label", "answer_id", "model", "gold")
@@ -87,7 +87,7 @@ def as_event(values: Any) -> Inbound:
     if kind in LATER_FIELDS:
         fields = _without_unusable(kind, fields)
     if "value" in kind.__struct_fields__:
-        fields = _with_usable_value(tag, fields)
+        fields = _with_usable_sides(_with_usable_value(tag, fields))
     try:
         event: Inbound = msgspec.convert(_respelled(fields), kind)
         msgspec.msgpack.encode(event)  # fails on text that is not Unicode
@@ -145,6 +145,26 @@ def _with_usable_value(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
             return fields
         raise InputError(f"{tag}: its `value` cannot be used: {error}") from None
     return fields if has_label and value != value else {**fields, "value": value}
+
+
+def _with_usable_sides(fields: dict[str, Any]) -> dict[str, Any]:
+    """Two items and a value need no task. Beside one, a side that names no item is dropped."""
+    sides = {side: fields.pop(side) for side in ("left", "right") if side in fields}
+    if not sides:
+        return fields
+    names = {side: str(name) if _is_integer(name) else name for side, name in sides.items()}
+    if fields.get("task") is None and "value" in fields and len(names) == 2:
+        return {**fields, **names, "task": NO_TASK}
+    return fields | {side: name for side, name in names.items() if _is_name(name)}
+
+
+def _is_name(value: Any) -> bool:
+    try:
+        return (
+            isinstance(value, str) and 0 < len(value) <= limits.NAME_LENGTH and bool(value.encode())
+        )
+    except UnicodeError:
+        return False
 
 
 def _can_be_echoed(data: Any) -> bool:

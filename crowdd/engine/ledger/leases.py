@@ -69,7 +69,7 @@ class Leases(Part):
         worker = None if query.worker is None else self._workers.index[query.worker]
         task = self._tasks.index[query.task]
         self._open(Lease(query.id, task, worker, query.expires))
-        if self._tasks.status.cells[task] != OPEN or self._tasks.control.cells[task]:
+        if self._tasks.status.cells[task] != OPEN or not self._tasks.present.cells[task]:
             self.tests.add(query.id)
 
     @handles(events.QueryCancel)

@@ -10,6 +10,11 @@ from crowdd import limits
 from crowdd.engine.ledger.answers import Answers
 from crowdd.engine.ledger.arrivals import Arrivals
 from crowdd.engine.ledger.changes import Changes
+from crowdd.engine.ledger.comparisons import (
+    ComparisonLeases,
+    ComparisonVerifications,
+    ComparisonVotes,
+)
 from crowdd.engine.ledger.content import Content
 from crowdd.engine.ledger.content_log import ContentLog
 from crowdd.engine.ledger.controls import Controls
@@ -18,6 +23,7 @@ from crowdd.engine.ledger.eligibility import Eligibility
 from crowdd.engine.ledger.erasures import Erasures
 from crowdd.engine.ledger.event_ids import EventIds
 from crowdd.engine.ledger.ignored_fields import IgnoredFields
+from crowdd.engine.ledger.items import Items
 from crowdd.engine.ledger.leases import Leases
 from crowdd.engine.ledger.order import Order
 from crowdd.engine.ledger.part import Part
@@ -53,10 +59,11 @@ class Ledger:
         # The parts handle an event, and are restored, in this order.
         self.rules = rules = Rules(settings, registry)
         self.values = values = values_for(rules)
+        in_pairs = rules.kind.compares_items
         self.changes = changes = Changes()
         self.progress = Progress()
         self.event_ids = EventIds()
-        self.tasks = tasks = Tasks(rules, changes, self.progress)
+        self.tasks = tasks = (Items if in_pairs else Tasks)(rules, changes, self.progress)
         self.workers = workers = Workers(rules, changes)
         self.answers = answers = Answers(tasks, workers, values.dtype)
         self.standings = standings = Standings(changes, workers, answers)
@@ -64,8 +71,10 @@ class Ledger:
         self.task_data = TaskData(tasks)
         self.skills = Skills(changes, tasks, workers)
         self.eligibility = Eligibility(changes, tasks, workers, answers, standings, self.skills)
-        self.leases = Leases(changes, tasks, workers, self.eligibility)
-        self.votes = Votes(
+        self.leases = (ComparisonLeases if in_pairs else Leases)(
+            changes, tasks, workers, self.eligibility
+        )
+        self.votes = (ComparisonVotes if in_pairs else Votes)(
             rules,
             values,
             changes,
@@ -78,7 +87,9 @@ class Ledger:
         )
         self.order = Order(rules, tasks)
         self.decisions = Decisions(rules, values, tasks, answers, self.votes, standings, self.order)
-        self.verifications = Verifications(rules, values, tasks)
+        self.verifications = (ComparisonVerifications if in_pairs else Verifications)(
+            rules, values, tasks
+        )
         self.predictions = Predictions(rules, tasks)
         self.content = Content(tasks)
         self.ignored_fields = IgnoredFields()

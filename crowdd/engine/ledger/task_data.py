@@ -6,8 +6,10 @@ from typing import Any
 import msgspec
 
 from crowdd import events
+from crowdd.engine.ledger.items import Items
 from crowdd.engine.ledger.part import Part, handles
 from crowdd.engine.ledger.tasks import Tasks
+from crowdd.kinds.comparisons import comparison_named
 
 
 class TaskData(Part):
@@ -21,6 +23,14 @@ class TaskData(Part):
     def of(self, task: int) -> dict[str, Any] | None:
         encoded = self._encoded.get(task)
         return None if encoded is None else msgspec.msgpack.decode(encoded)
+
+    def shown_with(self, name: str) -> tuple[Any, ...]:
+        """The last fields of a query or a request: data, and a comparison's left and right."""
+        index = self._tasks.index
+        if not isinstance(self._tasks, Items) or not (comparison := comparison_named(name)):
+            return (self.of(index[name]),)
+        data = {"left": self.of(index[comparison.left]), "right": self.of(index[comparison.right])}
+        return data if any(data.values()) else None, comparison.left, comparison.right
 
     @handles(events.TaskAdd)
     def _set(self, event: events.TaskAdd, now: float) -> None:

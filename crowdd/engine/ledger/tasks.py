@@ -57,6 +57,14 @@ class Tasks(Roster):
         mask: BoolArray = self.present.values & (self.status.values == OPEN)
         return mask
 
+    def sides(self, task: int) -> tuple[int, ...]:
+        """The two items of a comparison. Any other task has none."""
+        return ()
+
+    def answered_on(self, task: int) -> IntArray:
+        """The tasks whose answers tell of this one, ascending."""
+        return np.array([task])
+
     def note_change(self, task: int) -> None:
         """The belief must follow a change of this task."""
         self.changed_at.cells[task] = self._changes.count()

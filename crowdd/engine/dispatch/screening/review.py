@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdd.arrays import distinct
 from crowdd.engine.dispatch.large_crowd import SAMPLE, crowd_sample, is_large_crowd, some_workers
-from crowdd.engine.dispatch.screening import likeness, skill
+from crowdd.engine.dispatch.screening import likeness, sides, skill
 from crowdd.engine.dispatch.screening.controls import controls_answered
 from crowdd.engine.dispatch.screening.references import Ballots, Sample, references_of
 from crowdd.engine.ledger.ledger import Ledger
@@ -89,7 +89,7 @@ def review(step: StepContext, workers: IntArray) -> None:
     unseen = ledger.standings.reviewed["votes"].values[workers] == 0
     is_history = (unseen & (ledger.votes.per_worker.values[workers] > 16)).any()
     for _ in range(_PASSES_OVER_HISTORY if is_history and len(workers) > 1 else 1):
-        step.record(WorkerReview(_entries(ledger, workers).tobytes()))
+        step.record(WorkerReview(_entries(step, workers).tobytes()))
 
 
 def usual_skill(ledger: Ledger, crowd: IntArray) -> float:
@@ -101,8 +101,8 @@ def usual_skill(ledger: Ledger, crowd: IntArray) -> float:
     return max(float(total / (weights.sum() + _FIRST_USUAL_WORKERS)), _LEAST_USUAL_SKILL)
 
 
-def _entries(ledger: Ledger, workers: IntArray) -> np.ndarray:
-    standings = ledger.standings
+def _entries(step: StepContext, workers: IntArray) -> np.ndarray:
+    ledger, standings = step.ledger, step.ledger.standings
     entries = np.zeros(len(workers), REVIEW_ENTRY)
     entries["worker"], entries["votes"] = workers, ledger.votes.per_worker.values[workers]
     crowd = crowd_sample(ledger, workers)
@@ -120,7 +120,11 @@ def _entries(ledger: Ledger, workers: IntArray) -> np.ndarray:
     workers, lengths, rows = workers[answered], lengths[answered], np.concatenate(latest)
     owner = np.repeat(np.arange(len(workers)), lengths)
     earlier = (entries["votes"][answered] - lengths.cumsum())[owner] + np.arange(len(rows))
-    sample = (likeness.sample_of_values if ledger.kind.has_values else _sample)(ledger, owner, rows)
+    if ledger.kind.compares_items:
+        sample = sides.sample_of_comparisons(step, owner, rows)
+    else:
+        sample_of = likeness.sample_of_values if ledger.kind.has_values else _sample
+        sample = sample_of(ledger, owner, rows)
     priors = skill.Priors(
         usual_skill=usual,
         guesser_share=NEWCOMER_DOUBT,
@@ -157,6 +161,8 @@ def _depth(ledger: Ledger, workers: IntArray) -> IntArray:
 
 def n_choices(ledger: Ledger) -> int:
     """Among how many labels a worker is taken to choose."""
+    if ledger.kind.compares_items:
+        return sides.CHOICES
     return likeness.CHOICES if ledger.kind.has_values else ledger.kind.n_choices
 
 

@@ -15,6 +15,7 @@ class Scores(NamedTuple):
     variance: FloatArray  # (items,)
     gap_variance: FloatArray  # (pairs,): that of the first item's score less the second's.
     covariance: FloatArray | None  # (items, items), if they are few.
+    fit_gain: float  # Twice the log likelihood that these scores gain over equal ones.
 
 
 class Graph:
@@ -32,7 +33,8 @@ class Graph:
         if self.n_items <= MOST_DENSE:
             return self._exactly(precision, diagonal, pulls)
         self._mean = self._conjugate_gradients(precision, diagonal, pulls)
-        return Scores(self._mean, *self._variances(precision, prior_variance), None)
+        variances = self._variances(precision, prior_variance)
+        return Scores(self._mean, *variances, None, float(self._mean @ pulls))
 
     def _exactly(self, precision: FloatArray, diagonal: FloatArray, pulls: FloatArray) -> Scores:
         first, second, matrix = self.first, self.second, np.diag(diagonal)
@@ -40,7 +42,8 @@ class Graph:
         covariance = np.linalg.inv(matrix).astype(np.float64, copy=False)
         variance = covariance.diagonal()
         gaps = variance[first] + variance[second] - 2 * covariance[first, second]
-        return Scores(covariance @ pulls, variance, gaps, covariance)
+        mean = covariance @ pulls
+        return Scores(mean, variance, gaps, covariance, float(mean @ pulls))
 
     def _conjugate_gradients(
         self, precision: FloatArray, diagonal: FloatArray, pulls: FloatArray

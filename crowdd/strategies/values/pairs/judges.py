@@ -15,6 +15,7 @@ EXPERT_SHARPNESS = 8.0
 SLIPS, EXPERT_SLIPS = 0.01, 1e-6  # The share of verdicts that have nothing to do with the items.
 # How far workers differ before the data has a say, and for how many workers that guess counts.
 _SHARPNESS_SPREAD, _BIAS_SPREAD, _GUESSED_WORKERS = 0.5, 0.25, 3.0
+_WIDEST_SHARPNESS = 0.6  # With more, a few workers could be made to explain mere noise.
 _SHARED_BIAS_SPREAD = 0.3
 _GUESSED_TIES = 2.0  # A worker's tie_width is the crowd's until they have called about so many.
 _WIDEST_TIE = 4.0
@@ -31,7 +32,7 @@ class Verdicts(NamedTuple):
 
 
 class Likelihood(NamedTuple):
-    """Of each verdict, given a normal belief about its gap. Derivatives are by what is perceived."""
+    """Of each verdict, given a normal belief about its gap. Derivatives are by the perception."""
 
     chance: FloatArray
     slope: FloatArray  # Of the log chance.
@@ -79,7 +80,12 @@ class Judges:
         )
         information = sum(one**2 / other for one, other in zip(slopes, chances, strict=True))
         return Likelihood(
-            chance, slope * scale / chance, bend / noise / chance, information / noise, for_tie, noise
+            chance,
+            slope * scale / chance,
+            bend / noise / chance,
+            information / noise,
+            for_tie,
+            noise,
         )
 
     def learn(self, found: Likelihood, gap: FloatArray, variance: FloatArray) -> None:
@@ -92,7 +98,9 @@ class Judges:
             self.sharpness[:-1] - self.expected, slope, information, self._sharpness_spread
         )
         self.sharpness[:-1], self._sharpness_doubt[:-1] = self.expected + offset, doubt
-        self._sharpness_spread = min(_spread(offset, information * doubt, _SHARPNESS_SPREAD), 0.6**2)
+        self._sharpness_spread = min(
+            _spread(offset, information * doubt, _SHARPNESS_SPREAD), _WIDEST_SHARPNESS**2
+        )
         self._learn_bias(self._by_worker(found.slope), self._by_worker(found.information))
         if self._usual_tie_width:
             self._learn_ties(np.bincount(self._verdicts.judge, found.tie_chance, len(self._ties)))

@@ -8,6 +8,7 @@ as ten prompts, and a truth settles its question and tests the workers on it.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, ndtr
 
 from crowdd.plugin import FloatArray, IntArray
 from crowdd.strategies.values.pairs.graph import Graph, Scores
@@ -16,11 +17,12 @@ from crowdd.strategies.values.pairs.judges import Judges, Verdicts
 # The spread of the scores and of the questions' effects before the data has a say, in units of an
 # ordinary worker's noise, and for how many questions that guess counts.
 SCORE_SPREAD = 0.6
-_EFFECT_SPREAD, _GUESSED_QUESTIONS = 0.4, 4.0
+_EFFECT_SPREAD, _GUESSED_QUESTIONS = 0.7, 4.0
 _WIDEST_SCORES, _WIDEST_EFFECTS = 6.0, 3.0
 _MOST_ROUNDS, _LEAST_ROUNDS, _ROUNDS_BEFORE_LEARNING = 40, 6, 2
 _SETTLED = 0.01  # No score moves by more than this share of its standard error, on average.
 _DAMPING = 0.75
+_ALL_ALIKE = 0.1
 _ONE_SIDED = 0.95
 _LOG_ODDS_FOR_REVERSAL = 3.0
 
@@ -32,8 +34,8 @@ class Fitted(NamedTuple):
     effect_spread: float
     gap: FloatArray  # (questions,): the first item's lead, given all verdicts.
     gap_variance: FloatArray
-    # (verdicts,): the left item's lead given all other verdicts, in standard deviations.
-    lead_without: FloatArray
+    expected_gap: FloatArray  # (questions,): the same given the other questions alone.
+    expected_variance: FloatArray
 
 
 def fit(
@@ -103,8 +105,20 @@ def _propagate(
             squares = effect @ effect + _GUESSED_QUESTIONS * _EFFECT_SPREAD**2
             determined = weight @ said_precision
             effect_spread = min(squares / (determined + _GUESSED_QUESTIONS), _WIDEST_EFFECTS**2)
-    final = gap_pull / gap_precision, 1 / gap_precision, gap / np.sqrt(variance)
+    final = gap_pull / gap_precision, 1 / gap_precision, others, others_variance
     return Fitted(scores, judges, score_spread, effect_spread, *final)
+
+
+def chance_all_alike(fitted: Fitted) -> float:
+    """The chance that the items do not differ at all, so that any order is the work of noise."""
+    scores, spread = fitted.scores, fitted.score_spread
+    if scores.covariance is None:
+        narrowing = np.log(scores.variance / spread).sum()
+    else:
+        narrowing = np.linalg.slogdet(scores.covariance / spread)[1]
+    # The spread was fitted to these scores. A small one takes up little of its prior.
+    log_prior = np.log(min(spread**0.5 / SCORE_SPREAD, 1) * (1 - _ALL_ALIKE) / _ALL_ALIKE)
+    return float(expit(-(scores.fit_gain + narrowing) / 2 - log_prior))
 
 
 def _next_score_spread(scores: Scores, spread: float) -> float:
@@ -131,8 +145,6 @@ def _sides_are_mixed(n_items: int, first: IntArray, second: IntArray, verdicts: 
 
 def _is_reversed(crowd: Fitted, verdicts: Verdicts, by_expert: IntArray) -> bool:
     """Whether the truths show that the crowd as a whole picks the worse item."""
-    from scipy.special import ndtr
-
     question, said = verdicts.question[by_expert], (verdicts.side * verdicts.outcome)[by_expert]
     agrees = ndtr(said * crowd.gap[question] / np.sqrt(crowd.gap_variance[question]))
     # One truth proves little, however sure the crowd is.

@@ -1,0 +1,95 @@
+"""The default backend for pairs."""
+
+import numpy as np
+
+from crowdd.plugin import CrowdModel, Evidence, FloatArray, IntArray
+from crowdd.strategies.values.pairs.ranking import (
+    Ranked,
+    RankingBackend,
+    comparisons_of,
+    items_by_name,
+    leads,
+)
+
+_LOG_ODDS = 1.7  # The logistic curve is nearly the normal one, stretched this much.
+_RECORD_ANSWERS = 20  # A record from elsewhere counts half when it has so many answers.
+_REPEATED = 3
+_SHARP_NOISE = 0.7  # left_chance is that of a very good worker, whose noise is this.
+
+
+class PairwiseBackend(RankingBackend):
+    """Thurstone's model with ties, and each worker's sharpness and bias for one side.
+
+    The difference of two scores is the log odds that an ordinary worker prefers the first item.
+    """
+
+    name = "pairwise"
+    traits = ("sharpness", "left_bias", "tie_width")
+
+    def learn(self, evidence: Evidence, rng: np.random.Generator) -> CrowdModel:
+        # Only projects of this kind should pay for importing scipy.
+        from scipy.special import ndtr
+
+        from crowdd.strategies.values.pairs.judges import Verdicts
+        from crowdd.strategies.values.pairs.thurstone import chance_all_alike, fit
+
+        pairs, votes, items = comparisons_of(evidence), evidence.votes, items_by_name(evidence)
+        verified = np.flatnonzero(evidence.verified >= 0)
+        tasks = np.concatenate([votes.task, verified])
+        place = np.zeros(evidence.n_tasks, np.int64)
+        place[items] = np.arange(len(items))
+        left, right = place[pairs.left[tasks]], place[pairs.right[tasks]]
+        first, second = np.minimum(left, right), np.maximum(left, right)
+        keys = _question_keys(
+            first * len(items) + second, pairs.question[tasks], pairs.repeat[tasks]
+        )
+        _, example, question = np.unique(keys, return_index=True, return_inverse=True)
+        verdicts = Verdicts(
+            judge=np.append(votes.worker, np.full(len(verified), evidence.n_workers)),
+            question=question,
+            side=np.where(left < right, 1.0, -1.0),
+            outcome=leads(evidence, np.concatenate([votes.label, evidence.verified[verified]])),
+        )
+        fitted = fit(len(items), first[example], second[example], verdicts, _expected(evidence))
+
+        scale, judges = _LOG_ODDS / np.sqrt(1 + fitted.effect_spread), fitted.judges
+        variance, covariance = fitted.scores.variance, fitted.scores.covariance
+        if covariance is not None and len(items):
+            # Scores are told against their mean, so what is unknown of that mean is left out.
+            covariance = (covariance - fitted.score_spread / len(items)) * scale**2
+            variance = variance - fitted.score_spread / len(items) * (len(items) > 1)
+        newcomer = (0.0, fitted.score_spread * scale**2)
+        ranked = Ranked(
+            items, fitted.scores.mean * scale, variance * scale**2, covariance, newcomer
+        )
+        arrays = self.arrays_of(evidence, ranked)
+        arrays["confidence"] -= (arrays["confidence"] - 0.5) * chance_all_alike(fitted)
+        arrays["left_chance"] = np.full(evidence.n_tasks, 0.5)
+        expected = fitted.expected_gap / np.sqrt(fitted.expected_variance + _SHARP_NOISE**2)
+        arrays["left_chance"][tasks] = ndtr(verdicts.side * expected[question])
+        arrays["score"][tasks] = verdicts.side * fitted.gap[question] * scale
+        arrays["score_variance"][tasks] = fitted.gap_variance[question] * scale**2
+        for trait in self.traits:
+            arrays[trait] = getattr(judges, trait)[:-1]
+        usual_gap = np.sqrt(2 * fitted.score_spread + fitted.effect_spread)
+        quality = _accuracy(arrays["sharpness"] / np.hypot(1, arrays["left_bias"]), usual_gap)
+        return CrowdModel(quality, float(_accuracy(np.ones(1), usual_gap)[0]), arrays)
+
+
+def _question_keys(pair: IntArray, question: IntArray, repeat: IntArray) -> IntArray:
+    """Where a pair comes again and again without task ids, each verdict has its own occasion."""
+    is_alone = (repeat > 0) & np.isin(pair, pair[repeat >= _REPEATED])
+    return np.where(is_alone, -1 - np.arange(len(pair)), question)
+
+
+def _expected(evidence: Evidence) -> FloatArray:
+    """Each worker's sharpness before they answer: 1, unless a record says otherwise."""
+    weight = evidence.record_answers / (evidence.record_answers + _RECORD_ANSWERS)
+    sharpness: FloatArray = 1 + weight * ((evidence.record_accuracy - 0.8) / 0.3)
+    return sharpness
+
+
+def _accuracy(sharpness: FloatArray, usual_gap: float) -> FloatArray:
+    """The share of random pairs that a worker would put in the right order."""
+    accuracy: FloatArray = 0.5 + np.arctan(sharpness * usual_gap) / np.pi
+    return accuracy

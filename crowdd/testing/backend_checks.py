@@ -38,6 +38,9 @@ def follows_the_crowd(case: Case) -> None:
     settings = [*case.variants.values()][-1 if case.kind == "labeling" else 0]
     stage = Stage(case, settings)
     crowd = stage.crowd
+    if crowd.compares_items:
+        _winner_comes_first(stage)
+        return
     steps = (("a fit", crowd.tasks[:-1], True), ("an update or rescore", crowd.tasks[-1:], False))
     for step, tasks, refit in steps:
         stage.play(crowd.agreed(tasks), refit)
@@ -50,6 +53,15 @@ def follows_the_crowd(case: Case) -> None:
                 label = now.values.text(number)
                 agreed = f"every worker gave a task the label {crowd.truth(task)}"
                 raise Verdict("warning", f"{agreed}, but after {step} the likeliest is {label}")
+
+
+def _winner_comes_first(stage: Stage) -> None:
+    stage.play(stage.crowd.agreed(["t0"]))
+    step = stage.project.update_belief(refit=False)
+    items = np.array([step.ledger.tasks.index[item] for item in ("t0", "t1")])
+    winner, loser = map(step.values.plain, step.recommend(items).tolist())
+    if not winner > loser:
+        raise Verdict("warning", "every worker preferred one item, but its score is not higher")
 
 
 def bystanders(case: Case) -> None:

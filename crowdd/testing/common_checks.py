@@ -58,11 +58,12 @@ def empty_project(case: Case) -> None:
 def extreme_evidence(case: Case) -> None:
     stage = Stage(case)
     crowd = stage.crowd
-    pairs = [(task, worker) for task in crowd.tasks for worker in crowd.workers[:-1]]
+    tasks = list(map(crowd.asked, crowd.tasks))
+    pairs = [(task, worker) for task in tasks for worker in crowd.workers[:-1]]
     with _given("the same label in every answer"):
         stage.play([*crowd.roster(), *(events.Answer(*pair, crowd.labels[1]) for pair in pairs)])
     with _given("every task verified against the crowd"):
-        stage.play([events.Verification(task, crowd.labels[0]) for task in crowd.tasks])
+        stage.play([events.Verification(task, crowd.labels[0]) for task in tasks])
 
 
 def growing_project(case: Case) -> None:
@@ -74,7 +75,7 @@ def growing_project(case: Case) -> None:
         retractions = [
             events.AnswerRetract(each.task, each.worker)
             for each in [*stage.crowd.history(), *stage.crowd.growth()]
-            if isinstance(each, events.Answer) and each.task == "t0"
+            if isinstance(each, events.Answer) and each.task == stage.crowd.asked("t0")
         ]
         stage.play(retractions, refit=False)
     with _given("a refit after the project has grown"):

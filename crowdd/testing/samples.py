@@ -6,6 +6,7 @@ import numpy as np
 
 from crowdd import events
 from crowdd.kinds import Valued, kind_of
+from crowdd.kinds.comparisons import OUTCOMES, Comparison, comparison_named
 from crowdd.registry import Registry
 from crowdd.settings import Settings
 from crowdd.testing.findings import Verdict
@@ -32,6 +33,7 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         },
         "one feature": {"features": ["t0"]},
     },
+    "pairwise": {"twelve items": {"kind": "pairwise"}},
 }
 # Between them they forbid setting every feature, setting none, and the crowd's own concept.
 CONSTRAINTS = {
@@ -69,22 +71,31 @@ class Crowd:
         self._concept = settings.kind == "concept"
         # Not the first labels, so that a backend that renumbers those it has seen is found out.
         self.labels = settings.label_names[-3:] if settings.dont_care else ("T", "F")
-        if isinstance(kind := kind_of(settings, registry), Valued):
+        kind = kind_of(settings, registry)
+        self.compares_items = kind.compares_items
+        if kind.compares_items:
+            self.labels = OUTCOMES
+        elif isinstance(kind, Valued):
             examples = kind.answer_kind.examples[:3]
             self.labels = tuple(kind.text(kind.checked(None, each)) for each in examples)
         self.tasks = list(settings.features) or [f"t{number}" for number in range(12)]
         self.workers = [f"w{number}" for number in range(len(_ACCURACIES))]
 
+    def asked(self, task: str) -> str:
+        """What is answered about a task: itself, or for an item its comparison with another."""
+        if not self.compares_items or comparison_named(task):
+            return task
+        return Comparison(task, f"t{(_number(task) + 1) % len(self.tasks)}", 1).name
+
     def truth(self, task: str) -> str:
-        return self.labels[int(task[1:]) % len(self.labels)]
+        return self.labels[_number(task) % len(self.labels)]
 
     def answer(self, task: str, worker: str) -> events.Answer:
-        rng = np.random.default_rng([int(task[1:]), int(worker[1:])])
+        rng = np.random.default_rng([_number(task), int(worker[1:])])
         right = rng.random() < _ACCURACIES[int(worker[1:]) % len(_ACCURACIES)]
         wrong = [label for label in self.labels if label != self.truth(task)]
-        return events.Answer(
-            task, worker, self.truth(task) if right else wrong[rng.integers(len(wrong))]
-        )
+        label = self.truth(task) if right else wrong[rng.integers(len(wrong))]
+        return events.Answer(self.asked(task), worker, label)
 
     def added_tasks(self, tasks: list[str]) -> list[events.Inbound]:
         """A concept's features come with its settings, and cannot be added by an event."""
@@ -107,8 +118,9 @@ class Crowd:
             known = events.WorkerAdd("w1", types={k: v / total for k, v in types.items()})
         else:
             known = events.WorkerAdd("w1", record=events.WorkerRecord(20, 0.9))
-        truths = [events.Verification(task, self.truth(task)) for task in self.tasks[2:3]]
-        return [known, *answers, *truths, events.Skip("t0", "w4"), events.WorkerExclude("w3")]
+        truths = [events.Verification(self.asked(t), self.truth(t)) for t in self.tasks[2:3]]
+        skip = events.Skip(self.asked("t0"), "w4")
+        return [known, *answers, *truths, skip, events.WorkerExclude("w3")]
 
     def growth(self) -> list[events.Inbound]:
         """What may follow the history: new tasks and workers, with answers and without."""
@@ -119,7 +131,13 @@ class Crowd:
     def agreed(self, tasks: list[str]) -> list[events.Inbound]:
         """Every worker gives each of the tasks its true label."""
         return [
-            events.Answer(task, worker, self.truth(task))
+            events.Answer(self.asked(task), worker, self.truth(task))
             for task in tasks
             for worker in self.workers
         ]
+
+
+def _number(task: str) -> int:
+    """That of a task, or of a comparison's left item."""
+    comparison = comparison_named(task)
+    return int((comparison.left if comparison else task)[1:])

@@ -111,7 +111,7 @@ class Stage:
         """The sample history and a fit, with a query in flight."""
         for fact in [*self.crowd.history(), events.WorkerAdd("w5")]:
             self.project.accept(fact)
-        self.project.record(events.Query("check-query", "t0", "w5", 600.0))
+        self.project.record(events.Query("check-query", self.crowd.asked("t0"), "w5", 600.0))
         return self.play([])
 
     def grow(self) -> FloatArray:
@@ -140,7 +140,8 @@ def _believe(step: StepContext) -> Iterator[Any]:
 
 
 def _select_tasks(step: StepContext) -> Iterator[Any]:
-    ledger, tasks = step.ledger, step.ledger.verifications.unverified()
+    ledger = step.ledger
+    tasks = np.flatnonzero(ledger.tasks.present.values & (ledger.tasks.truth.values < 0))
     free = read_only(~ledger.workers.excluded.values & (ledger.leases.per_worker.values == 0))
     occasions = [(step.view(), tasks)]
     for worker in np.flatnonzero(free)[-1:].tolist():

@@ -7,7 +7,7 @@ from crowdd.strategies.values.pairs.ranking import (
     Ranked,
     RankingBackend,
     comparisons_of,
-    items_by_name,
+    compared_items,
     leads,
 )
 
@@ -33,7 +33,7 @@ class PairwiseBackend(RankingBackend):
         from crowdd.strategies.values.pairs.judges import Verdicts
         from crowdd.strategies.values.pairs.thurstone import chance_all_alike, fit
 
-        pairs, votes, items = comparisons_of(evidence), evidence.votes, items_by_name(evidence)
+        pairs, votes, items = comparisons_of(evidence), evidence.votes, compared_items(evidence)
         verified = np.flatnonzero(evidence.verified >= 0)
         tasks = np.concatenate([votes.task, verified])
         place = np.zeros(evidence.n_tasks, np.int64)
@@ -57,7 +57,7 @@ class PairwiseBackend(RankingBackend):
         if covariance is not None and len(items):
             # Scores are told against their mean, so what is unknown of that mean is left out.
             covariance = (covariance - fitted.score_spread / len(items)) * scale**2
-            variance = variance - fitted.score_spread / len(items) * (len(items) > 1)
+            variance = variance - fitted.score_spread / len(items)
         newcomer = (0.0, fitted.score_spread * scale**2)
         ranked = Ranked(
             items, fitted.scores.mean * scale, variance * scale**2, covariance, newcomer

@@ -103,7 +103,7 @@ class Judges:
         )
         self._learn_bias(self._by_worker(found.slope), self._by_worker(found.information))
         if self._usual_tie_width:
-            self._learn_ties(np.bincount(self._verdicts.judge, found.tie_chance, len(self._ties)))
+            self._learn_ties(found.tie_chance)
 
     def _learn_bias(self, slope: FloatArray, information: FloatArray) -> None:
         bias, spread = self.left_bias[:-1], self._bias_spread
@@ -117,8 +117,9 @@ class Judges:
         if not self._shares_bias and information.any():
             bias -= np.average(bias, weights=information)
 
-    def _learn_ties(self, expected: FloatArray) -> None:
+    def _learn_ties(self, chance: FloatArray) -> None:
         """The chance of a tie is about proportional to the width, which has a gamma prior."""
+        expected = np.bincount(self._verdicts.judge, chance, len(self._ties))
         per_width = expected / self.tie_width + 1e-9
         usual = min(self._ties.sum() / per_width.sum(), _WIDEST_TIE)
         width = (self._ties + _GUESSED_TIES) / (per_width + _GUESSED_TIES / usual)

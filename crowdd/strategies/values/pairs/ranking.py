@@ -24,7 +24,7 @@ _OUTCOMES = np.array(["tie", "left", "right"], object)  # By the sign of the lef
 
 
 class Ranked(NamedTuple):
-    """The items' scores, which the order of their names makes independent of their arrival."""
+    """The scores of the items that have been compared."""
 
     items: IntArray
     score: FloatArray
@@ -47,10 +47,9 @@ class RankingBackend(ValueBackend):
     def arrays_of(self, evidence: Evidence, ranked: Ranked) -> dict[str, Any]:
         pairs, items, size = comparisons_of(evidence), ranked.items, evidence.n_tasks
         score, variance = np.full(size, ranked.newcomer[0]), np.full(size, ranked.newcomer[1])
-        confidence, crowding = np.full(size, 0.5), np.zeros(size)
+        confidence, crowding = np.full(size, 0.5), variance**-0.5
         score[items], variance[items] = ranked.score.round(DECIMALS) + 0.0, ranked.variance
         confidence[items], crowding[items] = _standing(ranked)
-        confidence[items[evidence.answers_per_task[items] == 0]] = 0.5
         rows = np.flatnonzero(pairs.left >= 0)
         left, right = pairs.left[rows], pairs.right[rows]
         score[rows], variance[rows] = score[left] - score[right], variance[left] + variance[right]
@@ -60,7 +59,7 @@ class RankingBackend(ValueBackend):
             "confidence": confidence,
             "crowding": crowding,
             "answers_at_fit": evidence.answers_per_task.copy(),
-            "ascending": np.sort(score[items]),
+            "ascending": np.sort(score[pairs.is_item]),
             "newcomer": np.array(ranked.newcomer),
         }
 
@@ -99,8 +98,12 @@ def comparisons_of(evidence: Evidence) -> Comparisons:
     return evidence.comparisons
 
 
-def items_by_name(evidence: Evidence) -> IntArray:
-    items = np.flatnonzero(comparisons_of(evidence).is_item).tolist()
+def compared_items(evidence: Evidence) -> IntArray:
+    """Those with a vote or a truth, ordered by name."""
+    pairs, verified = comparisons_of(evidence), evidence.verified >= 0
+    compared = evidence.answers_per_task > 0
+    compared[pairs.left[verified]] = compared[pairs.right[verified]] = True
+    items = np.flatnonzero(compared & pairs.is_item).tolist()
     return np.array(sorted(items, key=evidence.task_names.__getitem__), np.int64)
 
 

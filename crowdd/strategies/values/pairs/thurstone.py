@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtr
 
-from crowdd.plugin import FloatArray, IntArray
+from crowdd.plugin import BoolArray, FloatArray, IntArray
 from crowdd.strategies.values.pairs.graph import Graph, Scores
 from crowdd.strategies.values.pairs.judges import Judges, Verdicts
 
@@ -45,7 +45,7 @@ def fit(
     shares_bias = _sides_are_mixed(n_items, first, second, verdicts)
     by_expert = verdicts.judge == len(expected)
     if by_expert.any() and not by_expert.all():
-        votes = Verdicts(*(column[~by_expert] for column in verdicts))  # type: ignore[arg-type]
+        votes = Verdicts(*(column[~by_expert] for column in verdicts))
         judges = Judges(votes, expected, shares_bias)
         crowd = _propagate(n_items, first, second, votes, judges, _LEAST_ROUNDS)
         if _is_reversed(crowd, verdicts, by_expert):
@@ -70,8 +70,11 @@ def _propagate(
         said_pull = np.bincount(question, pull, n_questions)
         kept = 1 / (1 + said_precision * effect_spread)
         sent_precision, sent_pull = said_precision * kept, said_pull * kept
-        sums = (np.bincount(pair, each, len(keys)) for each in (sent_precision, sent_pull))
-        scores = graph.solve(*sums, score_spread)  # type: ignore[call-arg, arg-type]
+        scores = graph.solve(
+            np.bincount(pair, sent_precision, len(keys)).astype(np.float64, copy=False),
+            np.bincount(pair, sent_pull, len(keys)).astype(np.float64, copy=False),
+            score_spread,
+        )
 
         # What the other questions say of each gap, and what all verdicts but one do.
         known = 1 / scores.gap_variance[pair]
@@ -102,8 +105,8 @@ def _propagate(
             score_spread = _next_score_spread(scores, score_spread)
             weight = effect_spread / (1 + said_precision * others_variance)
             effect = weight * (said_pull - said_precision * others)
-            squares = effect @ effect + _GUESSED_QUESTIONS * _EFFECT_SPREAD**2
-            determined = weight @ said_precision
+            squares = float(effect @ effect) + _GUESSED_QUESTIONS * _EFFECT_SPREAD**2
+            determined = float(weight @ said_precision)
             effect_spread = min(squares / (determined + _GUESSED_QUESTIONS), _WIDEST_EFFECTS**2)
     final = gap_pull / gap_precision, 1 / gap_precision, others, others_variance
     return Fitted(scores, judges, score_spread, effect_spread, *final)
@@ -143,7 +146,7 @@ def _sides_are_mixed(n_items: int, first: IntArray, second: IntArray, verdicts: 
     return bool((lopsided**2 / shown.clip(1)).sum() - by_luck < (len(items) - by_luck) / 2)
 
 
-def _is_reversed(crowd: Fitted, verdicts: Verdicts, by_expert: IntArray) -> bool:
+def _is_reversed(crowd: Fitted, verdicts: Verdicts, by_expert: BoolArray) -> bool:
     """Whether the truths show that the crowd as a whole picks the worse item."""
     question, said = verdicts.question[by_expert], (verdicts.side * verdicts.outcome)[by_expert]
     agrees = ndtr(said * crowd.gap[question] / np.sqrt(crowd.gap_variance[question]))

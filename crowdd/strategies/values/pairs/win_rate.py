@@ -7,7 +7,7 @@ from crowdd.strategies.values.pairs.ranking import (
     Ranked,
     RankingBackend,
     comparisons_of,
-    items_by_name,
+    compared_items,
     leads,
 )
 
@@ -21,7 +21,7 @@ class WinRate(RankingBackend):
     name = "win-rate"
 
     def learn(self, evidence: Evidence, rng: np.random.Generator) -> CrowdModel:
-        pairs, votes, items = comparisons_of(evidence), evidence.votes, items_by_name(evidence)
+        pairs, votes, items = comparisons_of(evidence), evidence.votes, compared_items(evidence)
         verified = np.flatnonzero(evidence.verified >= 0)
         stands = evidence.verified[votes.task] < 0
         tasks = np.concatenate([votes.task[stands], verified])
@@ -30,7 +30,7 @@ class WinRate(RankingBackend):
         games = np.bincount(shown, minlength=evidence.n_tasks)[items]
         wins = np.bincount(shown, np.append(1 + lead, 1 - lead) / 2, evidence.n_tasks)[items]
         smoothed = (wins + 1) / (games + 2)
-        share = np.where(games > 0, wins / games.clip(1), 0.5)
+        share = wins / games.clip(1)
         ranked = Ranked(items, share, smoothed * (1 - smoothed) / (games + 3), None, (0.5, 1 / 12))
         return CrowdModel(np.full(evidence.n_workers, 0.7), arrays=self.arrays_of(evidence, ranked))
 

@@ -5,8 +5,8 @@ from crowdd.strategies.features.close_pairs import ClosePairs
 from crowdd.strategies.kinds.boxes import Boxes
 from crowdd.strategies.kinds.multi import Multi
 from crowdd.strategies.kinds.number import Number
-from crowdd.strategies.kinds.rating import Rating
 from crowdd.strategies.kinds.pairwise import PairwiseKind
+from crowdd.strategies.kinds.rating import Rating
 from crowdd.strategies.kinds.spans import Spans
 from crowdd.strategies.kinds.text import Text
 from crowdd.strategies.values.averages import Mean, Median
@@ -16,9 +16,9 @@ from crowdd.strategies.values.label_majority import LabelMajority
 from crowdd.strategies.values.medoid import Medoid
 from crowdd.strategies.values.multi import MultiSelect
 from crowdd.strategies.values.number import Numbers
-from crowdd.strategies.values.rating import Ordinal
 from crowdd.strategies.values.pairs.backend import PairwiseBackend
 from crowdd.strategies.values.pairs.win_rate import WinRate
+from crowdd.strategies.values.rating import Ordinal
 from crowdd.strategies.values.spans import SpansBackend
 from crowdd.strategies.values.text import TextBackend
 

@@ -152,7 +152,9 @@ def _with_usable_sides(fields: dict[str, Any]) -> dict[str, Any]:
     sides: dict[str, Any] = {side: fields.pop(side) for side in ("left", "right") if side in fields}
     if not sides:
         return fields
-    names: dict[str, Any] = {side: str(name) if _is_integer(name) else name for side, name in sides.items()}
+    names: dict[str, Any] = {
+        side: str(name) if _is_integer(name) else name for side, name in sides.items()
+    }
     if fields.get("task") is None and "value" in fields and len(names) == 2:
         return {**fields, **names, "task": NO_TASK}
     return fields | {side: name for side, name in names.items() if _is_name(name)}

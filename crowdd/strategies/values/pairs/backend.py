@@ -6,8 +6,8 @@ from crowdd.plugin import CrowdModel, Evidence, FloatArray, IntArray
 from crowdd.strategies.values.pairs.ranking import (
     Ranked,
     RankingBackend,
-    comparisons_of,
     compared_items,
+    comparisons_of,
     leads,
 )
 

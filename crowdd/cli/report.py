@@ -136,6 +136,7 @@ def _example(truth: Path | None) -> _Subject:
 
 def _live(name: str, redis_url: str | None, truth: Path | None, reading: FileOptions) -> _Subject:
     from crowdd.files.gold import read_gold
+    from crowdd.files.values import ValueCells
     from crowdd.registry import installed
     from crowdd.store.log import ProjectLog
 
@@ -147,9 +148,12 @@ def _live(name: str, redis_url: str | None, truth: Path | None, reading: FileOpt
     sources = [f"The live project {name}, with every event that a daemon had processed."]
     if truth is None:
         return _Subject(project, name, None, sources)
-    tasks, labels = project.ledger.tasks.names, project.ledger.settings.label_names
+    tasks, settings = project.ledger.tasks.names, project.ledger.settings
+    cells = ValueCells(settings.to_dict(), are_whole=True) if settings.has_values else None
     encoding = reading.gold_encoding or reading.encoding
-    gold = read_gold(truth, tasks, labels, declared=True, encoding=encoding)
+    gold = read_gold(
+        truth, tasks, settings.label_names, declared=True, encoding=encoding, values=cells
+    )
     for line in (gold.summary, *gold.notices):
         notice(line)
     return _Subject(project, name, gold.truths, [*sources, gold.summary])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crowdd.files.cells import parsed
-from crowdd.files.labels import is_gap, not_single
+from crowdd.files.labels import is_gap, likely_gaps, not_single
 from crowdd.files.table import Column
 from crowdd.files.text import NUMBER, tidy
 
@@ -58,7 +58,8 @@ def advice_on_kind(cells: Sequence[str], in_use: str) -> str:
 
 def doubt_about_classes(label: Column, task: Column) -> str:
     """The same for answers that could be read as labels. Numbers and sentences often are."""
-    kind = likely_kind(label.values)
+    gaps = likely_gaps(label.values)
+    kind = likely_kind([cell for cell in label.values if cell not in gaps])
     if kind in ("rating", "number"):
         is_doubtful = not _are_class_numbers(label, task)
     else:
@@ -77,7 +78,7 @@ def _are_class_numbers(label: Column, task: Column) -> bool:
     """Classes are numbered on from 0 or 1, and workers confuse far ones as well as near ones."""
     numbers = np.array([_number(cell) for cell in label.values])
     distinct = np.unique(numbers[~np.isnan(numbers)])
-    is_count = distinct[0] in (0, 1) and (np.diff(distinct) == 1).mean() > 0.8
+    is_count = distinct[0] in (-1, 0, 1) and (np.diff(distinct) == 1).mean() > 0.8
     if not is_count or _SCALE_WORDS.search(label.name):
         return False
     order = np.argsort(task.codes[:100_000], kind="stable")

@@ -50,7 +50,7 @@ def _inline(svg: io.StringIO) -> Markup:
     return Markup(text[text.index("<svg") :])
 
 
-def savings_chart(outlook: Outlook, savings: Savings, width: float) -> Markup:
+def savings_chart(outlook: Outlook, savings: Savings, width: float, by_majority: bool) -> Markup:
     majority = outlook.majority_vote
     scale = outlook.answers / majority[-1].answers
     with _chart(svg := io.StringIO(), width, 3.3) as axes:
@@ -60,7 +60,7 @@ def savings_chart(outlook: Outlook, savings: Savings, width: float) -> Markup:
             color=GREY,
             marker="o",
             markersize=4,
-            label="Majority of 1, 2, 3... answers a task",
+            label=f"{'Majority' if by_majority else 'Baseline'} of 1, 2, 3... answers a task",
         )
         axes.plot(
             [run.bought * outlook.answers for run in savings.runs],

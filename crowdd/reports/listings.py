@@ -1,6 +1,7 @@
 """The long tables, as data that the page's script searches, sorts and saves."""
 
 from collections import defaultdict
+from functools import cache
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +14,7 @@ from crowdd.reports.ratings import Rating
 # These keep a page small enough for a browser to open.
 LISTED_TASKS = 200_000
 NAMED_VOTES = 1_000_000
+VOTE_CHARACTERS = 1_024
 _STATUS = {"decided": "settled", "open": "unsettled", "unresolved": "unsettled"}
 
 Cell = str | int | float | None
@@ -74,7 +76,8 @@ class Listings:
 
 def _tasks(found: Findings, places: list[int]) -> Table:
     results = found.results
-    columns = [Column("Task"), Column("Label"), Column("Confidence", "share"), Column("Status")]
+    answer = Column("Value", "long") if found.kind.has_values else Column("Label")
+    columns = [Column("Task"), answer, Column("Confidence", "share"), Column("Status")]
     columns += [Column("Votes", "long"), *([Column("Truth"), Column("Right")] * bool(found.truth))]
     rows: list[list[Cell]] = []
     for place, votes in zip(places, _votes(found, places), strict=True):
@@ -82,14 +85,16 @@ def _tasks(found: Findings, places: list[int]) -> Table:
         # Rounded down, so that only what is certain reads as certain.
         confidence = int(10_000 * results.confidence[place]) / 10_000
         truth = found.truth.get(task)
-        scored = [truth, truth and ("yes" if truth == label else "no")] * bool(found.truth)
+        scored = [truth, truth and ("yes" if found.is_right(label, truth) else "no")] * bool(
+            found.truth
+        )
         rows.append([task, label, confidence, _STATUS.get(status, status), votes, *scored])
     return Table(columns, rows)
 
 
 def _votes(found: Findings, places: list[int]) -> list[str]:
     """For each task, such as "cat 2 (ann, bo); dog 1 (cy)". Past the limit, only the counts."""
-    evidence, labels = found.evidence, found.results.labels
+    evidence, text_of = found.evidence, cache(found.values.text)
     votes, workers = evidence.votes, list(evidence.worker_names)
     order = np.argsort(votes.task, kind="stable")
     starts = votes.task[order].searchsorted(np.arange(evidence.n_tasks + 1)).tolist()
@@ -98,7 +103,7 @@ def _votes(found: Findings, places: list[int]) -> list[str]:
     for task in np.flatnonzero(found.deliverable)[places].tolist():
         own, sides = slice(starts[task], starts[task + 1]), defaultdict(list)
         for who, said in zip(worker[own].tolist(), label[own].tolist(), strict=True):
-            sides[labels[said]].append(workers[who])
+            sides[_short(text_of(said))].append(workers[who])
         named += own.stop - own.start
         texts.append(
             "; ".join(
@@ -110,15 +115,25 @@ def _votes(found: Findings, places: list[int]) -> list[str]:
     return texts
 
 
+def _short(text: str) -> str:
+    return text if len(text) <= VOTE_CHARACTERS else text[:VOTE_CHARACTERS] + "..."
+
+
 def _workers(found: Findings) -> Table:
     labels = found.results.labels
     has_truth = any(each.checked for each in found.ratings)
+    habits = {
+        each.worker: ", ".join(
+            f"{name.replace('_', ' ')} {x:.3g}" for name, x in each.traits.items()
+        )
+        for each in (found.workers if found.kind.has_values else ())
+    }
 
     def row(each: Rating) -> list[Cell]:
         record = [f"{each.right:,} of {each.checked:,}" if each.checked else None] * has_truth
         if not each.compared:
             return [each.worker, each.answers, *record, None, None, None, None]
-        habit = None
+        habit = habits.get(each.worker)
         if slip := each.mistake:
             habit = (
                 f"{labels[slip.said]} for {labels[slip.truth]}, {slip.times:,} of {slip.tasks:,}"
@@ -129,4 +144,5 @@ def _workers(found: Findings) -> Table:
     columns = [Column("Worker"), Column("Answers", "count")]
     columns += [Column("Right on", "record")] * has_truth
     columns += [Column(title, "share") for title in ("Estimated accuracy", "At least", "At most")]
-    return Table([*columns, Column("Commonest mistake", "long")], list(map(row, found.ratings)))
+    last = "Against crowdd's values" if found.kind.has_values else "Commonest mistake"
+    return Table([*columns, Column(last, "long")], list(map(row, found.ratings)))

@@ -16,8 +16,10 @@ from crowdd.engine.project import Project
 from crowdd.errors import InputError, quoted
 from crowdd.files.text import counted, visible
 from crowdd.reports.findings import LISTED, Findings
+from crowdd.reports.label_findings import LabelFindings
 from crowdd.reports.listings import NAMED_VOTES, Listings
 from crowdd.reports.savings import FEWEST_REPLAYS, FEWEST_TASKS, Outlook, outlook_of
+from crowdd.reports.value_findings import ValueFindings
 from crowdd.simulation.replay import Progress
 
 CHARTED_WORKERS = 15  # fewer are all in the table
@@ -55,16 +57,18 @@ def render_report(
     progress: Progress | None = None,
 ) -> str:
     """The page. truth only scores: no strategy sees it. sources say where the data came from."""
-    findings = Findings(project, truth or {})
+    settings = project.ledger.settings
+    findings = (ValueFindings if settings.has_values else LabelFindings)(project, truth or {})
     outlook, listings, charts = None, None, {}
-    if findings.settings.kind == "labeling":
+    if findings.kind.delivers_labels:
         outlook, listings = outlook_of(findings, progress), Listings(findings)
         charts = _charts(findings, outlook)
     script = (files("crowdd.reports") / "templates" / "listings.js").read_text("utf-8")
-    template = _environment().get_template(f"{findings.settings.kind}.html")
+    template = _environment().get_template("labeling.html" if outlook else "concept.html")
     return template.render(
         title=title,
         found=findings,
+        noun=findings.noun,
         outlook=outlook,
         listings=listings,
         charts=charts,
@@ -85,7 +89,9 @@ def _charts(findings: Findings, outlook: Outlook) -> dict[str, Markup]:
     charts = {}
     for prefix, width in (("", WIDE), ("narrow_", NARROW)):
         if outlook.scored and outlook.savings and outlook.savings.is_real:
-            charts[f"{prefix}savings"] = savings_chart(outlook, outlook.savings, width)
+            charts[f"{prefix}savings"] = savings_chart(
+                outlook, outlook.savings, width, findings.noun == "label"
+            )
         if len(findings.rated) >= CHARTED_WORKERS:
             charts[f"{prefix}workers"] = workers_chart(findings.rated, width)
     return charts

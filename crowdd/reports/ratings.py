@@ -1,5 +1,6 @@
 """How good each worker is, judged by the truth where it is known."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from crowdd.arrays import likeliest
 from crowdd.engine.belief.beliefs import share_right
 from crowdd.engine.views.workers import with_interval
-from crowdd.plugin import Evidence, FloatArray, IntArray
+from crowdd.plugin import BoolArray, Evidence, FloatArray, IntArray
 
 _FEWEST_MISTAKES = 2  # One slip is no habit.
 
@@ -46,16 +47,28 @@ def ratings_of(evidence: Evidence, probabilities: FloatArray, truths: IntArray) 
         np.where(known, 1, probabilities.max(axis=1)),
         replace(evidence, verified=truths),
     )
+    labels = np.where(known, truths, likeliest(probabilities))
+    mistakes = _commonest_mistakes(evidence, labels, probabilities.shape[1])
+    return ranked(evidence, estimates, truths, truths[votes.task] == votes.label, mistakes)
+
+
+def ranked(
+    evidence: Evidence,
+    estimates: tuple[FloatArray, FloatArray, FloatArray],
+    truths: IntArray,
+    is_right: BoolArray,
+    mistakes: Mapping[int, Mistake],
+) -> list[Rating]:
+    """estimates: each worker's accuracy and its interval. is_right: for each vote."""
+    votes, known = evidence.votes, truths >= 0
     compared, right, checked = (
         np.bincount(votes.worker[which], minlength=evidence.n_workers)
         for which in (
             (known | (evidence.answers_per_task > 1))[votes.task],
-            truths[votes.task] == votes.label,
+            is_right & known[votes.task],
             known[votes.task],
         )
     )
-    labels = np.where(known, truths, likeliest(probabilities))
-    mistakes = _commonest_mistakes(evidence, labels, probabilities.shape[1])
     columns = (evidence.answers_per_worker, compared, *estimates, right, checked)
     ratings = [
         Rating._make((evidence.worker_names[worker], *figures, mistakes.get(worker)))

@@ -10,6 +10,7 @@ from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.events import Prediction
 from crowdd.files.predictions import prediction_of
 from crowdd.plugin import BoolArray, Evidence, IntArray
+from crowdd.reports.findings import Findings
 from crowdd.settings import Settings
 
 # A task with so many times the usual number of answers was there to test the workers.
@@ -27,16 +28,14 @@ def worker_tests(evidence: Evidence, deliverable: BoolArray) -> BoolArray:
     return tests
 
 
-def was_steered(counts: IntArray) -> bool:
-    """Whether tasks got more answers where workers disagreed. counts is (tasks, labels).
+def was_steered(found: Findings, tasks: IntArray) -> bool:
+    """Whether these tasks got more answers where workers disagreed.
 
     Under any plan that ignores the answers, the share of a task's pairs of votes that agree does
     not depend on how many votes it has.
     """
-    votes = counts.sum(axis=1)
-    pairs = np.einsum("tl,tl->t", counts, counts, dtype=np.int64) - votes
-    pairs, votes = pairs[votes > 1], votes[votes > 1]
-    agreeing = pairs / (votes * (votes - 1))
+    tasks = tasks[found.evidence.answers_per_task[tasks] > 1]
+    votes, agreeing = found.evidence.answers_per_task[tasks], found.agreeing(tasks)
     if not len(votes) or not np.ptp(votes) or not np.ptp(agreeing):
         return False
     correlation = np.corrcoef(np.log(votes), agreeing)[0, 1]
@@ -45,11 +44,9 @@ def was_steered(counts: IntArray) -> bool:
     )
 
 
-def answers_on(
-    evidence: Evidence, settings: Settings, tasks: IntArray, most: int | None = None
-) -> AnswerColumns:
+def answers_on(found: Findings, tasks: IntArray, most: int | None = None) -> AnswerColumns:
     """The votes on these tasks. With most, a task keeps only so many, drawn at random."""
-    votes = evidence.votes
+    evidence, settings, votes = found.evidence, found.settings, found.evidence.votes
     rows = np.flatnonzero(np.isin(votes.task, tasks))
     if most is not None:
         luck = np.random.default_rng(settings.seed).random(len(rows))
@@ -58,13 +55,14 @@ def answers_on(
         rows = np.sort(rows[turn < most])
     kept, task = np.unique(votes.task[rows], return_inverse=True)
     workers, worker = np.unique(votes.worker[rows], return_inverse=True)
+    given, label = np.unique(votes.label[rows], return_inverse=True)
     return AnswerColumns(
         [evidence.task_names[each] for each in kept.tolist()],
         [evidence.worker_names[each] for each in workers.tolist()],
-        settings.label_names,
+        found.values.texts(given),
         task,
         worker,
-        votes.label[rows],
+        label,
     )
 
 

@@ -15,7 +15,7 @@ from crowdd.reports import sample
 from crowdd.reports.findings import Findings
 from crowdd.simulation.history import CurvePoint, History
 from crowdd.simulation.pull_replay import replay_pulled
-from crowdd.simulation.replay import Progress, replay
+from crowdd.simulation.replay import Progress, history_of, replay
 
 FEWEST_TASKS = 50  # Fewer tasks give no saving, and fewer truths no accuracy.
 REPLAYED_ANSWERS = 15_000  # If the rule could buy more, a random sample of tasks is replayed.
@@ -136,7 +136,7 @@ def _obstacle(found: Findings, tasks: IntArray) -> Obstacle | None:
         return "one answer"
     if len(tasks) < FEWEST_TASKS:
         return "few tasks"
-    return "steered" if sample.was_steered(found.vote_counts[tasks]) else None
+    return "steered" if sample.was_steered(found, tasks) else None
 
 
 def _summed_up(runs: list[Run]) -> Savings:
@@ -150,7 +150,7 @@ class _Replays:
     def __init__(self, found: Findings, tasks: IntArray, has_truth: bool) -> None:
         evidence, names = found.evidence, found.evidence.task_names
         self._settings = settings = found.settings.changed(dict.fromkeys(_LIMITS))
-        self._registry = found.registry
+        self._registry, self._is_right = found.registry, found.is_right
         self._most = settings.stopping.max_answers or OFFERED_ANSWERS
 
         by_name = np.array(sorted(tasks.tolist(), key=names.__getitem__))
@@ -166,10 +166,8 @@ class _Replays:
             lacking = max(0, SAMPLED_TRUTHS - int((found.true_labels[chosen] >= 0).sum()))
             chosen = np.append(chosen, rest[found.true_labels[rest] >= 0][:lacking])
 
-        self.answers = sample.answers_on(evidence, settings, chosen)
-        self._offered = sample.answers_on(
-            evidence, settings, chosen, max(OFFERED_ANSWERS, self._most)
-        )
+        self.answers = sample.answers_on(found, chosen)
+        self._offered = sample.answers_on(found, chosen, max(OFFERED_ANSWERS, self._most))
         replayed = self.answers.task_names
         self._content = sample.content_on(evidence, replayed)
         self._predictions = sample.predictions_on(evidence, settings, set(replayed))
@@ -183,14 +181,16 @@ class _Replays:
 
     @cached_property
     def _history(self) -> History:
-        return History(self._offered, self.truth, self._settings, self._registry, self._predictions)
+        return history_of(
+            self._offered, self.truth, self._settings, self._registry, self._predictions
+        )
 
     def accuracy(self, project: LocalProject) -> float:
         labels = _labels(project)
-        return fmean(labels[task] == truth for task, truth in self.truth.items())
+        return fmean(self._is_right(labels[task], truth) for task, truth in self.truth.items())
 
     def majority_vote(self) -> list[CurvePoint]:
-        whole = History(self.answers, self.truth, self._settings, self._registry, ())
+        whole = history_of(self.answers, self.truth, self._settings, self._registry, ())
         return whole.majority_vote(np.random.default_rng(self._settings.seed))
 
     def stopping(self, seed: int) -> Run:

@@ -85,9 +85,7 @@ def replay(
     the answers puts them in hand at the start, those on the other tasks too.
     """
     seed = settings.seed if seed is None else seed
-    history = (ValueHistory if settings.has_values else History)(
-        answers, truth or {}, settings, registry, predictions
-    )
+    history = history_of(answers, truth or {}, settings, registry, predictions)
     is_capped = verify is not None or bool(settings.verification_budget)
     verify = settings.verification_budget if verify is None else verify
     has_target = settings.target_accuracy is not None
@@ -148,6 +146,17 @@ def replay(
         certified=results.certified,
         target=summary.target,
     )
+
+
+def history_of(
+    answers: AnswerColumns,
+    truth: Mapping[str, str],
+    settings: Settings,
+    registry: Registry | None,
+    predictions: Sequence[events.Prediction],
+) -> History:
+    history = ValueHistory if settings.has_values else History
+    return history(answers, truth, settings, registry, predictions)
 
 
 def _count(what: str, budget: Budget, whole: int) -> int:

@@ -8,7 +8,7 @@ from crowdd.events import Answer, TaskAdd, TaskRemove, Verification, WorkerAdd, 
 from crowdd.local import LocalProject
 from crowdd.plugin import Votes
 from crowdd.reports.agreement import agreement_of, pairwise
-from crowdd.reports.findings import Findings
+from crowdd.reports.label_findings import LabelFindings
 from crowdd.reports.listings import Listings
 from crowdd.reports.page import Price, render_report
 from tests.reports.pages import Page
@@ -35,7 +35,7 @@ def overruling_project(prefix=""):
 
 def test_labels_that_differ_from_the_majority_are_listed_and_scored():
     project, truth = overruling_project()
-    found = Findings(project.engine, truth)
+    found = LabelFindings(project.engine, truth)
     listings = Listings(found)
     first = listings.tables["tasks"].rows[listings.lists["differences"].rows[0]]
     assert first[:2] == ["new", "cat"]

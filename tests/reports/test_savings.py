@@ -5,7 +5,7 @@ import pytest
 
 from crowdd.events import Answer, TaskAdd, Verification
 from crowdd.reports import page, sample, savings
-from crowdd.reports.findings import Findings
+from crowdd.reports.label_findings import LabelFindings
 from crowdd.reports.listings import Listings
 from tests.reports.pages import Page, crowd, engine_of
 
@@ -17,7 +17,7 @@ def text_of(engine, truth=None, **options):
 def test_the_headline_is_the_mean_and_range_of_replays_with_the_cost_of_stopping(monkeypatch):
     answers, truth = crowd(60, 9, skill=0.75)
     engine = engine_of(*answers, max_answers=2)
-    outlook = savings.outlook_of(Findings(engine, truth))
+    outlook = savings.outlook_of(LabelFindings(engine, truth))
     monkeypatch.setattr(page, "outlook_of", lambda *_: outlook)
     text = text_of(engine, truth, price=page.Price.parse("$1"))
     scores = [run.accuracy for run in outlook.savings.runs]
@@ -43,12 +43,14 @@ def test_tasks_that_test_workers_are_in_no_saving(kind):
     text = text_of(engine)
     assert "No saving is counted on the 240 answers to 6 tasks" in text
     assert "fewer answers" not in text
-    assert Listings(Findings(engine, {})).lists["tasks"].total == (50 if kind == "control" else 56)
+    assert Listings(LabelFindings(engine, {})).lists["tasks"].total == (
+        50 if kind == "control" else 56
+    )
 
 
 def test_a_history_that_crowdd_steered_is_told_of_no_saving():
     answers, truth = crowd(120, 7)
-    replays = savings._Replays(Findings(engine_of(*answers), truth), np.arange(120), True)
+    replays = savings._Replays(LabelFindings(engine_of(*answers), truth), np.arange(120), True)
     steered = savings.replay_pulled(replays._history, replays._settings)
     assert steered.summary().spent < len(answers)
     assert "so no saving is claimed" in text_of(steered.engine)
@@ -56,7 +58,12 @@ def test_a_history_that_crowdd_steered_is_told_of_no_saving():
 
 def test_uneven_overlap_alone_is_not_steering():
     rng = np.random.default_rng(0)
-    assert not sample.was_steered(rng.multinomial(rng.integers(2, 9, 200), [0.8, 0.2]))
+    answers = [
+        events.Answer(f"t{task}", f"w{worker}", "cat" if rng.random() < 0.8 else "dog")
+        for task in range(200)
+        for worker in range(rng.integers(2, 9))
+    ]
+    assert not sample.was_steered(LabelFindings(engine_of(*answers), {}), np.arange(200))
 
 
 def test_few_truths_give_no_accuracy_and_no_contest_with_majority_vote():
@@ -81,7 +88,9 @@ def test_a_few_crowded_tasks_are_not_replayed(monkeypatch):
 def test_the_work_of_the_replays_is_bounded(monkeypatch):
     monkeypatch.setattr(savings, "REPLAYED_ANSWERS", 350)
     monkeypatch.setattr(savings, "OFFERED_ANSWERS", 8)
-    replays = savings._Replays(Findings(engine_of(*crowd(80, 12)[0]), {}), np.arange(80), False)
+    replays = savings._Replays(
+        LabelFindings(engine_of(*crowd(80, 12)[0]), {}), np.arange(80), False
+    )
     assert Counter(np.bincount(replays._history.votes.task).tolist()) == {8: 50}
     assert replays.count == 3
 
@@ -89,7 +98,7 @@ def test_the_work_of_the_replays_is_bounded(monkeypatch):
 def test_workers_are_rated_by_the_truth_and_the_worst_come_first():
     said = {"right": "cat", "x": "dog", "y": "dog"}
     engine = engine_of(*(Answer(f"t{n}", *each) for n in range(9) for each in said.items()))
-    found = Findings(engine, {f"t{n}": "cat" for n in range(9)})
+    found = LabelFindings(engine, {f"t{n}": "cat" for n in range(9)})
     rows = Listings(found).tables["workers"].rows
     assert (rows[0][:3], rows[-1][:3]) == (["x", 9, "0 of 9"], ["right", 9, "9 of 9"])
     assert rows[0][3] < 0.5 < rows[-1][3] < 1

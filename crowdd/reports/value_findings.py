@@ -1,0 +1,47 @@
+"""What the report finds where answers are values, which are judged by their distances."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from crowdd.engine.belief.beliefs import share_right
+from crowdd.engine.project import Project
+from crowdd.engine.views.workers import with_interval
+from crowdd.plugin import FloatArray, IntArray
+from crowdd.reports.findings import Findings
+from crowdd.reports.ratings import Rating, ranked
+
+
+class ValueFindings(Findings):
+    noun = "value"
+
+    def __init__(self, project: Project, truth: Mapping[str, str]) -> None:
+        super().__init__(project, truth)
+        self.plain = f"the {self.kind.problem.answer_kind.baseline.replace('-', ' ')}"
+
+    @property
+    def differing(self) -> IntArray:
+        return np.empty(0, np.int64)
+
+    def agreeing(self, tasks: IntArray) -> FloatArray:
+        """By rank, since a few distances may be huge."""
+        votes = self.evidence.votes
+        order = np.argsort(votes.task, kind="stable")
+        first = votes.task[order].searchsorted(tasks)
+        distances = self.values.distances(votes.label[order[first]], votes.label[order[first + 1]])
+        return -np.sort(distances).searchsorted(distances).astype(np.float64)
+
+    @cached_property
+    def ratings(self) -> list[Rating]:
+        evidence, votes = self.evidence, self.evidence.votes
+        known = np.where(self.true_labels >= 0, self.true_labels, evidence.verified)
+        references, confidence = np.full(evidence.n_tasks, -1), np.ones(evidence.n_tasks)
+        references[self.deliverable] = list(map(self.number_of, self.results.label))
+        confidence[self.deliverable] = self.results.confidence
+        references[known >= 0], confidence[known >= 0] = known[known >= 0], 1
+        is_right = ~self.values.wrong(votes.label, references[votes.task])
+        accuracy = share_right(is_right * 1.0, evidence, 0.5)
+        estimates = with_interval(accuracy, confidence, replace(evidence, verified=known))
+        return ranked(evidence, estimates, known, is_right, {})

@@ -132,7 +132,7 @@ def answers_in(
         held = f"{counted(len(label_names), 'label')} ({one_of(label_names, 12)})"
         doubt = "" if labels or options.kind else doubt_about_classes(label, task)
     else:
-        values.learn_settings(label.values, source)
+        values.learn_settings(label.counts(), source)
         doubt, label = advice_on_kind(label.values, values.name), values.texts(label, place)
         label_names, label_codes = label.values, np.arange(len(label.values))
         held = values.described()
@@ -250,8 +250,8 @@ def _refuse_unless_single(
     if len(task.values) == len(task.codes) and fields.label in fields.table.columns:
         flag = f"--votes-column {shlex.quote(label.name)}"
         advice = f"If these are the votes of several workers, pass {flag}. "
-    elif on_kind := advice_on_kind(label.values, "labeling"):
-        advice = f"{on_kind} "
+    if on_kind := advice_on_kind(label.values, "labeling"):
+        advice += f"{on_kind} "
     labeling.refuse_unless_single(label.values, declared, place, fields.choice_separator, advice)
 
 

@@ -1,5 +1,6 @@
 """From what a file's cells say to the values of a kind of answer, each in its one text form."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from crowdd.kinds import Valued
 from crowdd.plugin import Stored
 from crowdd.registry import installed
 from crowdd.settings import Settings
+
+_CELLS_SEEN = 20_000
 
 
 class ValueCells:
@@ -36,8 +39,10 @@ class ValueCells:
             self._kind = Valued(Settings.from_dict(self._found | self._given), self._class)
         return self._kind
 
-    def learn_settings(self, answers: Sequence[str], source: str) -> None:
-        self._answers = sorted(answers)
+    def learn_settings(self, answers: Mapping[str, int], source: str) -> None:
+        """answers: how often each cell was given. Of a large file, the kind sees them thinned."""
+        share = min(1, _CELLS_SEEN / max(sum(answers.values()), 1))
+        self._answers = [c for c in sorted(answers) for _ in range(math.ceil(answers[c] * share))]
         self._use(self._settings_for(self._answers, source))
 
     def learn_labels(self, truths: Sequence[str], source: str, notices: list[str]) -> None:
@@ -82,7 +87,7 @@ class ValueCells:
         try:
             return self._class.settings_for(cells)
         except ValueError as error:
-            advice = advice_on_kind(cells, self.name)
+            advice = advice_on_kind([*dict.fromkeys(cells)], self.name)
             raise InputError(f"{source}: {error}{advice and '. ' + advice}") from None
 
     def _use(self, found: dict[str, Any]) -> None:

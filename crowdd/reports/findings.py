@@ -52,7 +52,7 @@ class Findings(ABC):
         self._verified = np.array([status == "verified" for status in self.results.status], bool)
         self.unsettled = sum(status in ("open", "unresolved") for status in self.results.status)
         self.has_overlap = bool((self.results.answers > 1).any())
-        self.kind, self.values = project.ledger.kind, project.ledger.values.draft()
+        self.kind, self.values = project.ledger.kind, project.ledger.values.copy()
 
     @property
     @abstractmethod

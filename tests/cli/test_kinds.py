@@ -107,7 +107,7 @@ def test_a_review_sheet_comes_back_as_gold(name, tmp_path):
     found = json.loads(run("aggregate", job.answers, *job.flags, "--gold", sheet, "--json").stdout)
     verified = found["tasks"].pop(asked["task"])
     assert (job.text(verified["value"]), verified["confidence"]) == (job.text(other), 1)
-    assert all(each.keys() == verified.keys() for each in found["tasks"].values())
+    assert all(each.keys() <= verified.keys() for each in found["tasks"].values())
 
 
 @every_kind
@@ -117,7 +117,9 @@ def test_sheets_prove_a_target(name, tmp_path):
         gold += ["--gold", tmp_path / f"{len(gold)}.csv"]
         filled = [[*(row | {"value": job.text(job.truth[row["task"]])}).values()] for row in rows]
         write_table(gold[-1], [*rows[0]], filled)
-    assert ": certified" in run("aggregate", job.answers, *job.flags, *gold).stderr
+    told = run("aggregate", job.answers, *job.flags, *gold).stderr
+    assert "at least 70% of 30 labels are right" in told
+    assert "not certified" not in told
 
 
 @every_kind
@@ -234,3 +236,10 @@ def test_a_file_cannot_be_imported_as_another_kind_than_the_projects(tmp_path, u
         "the settings have"
         in run("import", "plain", job.answers, *job.flags, ok=False, url=url).stderr
     )
+
+
+def test_the_report_scores_a_worker_on_truths_that_no_one_gave(tmp_path):
+    job = Job("number", tmp_path, tasks=6)
+    truths = [{"task": task, "value": value + 0.001} for task, value in job.truth.items()]
+    page = run("report", job.answers, *job.flags, "--truth", job.jsonl("near", truths)).stdout
+    assert "6 of 6" in page

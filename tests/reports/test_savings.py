@@ -59,7 +59,7 @@ def test_a_history_that_crowdd_steered_is_told_of_no_saving():
 def test_uneven_overlap_alone_is_not_steering():
     rng = np.random.default_rng(0)
     answers = [
-        events.Answer(f"t{task}", f"w{worker}", "cat" if rng.random() < 0.8 else "dog")
+        Answer(f"t{task}", f"w{worker}", "cat" if rng.random() < 0.8 else "dog")
         for task in range(200)
         for worker in range(rng.integers(2, 9))
     ]

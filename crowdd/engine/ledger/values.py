@@ -66,6 +66,10 @@ class Labels(Part):
         """A numbering for one step, which can number estimates without changing the ledger."""
         return self
 
+    def copy(self) -> "Labels":
+        """A numbering that can grow by itself."""
+        return self
+
     def unsaved(self, labels: IntArray) -> NewValues | None:
         """The note that would give the ledger those of these labels that it lacks."""
         return None
@@ -129,6 +133,11 @@ class Values(Labels):
 
     def draft(self) -> "Labels":
         return _Draft(self._rules, self)
+
+    def copy(self) -> "Labels":
+        values = Values(self._rules)
+        values.forms, values._numbers = [*self.forms], {**self._numbers}
+        return values
 
     @handles(NewValues)
     def _add(self, note: NewValues, now: float) -> None:

@@ -60,7 +60,8 @@ class AwaitedReply:
             if isinstance(each, Query | NoWork) and each.worker == request.worker
         ]
         while self._queue and outputs:
-            count, queries = self._queue.pop(0).count, []
+            count = self._queue.pop(0).count
+            queries: list[Query] = []
             while outputs and len(queries) < count and isinstance(query := outputs[0], Query):
                 queries.append(query)
                 del outputs[0]

@@ -23,9 +23,11 @@ _WAIT_SECONDS = 30.0
 # Keeping a project's views fresh gets this share of a core, and may save up so many seconds.
 _REFRESH_SHARE = 0.1
 _SAVED_SECONDS = 2.0
-_QUICK_SECONDS = 0.1  # A request waits for a refresh that took no longer than this last time.
+# A request waits for a full fit of a project this small, unless the last one took too long.
 _QUICK_FIT_ANSWERS = 20_000
-_QUIET_SECONDS = 5.0
+_QUICK_SECONDS = 1.0
+_QUIET_SECONDS = 5.0  # A larger project gets its full fit once it has not changed for this long.
+_WATCHED_SECONDS = 60.0  # A view that nobody has asked for in this time is no longer kept fresh.
 
 
 class View(NamedTuple, Generic[T]):
@@ -37,7 +39,7 @@ class View(NamedTuple, Generic[T]):
     erased: int
     exact: bool
     made: float
-    seconds: float
+    is_quick: bool
 
 
 class _Followed:
@@ -45,6 +47,7 @@ class _Followed:
         self.copy = Copy(server, name)
         self.lock = threading.RLock()
         self.views: dict[Callable[..., Any], View[Any]] = {}
+        self.asked: dict[Callable[..., Any], float] = {}
         self.bytes = 0
         self.used = time.monotonic()
         self.refreshing = False
@@ -86,18 +89,20 @@ class Copies:
         Where that is slow, the last one is given at once, and the next is made in the background.
         """
         meta, followed = self._meta(name), self._use(name)
-        view = followed.views.get(make)
+        view, now = followed.views.get(make), time.monotonic()
+        was_watched = followed.asked.get(make, now) > now - _WATCHED_SECONDS
+        followed.asked[make] = now
         if view is None or (view.epoch, view.erased) != (meta.epoch, meta.erased):
             return self._refresh(followed, make, meta, fresh)
         is_behind = view.commit != meta.commit
-        if fresh and (is_behind or not view.exact):
-            return self._refresh(followed, make, meta, True)
+        if (fresh and (is_behind or not view.exact)) or (is_behind and not was_watched):
+            return self._refresh(followed, make, meta, fresh)
         if followed.has_time and not followed.refreshing:
-            if is_behind and view.seconds <= _QUICK_SECONDS and view.exact:
+            if is_behind and view.is_quick:
                 return self._refresh(followed, make, meta, False)
-            if is_behind or (not view.exact and view.made < time.monotonic() - _QUIET_SECONDS):
+            if is_behind or (not view.exact and view.made < now - _QUIET_SECONDS):
                 followed.refreshing = True
-                self._background.submit(self._refresh_later, followed, make, meta, not is_behind)
+                self._background.submit(self._refresh_all, followed, meta, not is_behind)
         return view
 
     def drop(self, name: str) -> None:
@@ -145,20 +150,23 @@ class Copies:
             state = log.commit_number, log.epoch, meta.erased
             if view and view[1:4] == state and view.exact >= exact:
                 return view
-            following = time.thread_time() - started
-            exact = exact or is_quick_to_fit(reader)
-            value = make(reader, exact)
-            seconds = time.thread_time() - started - following
-            followed.spend(seconds + following)
-            followed.views[make] = view = View(value, *state, exact, time.monotonic(), seconds)
+            following, is_small = time.thread_time() - started, is_quick_to_fit(reader)
+            value = make(reader, exact := exact or is_small)
+            seconds = time.thread_time() - started
+            followed.spend(seconds)
+            is_quick = is_small and seconds - following <= _QUICK_SECONDS
+            followed.views[make] = view = View(value, *state, exact, time.monotonic(), is_quick)
             return view
 
-    def _refresh_later(self, followed: _Followed, make: Any, meta: Meta, exact: bool) -> None:
+    def _refresh_all(self, followed: _Followed, meta: Meta, exact: bool) -> None:
+        """All go together, or the one that is asked for most often would use up the time."""
         try:
-            self._refresh(followed, make, meta, exact)
+            for make, asked in list(followed.asked.items()):
+                if make in followed.views and asked > time.monotonic() - _WATCHED_SECONDS:
+                    self._refresh(followed, make, meta, exact)
         except Exception:
-            # The next request then makes it itself, and is told what is wrong.
-            followed.views.pop(make, None)
+            # The next request then makes its view itself, and is told what is wrong.
+            followed.views = {}
         finally:
             followed.refreshing = False
 

@@ -31,7 +31,7 @@ def question_about(ledger: Ledger, name: str) -> Question:
 def lacks_truth(ledger: Ledger, name: str) -> bool:
     tasks = ledger.tasks
     task = tasks.index.get(name)
-    return task is not None and tasks.present.cells[task] and tasks.truth.cells[task] < 0
+    return task is not None and not tasks.removed.cells[task] and tasks.truth.cells[task] < 0
 
 
 def _proposals(ledger: Ledger, task: int) -> list[Any]:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from litestar import get
+from litestar.params import FromPath
 from litestar.response import File
-from litestar.static_files import create_static_files_router
 from msgspec import Struct
 
 from crowdd.errors import StoreError
@@ -16,6 +16,7 @@ from crowdd.web.problems import Refused
 from crowdd.web.services import Call, services_of
 
 STATIC = Path(__file__).parent.parent / "static"
+_FILES = {f"/{p.relative_to(STATIC).as_posix()}": p for p in STATIC.rglob("*") if p.is_file()}
 
 
 class Health(Struct, frozen=True):
@@ -39,12 +40,18 @@ async def openapi(request: Call) -> dict[str, Any]:
 
 @get("/", opt=access.OPEN, include_in_schema=False)
 async def console() -> File:
-    return File(STATIC / "index.html", media_type="text/html", content_disposition_type="inline")
+    return _inline(STATIC / "index.html")
 
 
-ROUTES = [
-    health,
-    openapi,
-    console,
-    create_static_files_router("/static", [STATIC], opt=access.OPEN),
-]
+@get("/static/{file_path:path}", opt=access.OPEN, include_in_schema=False)
+async def static_file(file_path: FromPath[str]) -> File:
+    if file_path not in _FILES:
+        raise Refused(404, "the console has no such file")
+    return _inline(_FILES[file_path])
+
+
+def _inline(path: Path) -> File:
+    return File(path, filename=path.name, content_disposition_type="inline")
+
+
+ROUTES = [health, openapi, console, static_file]

@@ -140,7 +140,7 @@ async def content(
 async def concept(request: Call, name: ProjectName, fresh: Fresh = False) -> Concept:
     """A concept project's features, and the configuration that it recommends."""
     services = services_of(request)
-    return (await services.slow(services.copies.view, name, _concept, fresh)).value
+    return await services.slow(lambda: services.copies.view(name, _concept, fresh).value)
 
 
 @get(f"{PROJECT}/labels", opt=access.READERS)

@@ -15,8 +15,9 @@ from msgspec import Struct
 
 from crowdd.engine.strategy_runner import StrategyRunner
 from crowdd.errors import ConflictError, InputError, SettingsError, quoted, suggestion
-from crowdd.files.inputs import Inputs, gather_inputs
+from crowdd.files.inputs import Inputs, declared_in, gather_inputs, with_kind
 from crowdd.files.options import FileOptions
+from crowdd.files.values import ValueCells
 from crowdd.importing import send_inputs
 from crowdd.registry import installed
 from crowdd.settings import Settings, merged, read_toml
@@ -113,37 +114,42 @@ def _read(
 ) -> tuple[Inputs | None, Settings]:
     values = read_toml(files.pop("config")) if "config" in files else {}
     values = merged(values, _object("settings", upload.settings))
-    declared = None
+    reading = _options(upload.options)
     if not upload.create:
         if values:
             raise InputError("settings and config go with create; the project has its own")
-        declared = services.client.settings(name)
-    elif catalog.exists(services.server, name):
+        settings = services.client.settings(name)
+        return _inputs(files, reading, settings, None), settings
+    if catalog.exists(services.server, name):
         raise ConflictError(f"project {name} exists already")
-    elif values.get("labels") or values.get("features") or not files:
-        declared = Settings.from_dict(values)
     inputs = None
-    if files or not upload.create:
-        inputs = _inputs(files, _options(upload.options), declared)
-    if declared is None:
-        assert inputs is not None
-        if not inputs.labels:
+    if files:
+        values, reading = with_kind(values, reading)
+        inputs = _inputs(files, reading, *declared_in(values))
+        if not (inputs.labels or inputs.values):
             raise InputError("the files hold no label, so give the labels in the settings")
         inputs.require_a_choice()
-        declared = Settings.from_dict(values | {"labels": inputs.labels})
-    if upload.create:
-        StrategyRunner(declared, installed())  # A dry run too must refuse what create would.
-    return inputs, declared
+        values = inputs.settings(values)
+    settings = Settings.from_dict(values)
+    StrategyRunner(settings, installed())  # A dry run too must refuse what create would.
+    return inputs, settings
 
 
-def _inputs(files: dict[str, Path], reading: FileOptions, declared: Settings | None) -> Inputs:
+def _inputs(
+    files: dict[str, Path],
+    reading: FileOptions,
+    declared: Settings | None,
+    cells: ValueCells | None,
+) -> Inputs:
     answers, gold, predictions = (
         [files[field]] if field in files else [] for field in ("answers", "gold", "predictions")
     )
     if not (answers or predictions or "tasks" in files):
         raise InputError("upload a file of answers, tasks or predictions")
     tasks = files.get("tasks")
-    inputs = gather_inputs(answers, reading, declared, [], predictions, tasks, lambda line: None)
+    inputs = gather_inputs(
+        answers, reading, declared, [], predictions, tasks, lambda line: None, values=cells
+    )
     if tasks:
         inputs.add_content(tasks, other_tasks=True)
     inputs.add_gold(gold, other_tasks=True)

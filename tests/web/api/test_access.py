@@ -12,7 +12,6 @@ from tests.web.api.site import answers, bearer
 ROLES = {"A": "admin", "P": "platform", "E": "expert", "V": "viewer"}
 P = "/v1/projects/{name}"
 OPEN = {"GET /", "GET /health", "GET /openapi.json", "GET /static/{file_path}"}
-OPEN |= {"HEAD /static/{file_path}"}
 # It is written out by hand, so that a new route or a wider role has to be decided twice.
 ALLOWED = {
     "APEV": ["GET /v1/me", "POST /v1/session", "DELETE /v1/session"],
@@ -51,9 +50,9 @@ def routes_of(site):
 def status_of(site, route, headers, name="absent"):
     method, path = route.split()
     path = re.sub(r"\{\w+\}", name, path)
-    with site.http.stream(method, path, headers=headers) as reply:
-        site.http.cookies.clear()
-        return reply.status_code
+    reply = site.http.request(method, path, headers=headers)
+    site.http.cookies.clear()
+    return reply.status_code
 
 
 def test_each_route_takes_its_roles_and_no_other_token(site):
@@ -144,6 +143,8 @@ def test_a_link_signs_in_once_and_is_no_token(site):
 
 @pytest.mark.parametrize("path", ["/static/..%2fapp.py", "/static/%2e%2e/app.py", "/static/a%00b"])
 def test_only_the_consoles_files_are_served(site, path):
+    assert site.http.get("/").headers["content-type"].startswith("text/html")
+    assert "javascript" in site.http.get("/static/main.js").headers["content-type"]
     reply = site.http.get(path)
     assert reply.status_code == 404
     assert "default-src 'none'" in reply.headers["content-security-policy"]

@@ -3,7 +3,7 @@ FROM python:3.13-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY crowdd crowdd
-RUN python -m venv /opt/crowdd && /opt/crowdd/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/crowdd && /opt/crowdd/bin/pip install --no-cache-dir ".[web]"
 
 FROM python:3.13-slim
 COPY --from=build /opt/crowdd /opt/crowdd

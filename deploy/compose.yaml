@@ -43,5 +43,32 @@ services:
     stop_grace_period: 30s
     restart: unless-stopped
 
+  # For a token: docker compose -f deploy/compose.yaml exec web crowdd token create --role admin
+  web:
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+    # It speaks plain HTTP. To reach it from elsewhere, put a proxy with TLS in front.
+    command: [web, --host, 0.0.0.0, --port, "8464"]
+    environment:
+      CROWDD_REDIS_URL: redis://:${REDIS_PASSWORD}@redis:6379
+    depends_on:
+      redis:
+        condition: service_healthy
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request; urllib.request.urlopen('http://127.0.0.1:8464/health', timeout=3)
+    ports: ["127.0.0.1:8464:8464"]
+    init: true
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges:true]
+    stop_grace_period: 15s
+    restart: unless-stopped
+
 volumes:
   redis-data:

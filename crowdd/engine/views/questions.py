@@ -6,26 +6,54 @@ from typing import Any
 from msgspec import Struct
 
 from crowdd.engine.ledger.ledger import Ledger
+from crowdd.events import Verification
+from crowdd.kinds.comparisons import comparison_named
 
 # Nobody enters a value of these kinds from a keyboard, so the expert picks one of the answers.
 _PICKED_KINDS = ("spans", "boxes")
 _MOST_PROPOSALS = 9
 
 
+class Item(Struct, frozen=True):
+    text: str | None
+    data: dict[str, Any] | None
+
+
 class Question(Struct, frozen=True):
-    """proposals: for spans and boxes, the workers' distinct answers in an arbitrary order."""
+    """proposals: for spans and boxes, the workers' distinct answers in an arbitrary order.
+
+    A comparison has the names of its items in left and right, and their content in items.
+    """
 
     task: str
     text: str | None
     data: dict[str, Any] | None
     proposals: list[Any]
+    left: str | None = None
+    right: str | None = None
+    items: dict[str, Item] = {}
 
 
 def question_about(ledger: Ledger, name: str) -> Question:
+    def shown(task: int) -> Item:
+        return Item(ledger.content.of_task(task)[0], ledger.task_data.of(task))
+
     task = ledger.tasks.index[name]
-    text, _ = ledger.content.of_task(task)
+    if sides := ledger.tasks.sides(task):
+        items = {ledger.tasks.names[side]: shown(side) for side in sides}
+        left, right = items
+        return Question(name, None, None, [], left, right, items)
+    own = shown(task)
     proposals = _proposals(ledger, task) if ledger.settings.kind in _PICKED_KINDS else []
-    return Question(name, text, ledger.task_data.of(task), proposals)
+    return Question(name, own.text, own.data, proposals)
+
+
+def check_truth(ledger: Ledger, truth: Verification) -> None:
+    """Raise InputError if the project would refuse this label or value."""
+    if ledger.kind.compares_items and (comparison := comparison_named(truth.task)):
+        comparison.outcome(truth.label, truth.value)
+    else:
+        ledger.values.checked(truth.label, truth.value)
 
 
 def lacks_truth(ledger: Ledger, name: str) -> bool:

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from crowdd import events
 from crowdd.engine.ingest.decoding import as_event
 from crowdd.engine.ledger.ledger import Ledger
-from crowdd.engine.views.questions import Question, lacks_truth, question_about
+from crowdd.engine.views.questions import Question, check_truth, lacks_truth, question_about
 from crowdd.store import claims
 from crowdd.store.claims import Action, Claims
 from crowdd.web import access
@@ -79,7 +79,7 @@ async def answer_request(request: Call, name: ProjectName, data: JSONBody[Expert
 
     def reply(ledger: Ledger, held: Claims, expert: str, unanswered: list[str]) -> None:
         # The daemon would reject it only later, where no expert looks.
-        ledger.values.checked(event.label, event.value)
+        check_truth(ledger, event)
         held.reply(expert, unanswered, action, event)
 
     await _change(request, name, reply)

@@ -154,6 +154,26 @@ def test_an_expert_certifies_a_project(site):
     assert site.get("/certificate")["digest"] == site.client.certificate(site.name).digest
 
 
+def test_an_expert_compares_two_items(site):
+    given = [{"type": "task.add", "task": item, "text": f"About {item}"} for item in "ab"]
+    given += [
+        {"type": "answer", "worker": worker, "left": "a", "right": "b", "value": "a"}
+        for worker in "xyz"
+    ]
+    token, _ = with_requests(site, 1, given, kind="pairwise")
+    [request] = site.post("/expert/next", token=token)["requests"]
+    assert (request["left"], request["items"]["b"]["text"]) == ("a", "About b")
+    answer(site, token, request["task"], "c", expect=400)
+    answer(site, token, request["task"], "left")
+    site.post("/expert/undo", token=token)
+    site.caught_up()
+    assert claim(site, token) == [request["task"]]
+    site.post("/expert/answer", {"task": request["task"], "value": "b"}, token=token)
+    status = site.caught_up()
+    assert (status.verifications, status.rejected) == (1, 0)
+    assert {row["details"]["rank"] for row in site.get("/tasks")["tasks"]} == {1, 2}
+
+
 BOX = {"x": 1, "y": 1, "width": 10, "height": 10, "label": "a"}
 
 

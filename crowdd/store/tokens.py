@@ -72,15 +72,19 @@ def create_code(server: Server, secret: str) -> str:
     return code
 
 
-def sign_in(server: Server, secret_or_code: str) -> tuple[str, Token] | None:
-    """The secret of a new sign-in, and its token."""
+def redeem(server: Server, secret_or_code: str) -> tuple[str | bytes, Token] | None:
+    """The token with its hash. A code is used up."""
     hashed = digest(secret_or_code)
     hashed = server.client.getdel(keys.sign_in_code(hashed)) or hashed
-    if (token := find(server, hashed)) is None:
-        return None
+    token = find(server, hashed)
+    return token and (hashed, token)
+
+
+def sign_in(server: Server, hashed: str | bytes) -> str:
+    """The secret of a new sign-in with this token."""
     session = secrets.token_urlsafe(32)
     server.client.set(keys.session(digest(session)), hashed, ex=SESSION_SECONDS)
-    return session, token
+    return session
 
 
 def find_session(server: Server, hashed: str) -> Token | None:

@@ -13,7 +13,6 @@ from crowdd import events
 from crowdd.web.problems import CODES, Problem
 
 _SCHEMAS = "#/components/schemas/"
-_FILE = {"schema": {"type": "string", "format": "binary"}}
 
 
 def openapi_config() -> OpenAPIConfig:
@@ -56,6 +55,7 @@ def _complete(operation: dict[str, Any], options: dict[str, Any]) -> None:
     name, responses = operation["operationId"], operation["responses"]
     operation["summary"] = name.replace("_", " ").capitalize()
     responses.pop("400", None)
+    responses.get("204", {}).pop("content", None)
     responses["default"] = {
         "description": "A refusal: " + ", ".join(f"{n} {code}" for n, code in CODES.items()) + ".",
         "content": {"application/json": {"schema": _reference("Problem")}},
@@ -73,9 +73,9 @@ def _complete(operation: dict[str, Any], options: dict[str, Any]) -> None:
     elif name == "watch_outputs":
         responses["200"] = {"description": "A stream.", "content": {"text/event-stream": {}}}
     elif name.startswith("download_"):
-        responses["200"] = {"description": "A file.", "content": {"*/*": _FILE}}
+        responses["200"] = {"description": "A file.", "content": {"*/*": {}}}
     elif name == "payouts":
-        responses["200"]["content"]["*/*"] = _FILE
+        responses["200"]["content"]["*/*"] = {}
 
 
 def _reference(name: str) -> dict[str, str]:

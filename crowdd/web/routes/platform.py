@@ -99,7 +99,7 @@ async def send_events(
     count, payload = (
         _checked(body, key)
         if len(body) < _SMALL_BYTES
-        else await services.slow(_checked, body, key)
+        else await services.quick(_checked, body, key)
     )
     if not count:
         await services.quick(catalog.require, services.server, name)
@@ -112,7 +112,9 @@ async def send_events(
 async def get_work(request: Call, name: ProjectName, data: JSONBody[WorkRequest]) -> Work:
     """A worker's next queries, or the reason that there are none. It waits for the daemon."""
     services = services_of(request)
-    request_id = secrets.token_urlsafe(15) if data.id is None else data.id
+    # The hash keeps the id apart from those of events, and any worker's name in it out of Redis.
+    given = secrets.token_hex() if data.id is None else str(data.id)
+    request_id = f"work-{hashlib.sha256(given.encode()).hexdigest()[:24]}"
     ready = as_event(
         {"type": "worker.ready", "worker": data.worker, "count": data.count, "id": request_id}
     )

@@ -30,10 +30,11 @@ async def me(request: Call) -> Me:
 async def sign_in(request: Call) -> Response[Me]:
     """Exchange a bearer token for a cookie that lasts 12 hours."""
     gate, secret = access.gate_of(request), access.bearer_of(request)
-    if not secret or (found := await gate.look_up(tokens.sign_in, secret)) is None:
+    if not secret or (found := await gate.look_up(tokens.redeem, secret)) is None:
         raise Refused(401, access.UNKNOWN_TOKEN)
-    session, token = found
+    services, (hashed, token) = services_of(request), found
     gate.count(token, is_platform=False)
+    session = await services.quick(tokens.sign_in, services.server, hashed)
     response = Response(await _described(request, token))
     response.set_cookie(
         access.COOKIE,

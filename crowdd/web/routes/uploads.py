@@ -58,10 +58,21 @@ class Imported(Struct, frozen=True):
     notes: list[str]
 
 
+async def _read_form(request: Call) -> None:
+    """Litestar would answer 500 to a field that it cannot decode."""
+    if request.content_type[0] != "multipart/form-data":
+        raise InputError("send the files as multipart/form-data")
+    try:
+        await request.form()
+    except (ValueError, LookupError) as error:
+        raise InputError(f"the form cannot be read: {error}") from None
+
+
 @post(
     f"{PROJECT}/import",
     opt=access.ADMINS,
     status_code=200,
+    before_request=_read_form,
     request_max_body_size=config.UPLOAD_BYTES,
 )
 async def import_files(request: Call, name: ProjectName, data: MultipartBody[Upload]) -> Imported:

@@ -79,6 +79,12 @@ def test_a_bad_upload_names_the_file_and_makes_nothing(site):
     assert (
         "task_column" in upload(site, 400, files, create=True, options={"task_col": "x"})["message"]
     )
+    site.post("/import", {"create": True}, expect=400)
+    for field in ("answers", "settings"):
+        not_text, headers = {field: (None, b"\x89PNG")}, bearer(site.admin)
+        assert site.http.post(
+            f"{site.path}/import", files=not_text, headers=headers
+        ).is_client_error
     upload(site, 400, {"tasks": ("t.csv", "task,text\nt0,x\n")}, create=True)
     upload(site, 400, {"answers": ("a.xlsx", "PK no workbook")}, create=True)
     assert site.client.projects() == []

@@ -6,9 +6,13 @@ import msgspec
 import pytest
 
 from crowdd import limits
+from crowdd.engine.views.reader import Reader
+from crowdd.errors import InputError
 from crowdd.events import WorkerReady
+from crowdd.registry import installed
 from crowdd.store import tokens
 from crowdd.store.keys import Keys
+from crowdd.store.log import Commit, ProjectLog
 from crowdd.store.replies import AwaitedReply
 from tests.servers import Daemon, wait_until
 from tests.web.api.site import answers, bearer
@@ -83,7 +87,25 @@ def test_work_asked_for_again_under_its_id_gives_the_same_queries(site):
     # The reply is found even though the platform has let the outputs go.
     site.redis.client.xtrim(Keys(site.name).output, 0, approximate=False)
     assert site.post("/work", {"worker": "w", "count": 2, "id": "r1"}) == first
+    site.post("/work", {"worker": "other", "id": "r1"}, expect=409)
     assert site.caught_up().in_flight == 2
+    site.call("DELETE")
+    site.create()
+    assert site.post("/work", {"worker": "w", "id": "r1"})["reason"] == "no_tasks"
+
+
+def test_a_request_for_work_that_the_daemon_refuses_gives_the_cause(unserved):
+    unserved.create()
+    server = unserved.web.services.server
+    awaited = AwaitedReply(server, "birds", WorkerReady("w", id="r"), False)
+    log = ProjectLog(server, "birds")
+    project = log.load(installed())
+    project.begin(1.0)
+    [(entry, _)] = unserved.redis.client.xrange(Keys("birds").input)
+    project.reject(entry.decode(), 0, "too many workers")
+    log.commit(Commit(project.step, entry, 1, Reader(project).summary(), "", "json", []))
+    with pytest.raises(InputError, match="too many workers"):
+        awaited.poll()
 
 
 def test_with_no_daemon_events_wait_and_requests_in_one_step_get_their_own_replies(

@@ -6,23 +6,28 @@ from scipy.special import betainc
 from crowdd.plugin import FloatArray, IntArray
 from crowdd.strategies.values.sums import total
 
-# A task may be harder or easier than its answers show, and then all its parts are: factors on the
-# odds of each error, and how likely each factor is.
-_HARDNESS = np.array([0.4, 0.9, 2.0])
-_HARDNESS_CHANCE = np.array([0.27, 0.5, 0.23])
+# Three points stand for a normal distribution (Gauss-Hermite).
+_POINTS, _WEIGHTS = np.array([-1, 0, 1]) * 3**0.5, np.array([1, 4, 1]) / 6
 
 
 def chance_of_at_most(
-    allowed: FloatArray, task: IntArray, chance: FloatArray, expected_more: FloatArray
+    allowed: FloatArray,
+    task: IntArray,
+    chance: FloatArray,
+    expected_more: FloatArray,
+    spread: float,
 ) -> FloatArray:
     """(..., tasks): the chance of no more errors than allowed, which has that shape.
 
     task and chance list the errors that may have been made. expected_more is the mean number of
     others, of which each is unlikely. The count is taken as a binomial of that mean and variance.
+    A task may be harder or easier than its answers show, and then all its parts are: spread is the
+    standard deviation of the log of that factor on their odds.
     """
     n_tasks, found = len(expected_more), np.zeros(allowed.shape)
     allowed = np.floor(allowed + 1e-9)
-    for factor, weight in zip(_HARDNESS, _HARDNESS_CHANCE, strict=True):
+    factors = np.exp(spread * _POINTS)
+    for factor, weight in zip(factors / (factors @ _WEIGHTS) ** 0.5, _WEIGHTS, strict=True):
         moved = factor * chance / (1 + (factor - 1) * chance)
         mean = total(task, moved, n_tasks) + factor * expected_more + 1e-9
         each = (total(task, moved**2, n_tasks) / mean).clip(1e-6, 1 - 1e-6)

@@ -22,16 +22,15 @@ from crowdd.plugin import (
 from crowdd.strategies.values.doubt import NO_CORRECTION, corrected, correction
 from crowdd.strategies.values.error_counts import chance_of_at_most
 from crowdd.strategies.values.listed import best_answers, ranges, starts
+from crowdd.strategies.values.mark_doubts import Shared, fitted_doubts, shared_errors
 from crowdd.strategies.values.mark_rates import Arrays, Truths, Typical, chances, fitted_rates
 from crowdd.strategies.values.mark_tables import Candidates, Drawn
 from crowdd.strategies.values.sums import answered, of_workers, total
 
-# No number of answers removes the mistakes that a crowd makes together, and votes cannot show
-# them. Until truths say more, they are taken to be these shares of one worker's mistakes.
-_SHARED_MISTAKES, _SHARED_MISSES = 0.5, 0.3
 _UNSEEN_PRIOR = 3.0  # how many true marks that no one made the model's own forecast is worth
 _LABEL_GROUPS = 16  # Truths correct each of the first labels by itself, and the rest together.
 _CORRECTION_SPREAD = np.array([0.7, 0.5, 0.7] + [0.5] * _LABEL_GROUPS)
+_HARDNESS_SPREAD = 1.0  # in a crowd that errs together as much as usual
 _DOUBTFUL = 0.2  # From this chance on, a mark that is left out is named in the details.
 
 
@@ -131,12 +130,14 @@ class MarkBackend(ValueBackend):
         """The rates, with the truths' corrections and the bar that a mark must pass."""
         arrays = {**rates, "correction": NO_CORRECTION, "unseen_factor": np.ones(1)}
         chance = chances(found, rates, len(self.kind.labels))
-        known, right = truths.known[found.task], self._right(found, rates, chance)
+        arrays |= fitted_doubts(found, chance, len(rates["recall"]))
+        shared = shared_errors(found, arrays, self.kind.options.overlap)
+        known, right = truths.known[found.task], _right(found, chance, shared)
         features = _features(found, right)
         weights = _logistic_fit(features[known], logit(right[known]), matches[known])
         arrays["mark_correction"] = weights
         right = expit(logit(right) + features @ weights)
-        unseen = _unseen(found, arrays, chance)
+        unseen = _unseen(found, arrays, chance, shared)
         seen, forecast = truths.unmarked.sum(), unseen[truths.known].sum()
         arrays["unseen_factor"] *= (seen + _UNSEEN_PRIOR) / (forecast + _UNSEEN_PRIOR)
         # A mark raises the expected F1 if its chance is above half of that F1.
@@ -145,22 +146,10 @@ class MarkBackend(ValueBackend):
         arrays["bar"] = np.array([max((right[kept].sum() + 1) / (listed + 2.5), 0.25)])
         return arrays
 
-    def _right(self, found: Candidates, arrays: Arrays, chance: FloatArray) -> FloatArray:
-        """The chance that each candidate matches a true mark, before truths correct it."""
-        usual = Typical(*arrays["typical"])
-        strictness = self.kind.options.overlap**2
-        mistakes = 1 - (1 - usual.shifted * strictness) * (1 - usual.mislabelled)
-        shared = _SHARED_MISTAKES * mistakes + _SHARED_MISSES * usual.invented
-        right = total(found.one, chance[found.other] * found.matching, len(chance)).clip(0, 1)
-        right = right * (1 - shared) + (1 - right) * shared / np.maximum(
-            found.over_rivals(right * 0 + 1), 3
-        )
-        clipped: FloatArray = (right * found.well_placed).clip(1e-3, 1 - 1e-3)
-        return clipped
-
     def _verdict(self, found: Candidates, arrays: Arrays) -> Verdict:
         chance = chances(found, arrays, len(self.kind.labels))
-        right = self._right(found, arrays, chance)
+        shared = shared_errors(found, arrays, self.kind.options.overlap)
+        right = _right(found, chance, shared)
         right = expit(logit(right) + _features(found, right) @ arrays["mark_correction"])
         kept = _chosen(found, right, float(arrays["bar"][0]))
         kept = _at_most(found, kept, right, self.kind.most_marks)
@@ -170,7 +159,7 @@ class MarkBackend(ValueBackend):
         present = np.maximum(found.over_rivals(chance).clip(0, 1), right)
         alone = found.over_rivals(kept * 1.0) == 0
         left_out = alone * np.maximum(chance, right / found.over_rivals(np.ones(len(kept))))
-        unseen = _unseen(found, arrays, chance)
+        unseen = _unseen(found, arrays, chance, shared)
         errors = np.array(
             [
                 found.per_task(kept * (1 - present)),
@@ -186,7 +175,10 @@ class MarkBackend(ValueBackend):
         allowed = np.maximum((room - cost) / (share * cost).sum(axis=0) + 1, 0)
         allowed *= room + 1e-9 >= cost
         wrong = np.where(kept, 1 - right, left_out)
-        confidence = (share * chance_of_at_most(allowed, found.task, wrong, unseen)).sum(axis=0)
+        spread = _HARDNESS_SPREAD * min(float(arrays["together"][0]), 1) ** 0.5
+        few_enough = chance_of_at_most(allowed, found.task, wrong, unseen, spread)
+        confidence = (share * few_enough).sum(axis=0)
+        confidence *= np.where(found.per_task(found.support) > 0, arrays["not_guessing"][0], 1)
         listed = 2 * n_kept + errors[2] - errors[0]
         loss = (errors.sum(axis=0) + errors[1]) / np.maximum(listed, 1)
         return Verdict(
@@ -220,13 +212,21 @@ def _f1(recall: Any, invented: Any) -> Any:
     return 2 * recall / (1 + recall + invented)
 
 
-def _unseen(found: Candidates, arrays: Arrays, chance: FloatArray) -> FloatArray:
+def _right(found: Candidates, chance: FloatArray, shared: Shared) -> FloatArray:
+    """The chance that each candidate matches a true mark, before truths correct it."""
+    right = total(found.one, chance[found.other] * found.matching, len(chance)).clip(0, 1)
+    wrong, rivals = shared.wrong[found.task], np.bincount(found.one, minlength=len(chance))
+    right = right * (1 - wrong) + (1 - right) * wrong / np.maximum(rivals, 3)
+    clipped: FloatArray = (right * found.well_placed).clip(1e-3, 1 - 1e-3)
+    return clipped
+
+
+def _unseen(found: Candidates, arrays: Arrays, chance: FloatArray, shared: Shared) -> FloatArray:
     """(tasks,): the expected number of true marks that no answer has."""
     usual, drawn = Typical(*arrays["typical"]), found.drawn
     recall = of_workers(arrays["recall"], usual.recall, drawn.votes.worker)
     by_all = np.exp(total(drawn.votes.task, np.log1p(-recall), drawn.n_tasks))
-    shared = _SHARED_MISSES * (1 - usual.recall)
-    missed = shared + (1 - shared) * by_all
+    missed = shared.missed + (1 - shared.missed) * by_all
     # A task with many marks has many more to miss. This is the mean of a geometric prior.
     marks = (found.per_task(chance) + 1) / (1 / usual.marks_per_task + 1 - missed)
     unseen: FloatArray = marks * missed * arrays["unseen_factor"][0]

@@ -27,6 +27,7 @@ _ERRORS_PRIOR = 10.0  # how many errors the model's forecast is worth against tr
 # Some errors are in every answer. Their rate is taken to be the answers' own, raised to a power
 # that grows from 1 for one answer to this for many.
 _SHARED_ERROR_POWER = 2.0
+_HARDNESS_SPREAD = 0.5
 _DOUBTFUL = 0.8  # Below this chance a word is named in the details.
 _CACHED_TASKS = 20_000
 
@@ -136,7 +137,7 @@ class TextBackend(ValueBackend):
         shared = _shared_error_rate(slots, slots.errors(chance), weights, error_rate)
         unseen = np.minimum(shared * factor, 1) * lengths
         confidence = chance_of_at_most(
-            self.kind.tolerance * lengths, slots.slot_task, wrong, unseen
+            self.kind.tolerance * lengths, slots.slot_task, wrong, unseen, _HARDNESS_SPREAD
         )
         confidence = corrected(confidence * (1 - shared**2), arrays["correction"])
         loss = np.minimum((total(slots.slot_task, wrong, len(lengths)) + unseen) / lengths, 1)

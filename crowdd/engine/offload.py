@@ -43,8 +43,7 @@ def take_over(project: Project, outcome: bytes) -> None:
             return [project.ledger, *project.ledger.parts][place]
 
     records, project.working, caches = Unpickler(io.BytesIO(outcome)).load()
-    for record in records:
-        project.record(record)
+    project.record_all(records)
     project.waiting.clear()
     project.ledger.changes.mark_as_judged()
     for hook, cache in caches.items():

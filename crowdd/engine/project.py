@@ -107,13 +107,16 @@ class Project:
         self.ledger.record(record, self.step.now)
         self.step.records.append(record)
 
+    def record_all(self, records: Sequence[Record]) -> None:
+        self.ledger.record_all(records, self.step.now)
+        self.step.records.extend(records)
+
     def replay_step(self, step: Step) -> None:
         """Apply a step from the journal. No strategy is asked to decide again."""
         self.begin(step.now)
         if refused := self.accept_all(step.inputs):
             raise StoreError(f"an event in the journal can no longer be accepted: {refused[0][1]}")
-        for record in step.records:
-            self.ledger.record(record, step.now)
+        self.ledger.record_all(step.records, step.now)
         self.waiting.clear()
         self.ledger.changes.mark_as_judged()
         self.working.pending = PendingWork()
@@ -125,7 +128,7 @@ class Project:
         beliefs, pending = self.beliefs, self.pending
         if refit or beliefs.must_refit(strategies):
             self.adopt(beliefs.fit(strategies))
-        step = StepContext(ledger, beliefs, strategies, self.step.now, self.id_prefix, self.record)
+        step = StepContext(ledger, beliefs, strategies, self.step.now, self.id_prefix, self.record, self.record_all)
         if beliefs.behind:
             touched = ledger.changes.touched() if pending.belief_follows else None
             beliefs.catch_up(strategies, step.evidence, touched, lambda: step.rng)

@@ -1,6 +1,6 @@
 """What the stages of one step share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -39,6 +39,7 @@ class StepContext:
     now: float
     id_prefix: str
     record: Callable[[Record], None]
+    record_all: Callable[[Sequence[Record]], None]
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -85,6 +86,11 @@ class StepContext:
     def publish(self, kind: Callable[..., Record], *fields: Any, **named: Any) -> None:
         """Publish an event of this kind, given its fields after the id."""
         self.record(kind(output_id(self.id_prefix, self.ledger), *fields, **named))
+
+    def next_ids(self, count: int) -> list[str]:
+        """For so many outputs that go to record_all next."""
+        prefix, first = self.id_prefix, self.ledger.progress.published
+        return [f"{prefix}-{number}" for number in range(first, first + count)]
 
 
 def output_id(prefix: str, ledger: Ledger) -> str:

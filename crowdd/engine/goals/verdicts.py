@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from crowdd import events
 from crowdd.engine.ledger.decisions import BY_BUDGET, BY_MAXIMUM, BY_NO_WORKERS, REASONS
 from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.ledger.records import Record
 from crowdd.engine.ledger.tasks import OPEN, STATUSES, UNRESOLVED
 from crowdd.engine.step import StepContext
 from crowdd.plugin import BoolArray, FloatArray, IntArray
@@ -43,21 +45,29 @@ def publish_changes(
     changed = np.flatnonzero((verdicts.status != held_status) | corrected)
     if not len(changed):
         return
-    has_values = ledger.kind.has_values
-    columns, texts = (tasks, held_status, *verdicts[1:]), values.texts(verdicts.label[changed])
-    for text, task, was, label, confidence, tie, status, reason in zip(
-        texts, *(column[changed].tolist() for column in columns), strict=True
+    has_values, names = ledger.kind.has_values, ledger.tasks.names
+    columns = (tasks, held_status, ledger.votes.per_task.values[tasks], *verdicts[1:])
+    outputs: list[Record] = []
+    for event_id, text, task, was, votes, label, confidence, tie, status, reason in zip(
+        step.next_ids(len(changed)),
+        values.texts(verdicts.label[changed]),
+        *(column[changed].tolist() for column in columns),
+        strict=True,
     ):
-        name = ledger.tasks.names[task]
         before = ledger.decisions.published_label(task) if was != OPEN else None
         if status == OPEN:
-            step.publish(events.TaskReopened, name, before, _why_reopened(ledger, task))
-        else:
-            earlier = before if before != text else None
-            votes = ledger.votes.per_task.cells[task]
-            decision = (text, confidence, REASONS[reason], STATUSES[status], votes, tie, earlier)
-            value = (values.plain(label), step.beliefs.details(task)) if has_values else ()
-            step.publish(events.TaskDecided, name, *decision, *value)
+            assert before is not None
+            why = _why_reopened(ledger, task)
+            outputs.append(events.TaskReopened(event_id, names[task], before, why))
+            continue
+        earlier = before if before != text else None
+        decision = events.TaskDecided(
+            event_id, names[task], text, confidence, REASONS[reason], STATUSES[status], votes, tie, earlier
+        )
+        if has_values:
+            decision = replace(decision, value=values.plain(label), details=step.beliefs.details(task))
+        outputs.append(decision)
+    step.record_all(outputs)
 
 
 def _without_absent(step: StepContext, tasks: IntArray) -> IntArray:

@@ -24,7 +24,7 @@ _FIRST_STRETCH = 256
 def accept_run(ledger: Ledger, events: Sequence[Any], start: int) -> int:
     """Accept the plain answers from start on. Returns the place of the first event not taken."""
     # A batch is mostly one run. Where it is not, stretches grow, so that little work is wasted.
-    size = _FIRST_STRETCH * (16 if start == 0 else 1)
+    size = _FIRST_STRETCH * (32 if start == 0 else 1)
     while len(events) - start >= SHORTEST_RUN:
         rosters = ledger.tasks, ledger.workers
         room = min(size, limits.ANSWERS - ledger.answers.size, *(r.most - r.size for r in rosters))
@@ -41,6 +41,8 @@ def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
     tasks, workers = ledger.tasks, ledger.workers
     known_tasks, known_workers = tasks.size, workers.size
     label, _ = _numbered(ledger.kind.label_index, [answer.label or "" for answer in run])
+    if label[0] >= len(ledger.kind.label_index):  # Every answer is such where they are values.
+        return 0
     worker, new_workers = _numbered(workers.index, [answer.worker for answer in run])
     task, new_tasks = _numbered(tasks.index, [answer.task for answer in run])
     plain = label < len(ledger.kind.label_index)

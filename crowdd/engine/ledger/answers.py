@@ -57,8 +57,9 @@ class Answers(Part, Table):
 
     @cached_property
     def _by_worker(self) -> "list[array[int]]":
-        keys = np.sort(self.worker.values.astype(np.int64) << _ROW_BITS | np.arange(self.size))
-        return _grouped("i", keys & _ROW_MASK, self.worker.values, self._workers.size)
+        # Numpy sorts the smallest integers by radix, several times as fast.
+        workers = self.worker.values.astype(np.min_scalar_type(self._workers.size))
+        return _grouped("i", workers.argsort(kind="stable"), workers, self._workers.size)
 
     def check_room(self, count: int) -> None:
         check_limit("answers", self.size + count, limits.ANSWERS)

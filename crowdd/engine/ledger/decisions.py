@@ -9,7 +9,7 @@ from crowdd import events
 from crowdd.arrays import distinct
 from crowdd.engine.ledger.answers import Answers
 from crowdd.engine.ledger.order import Order
-from crowdd.engine.ledger.part import Part, checks, handles
+from crowdd.engine.ledger.part import Part, checks, handles, handles_runs
 from crowdd.engine.ledger.records import Relabeled
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.standings import Standings
@@ -127,20 +127,24 @@ class Decisions(Part):
     def _certified(self, certificate: events.Certificate, now: float) -> None:
         self._order.note_certificate(certificate, self.label.values)
 
-    @handles(events.TaskDecided)
-    def _decided(self, decision: events.TaskDecided, now: float) -> None:
-        rules = self._rules
-        task = self._tasks.index[decision.task]
-        label = self._values.admit(rules.kind.checked(decision.label, decision.value))
-        self._tasks.set_status(task, STATUSES.index(decision.status))
-        self._former_names.pop(task, None)
-        self.label.cells[task] = label
-        self.reason.cells[task] = REASONS.index(decision.reason)
-        self.confidence.cells[task] = decision.confidence
-        self.threshold.cells[task] = rules.threshold_of(label)
-        self.time.cells[task] = now
-        self.votes.cells[task] = decision.answers
-        self.rule.cells[task] = len(rules.history) - 1
+    @handles_runs(events.TaskDecided)
+    def _decided(self, decisions: list[events.TaskDecided], now: float) -> None:
+        rules, tasks, rule = self._rules, self._tasks, len(self._rules.history) - 1
+        labels: dict[str, tuple[int, float]] = {}  # By text, with their thresholds.
+        for decision in decisions:
+            if decision.value is not None or decision.label not in labels:
+                label = self._values.admit(rules.kind.checked(decision.label, decision.value))
+                labels[decision.label] = label, rules.threshold_of(label)
+            task = tasks.index[decision.task]
+            tasks.set_status(task, STATUSES.index(decision.status))
+            if self._former_names:
+                self._former_names.pop(task, None)
+            self.label.cells[task], self.threshold.cells[task] = labels[decision.label]
+            self.reason.cells[task] = REASONS.index(decision.reason)
+            self.confidence.cells[task] = decision.confidence
+            self.time.cells[task] = now
+            self.votes.cells[task] = decision.answers
+            self.rule.cells[task] = rule
 
     @handles(Relabeled)
     def _relabeled(self, change: Relabeled, now: float) -> None:

@@ -1,7 +1,8 @@
 """The list of the ledger's parts. It hands each event to those that handle it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -100,6 +101,7 @@ class Ledger:
 
         self.parts = [part for part in vars(self).values() if isinstance(part, Part)]
         self._checks, self._handlers = self._methods("checks"), self._methods("handles")
+        self._run_handlers = self._methods("handles_runs")
         if stored is None:
             tasks.add_fixed_tasks()
         else:
@@ -137,8 +139,20 @@ class Ledger:
 
     def record(self, record: Record, now: float) -> None:
         """Apply something that the engine has published or noted."""
-        self.progress.count_record()
+        self.progress.count_records(1)
         self._apply(record, now)
+        for handle in self._run_handlers.get(type(record), ()):
+            handle([record], now)
+
+    def record_all(self, records: Iterable[Record], now: float) -> None:
+        """The same for each in turn."""
+        for kind, group in groupby(records, type):
+            run = list(group)
+            self.progress.count_records(len(run))
+            for record in run if kind in self._handlers else ():
+                self._apply(record, now)
+            for handle in self._run_handlers.get(kind, ()):
+                handle(run, now)
 
     def dump(self) -> dict[str, Any]:
         """Plain values and arrays, which share memory with the ledger. content.log is left out."""

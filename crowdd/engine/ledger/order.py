@@ -16,7 +16,7 @@ from crowdd.engine.ledger.order_records import (
     Outlook,
     packed,
 )
-from crowdd.engine.ledger.part import Part, handles
+from crowdd.engine.ledger.part import Part, handles, handles_runs
 from crowdd.engine.ledger.records import Checkpoint, Relabeled, SettingsChanged
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.tasks import Tasks
@@ -97,14 +97,15 @@ class Order(Part):
     def _left_out(self, note: LeftOut, now: float) -> None:
         self.left_out.values[note.tasks] = True
 
-    @handles(events.TaskDecided)
-    def _decided(self, decision: events.TaskDecided, now: float) -> None:
-        if (
-            decision.previous is not None
-            and decision.status != "verified"
-            and self._rules.kind.is_correction(decision.previous, decision.label)
-        ):
-            self.state.corrections += not self.left_out.cells[self._tasks.index[decision.task]]
+    @handles_runs(events.TaskDecided)
+    def _decided(self, decisions: list[events.TaskDecided], now: float) -> None:
+        for each in decisions:
+            if (
+                each.previous is not None
+                and each.status != "verified"
+                and self._rules.kind.is_correction(each.previous, each.label)
+            ):
+                self.state.corrections += not self.left_out.cells[self._tasks.index[each.task]]
 
     @handles(SettingsChanged)
     def _follow_tolerance(self, change: SettingsChanged, now: float) -> None:

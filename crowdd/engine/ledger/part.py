@@ -19,6 +19,11 @@ def handles(*kinds: type) -> Callable[[Method], Method]:
     return _marker("handles", kinds)
 
 
+def handles_runs(*kinds: type) -> Callable[[Method], Method]:
+    """As handles, for records that come by the thousand. The method is given a list of them."""
+    return _marker("handles_runs", kinds)
+
+
 def checks(*kinds: type) -> Callable[[Method], Method]:
     """Mark a method that may refuse an event with InputError, before any part handles it."""
     return _marker("checks", kinds)
@@ -64,7 +69,7 @@ class Part:
         """Called in place of restore if the stored project is older than this part."""
 
     def marked(self, role: str) -> Iterator[tuple[type, Callable[..., None]]]:
-        """Each kind of event that the part "handles" or "checks", with the method."""
+        """Each kind of event that the part has marked for this role, with the method."""
         part: type = type(self)
         return ((kind, getattr(self, name)) for kind, name in _marked_names(part, role))
 

@@ -21,8 +21,8 @@ class Progress(Part):
         self.at_chance = False
         self.recommendation: events.Recommendation | None = None
 
-    def count_record(self) -> None:
-        self.published += 1
+    def count_records(self, count: int) -> None:
+        self.published += count
 
     def resume(self) -> None:
         """There is new work, so a finish that was announced no longer holds."""

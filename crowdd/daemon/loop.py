@@ -44,6 +44,7 @@ class ServingLoop:
     def run_once(self) -> None:
         context, started = self._context, time.monotonic()
         context.health.passes += 1
+        context.dismiss_idle_jobs()
         try:
             if not context.health.blames_stored:
                 self._store_blames()
@@ -101,7 +102,7 @@ class ServingLoop:
         """Give each a turn while time lasts. Those that had one go last in the next pass."""
         runners, deadline = self._runners, time.monotonic() + _BACKLOG_SECONDS
         for name, following in zip(names, names[1:] + names[:1], strict=True):
-            if self.stopping or time.monotonic() > deadline:
+            if self.stopping or (name != names[0] and time.monotonic() > deadline):
                 return
             runner = runners[name] = runners.pop(name)
             with self._reader.reading_ahead(runner, runners.get(following, runner)):

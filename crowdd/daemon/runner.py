@@ -9,7 +9,7 @@ from crowdd.daemon import logs
 from crowdd.daemon.blame import Blame, Remedy
 from crowdd.daemon.commits import Committer
 from crowdd.daemon.context import ProcessContext
-from crowdd.daemon.jobs import Job, Outcome
+from crowdd.daemon.jobs import Job, Outcome, RepeatableJob
 from crowdd.daemon.states import TRANSITIONS, State, TrialSchedule, Trigger
 from crowdd.daemon.timing import Costs
 from crowdd.daemon.upkeep import Upkeep
@@ -17,7 +17,7 @@ from crowdd.engine import offload
 from crowdd.engine.belief.beliefs import Fit
 from crowdd.engine.step import LoadHints
 from crowdd.errors import PluginError, SettingsError
-from crowdd.store import catalog
+from crowdd.store import catalog, journal
 from crowdd.store.batches import Batch, feed
 from crowdd.store.connection import Entry
 from crowdd.store.log import ProjectLog
@@ -64,6 +64,7 @@ class ProjectRunner:
         self._trials = TrialSchedule(time.monotonic())
         self._step_job: Job | None = None  # There is one exactly while a step is awaited.
         self._fit_job: Job | None = None  # It is a refit or, on trial, the trial.
+        self._refit: RepeatableJob | None = None  # It is the last, which may have ended.
 
         self.due_at = 0.0  # At this monotonic time, advance has something to do.
         self._batch = Batch(log.cursor)  # It is the input of the current step.
@@ -99,7 +100,7 @@ class ProjectRunner:
     def close(self, save: bool) -> None:
         """End the project's jobs. With save, leave a snapshot if its last step is committed."""
         is_committed = self.state is not State.AWAITING_STEP and not self._committer.unsent
-        for job in (self._step_job, self._fit_job):
+        for job in (self._step_job, self._fit_job, self._refit):
             if job:
                 job.cancel()
         self._upkeep.close(save and is_committed)
@@ -183,6 +184,8 @@ class ProjectRunner:
 
     def _end_step(self) -> None:
         self._project.turn_away_waiting()
+        if self._refit and self._refit.can_repeat:
+            self._refit.tell(journal.encode_step(self._project.step))
         self._committer.commit_step(self._batch, self._halt_cause)
 
     def _follow_new_settings(self) -> None:
@@ -199,11 +202,21 @@ class ProjectRunner:
         project, context = self._project, self._context
         if not self._costs.fit_is_cheap():
             if context.has_room_for_job():
-                strategies = project.strategies
-                self._fit_job = context.start("a refit", lambda: project.beliefs.fit(strategies))
+                self._fit_job = self._refit = self._refit_job()
         elif context.spare_time:
             self._adopt_fit(project.beliefs.fit(project.strategies))
             self._note_timings()
+
+    def _refit_job(self) -> RepeatableJob:
+        if self._refit and self._refit.can_repeat and not self._refit.is_over:
+            self._refit.repeat()
+            return self._refit
+        project, strategies = self._project, self._project.strategies
+        return self._context.start_repeatable(
+            "a refit",
+            lambda: project.beliefs.fit(strategies),
+            lambda step: project.replay_step(journal.decode_step(step)),
+        )
 
     def _start_trial(self) -> None:
         project, entries, cursor = self._project, self.inbox.entries, self.log.cursor
@@ -232,9 +245,9 @@ class ProjectRunner:
         self._step_is_due = True
 
     def _cancel_fit(self) -> None:
-        if self._fit_job:
-            self._fit_job.cancel()
-            self._fit_job = None
+        for job in filter(None, (self._fit_job, self._refit)):
+            job.cancel()
+        self._fit_job = self._refit = None
 
     def _note_timings(self, spare_seconds: float = 0.0) -> None:
         timings = self._context.stopwatch.take()

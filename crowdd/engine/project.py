@@ -128,7 +128,9 @@ class Project:
         beliefs, pending = self.beliefs, self.pending
         if refit or beliefs.must_refit(strategies):
             self.adopt(beliefs.fit(strategies))
-        step = StepContext(ledger, beliefs, strategies, self.step.now, self.id_prefix, self.record, self.record_all)
+        step = StepContext(
+            ledger, beliefs, strategies, self.step.now, self.id_prefix, self.record, self.record_all
+        )
         if beliefs.behind:
             touched = ledger.changes.touched() if pending.belief_follows else None
             beliefs.catch_up(strategies, step.evidence, touched, lambda: step.rng)

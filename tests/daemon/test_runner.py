@@ -1,5 +1,7 @@
 """A runner in this process, with a real Redis and real forked jobs."""
 
+import os
+import signal
 import time
 from pathlib import Path
 
@@ -77,6 +79,7 @@ class Driver:
         entries = self.server.read({key: self.runner.inbox.cursor}, 100).get(key, [])
         self.runner.receive(entries, caught_up=True)
         self.runner.advance()
+        self.context.spare_time.earn(0.0, under_load=False)
         return self.runner.state
 
     def until(self, state, settled=False):
@@ -254,3 +257,37 @@ def test_a_timing_is_not_trusted_after_much_growth_and_one_long_call_is_enough()
     assert not costs.step_is_cheap()
     project.send([e.TaskAdd(f"t{number}") for number in range(1_000)])
     assert not costs.fit_is_cheap()
+
+
+def settle_refit(driver):
+    """The process that made the fit, once the project has taken it."""
+    runner = driver.runner
+    beliefs = runner._project.beliefs
+    wait_until(lambda: driver.advance() and not driver.status.lag and not beliefs.stale, 20)
+    here = beliefs.fit(runner._project.strategies)
+    assert beliefs.fitted == here.stamp
+    assert beliefs.crowd.probabilities == pytest.approx(here.belief.probabilities)
+    return runner._refit._pid
+
+
+def test_a_refit_that_soon_follows_another_reuses_its_process(driver, monkeypatch):
+    driver.start("switched")
+    driver.client.send("pets", REQUEST)
+    driver.until(State.RUNNING, settled=True)
+    monkeypatch.setattr("crowdd.daemon.timing.Costs.fit_is_cheap", lambda self: False)
+    driver.client.send("pets", votes("u", a="dog", b="dog"))
+    first = settle_refit(driver)
+    driver.client.send("pets", [*votes("v", a="cat", c="dog"), e.WorkerExclude("b")])
+    driver.client.send("pets", [e.Verification("u", "cat")])
+    assert settle_refit(driver) == first
+
+    os.kill(first, signal.SIGKILL)
+    wait_until(lambda: driver.runner._refit.is_over)
+    driver.client.send("pets", votes("w", a="dog"))
+    second = settle_refit(driver)
+    assert second != first
+
+    monkeypatch.setattr("crowdd.daemon.context._STAY_SECONDS", 0.0)
+    wait_until(lambda: driver.context.dismiss_idle_jobs() or not Path(f"/proc/{second}").exists())
+    driver.client.send("pets", votes("x", a="dog"))
+    assert settle_refit(driver) != second

@@ -1,7 +1,7 @@
 """Publish a goal's verdicts where they differ from what was last published."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -62,10 +62,20 @@ def publish_changes(
             continue
         earlier = before if before != text else None
         decision = events.TaskDecided(
-            event_id, names[task], text, confidence, REASONS[reason], STATUSES[status], votes, tie, earlier
+            event_id,
+            names[task],
+            text,
+            confidence,
+            REASONS[reason],
+            STATUSES[status],
+            votes,
+            tie,
+            earlier,
         )
         if has_values:
-            decision = replace(decision, value=values.plain(label), details=step.beliefs.details(task))
+            decision = replace(
+                decision, value=values.plain(label), details=step.beliefs.details(task)
+            )
         outputs.append(decision)
     step.record_all(outputs)
 
@@ -84,7 +94,7 @@ def _without_absent(step: StepContext, tasks: IntArray) -> IntArray:
     return kept
 
 
-def _why_reopened(ledger: Ledger, task: int) -> str:
+def _why_reopened(ledger: Ledger, task: int) -> Literal["evidence", "requested", "settings", "workers"]:
     decisions, rules = ledger.decisions, ledger.rules
     votes, votes_then = ledger.votes.per_task.cells[task], decisions.votes.cells[task]
     if decisions.requested.cells[task] > max(votes, votes_then):

@@ -42,6 +42,6 @@ class ValueFindings(Findings):
         confidence[self.deliverable] = self.results.confidence
         references[known >= 0], confidence[known >= 0] = known[known >= 0], 1
         is_right = ~self.values.wrong(votes.label, references[votes.task])
-        accuracy = share_right(is_right * 1.0, evidence, 0.5)
+        accuracy = share_right(is_right.astype(np.float64), evidence, 0.5)
         estimates = with_interval(accuracy, confidence, replace(evidence, verified=known))
         return ranked(evidence, estimates, known, is_right, {})

@@ -14,6 +14,10 @@ class SettingsError(CrowddError):
     """A project's settings are wrong, or ask a strategy for what it cannot do."""
 
 
+class KindError(SettingsError):
+    """A project's kind is not installed, or refuses its settings. Its stored data is whole."""
+
+
 class InputError(CrowddError):
     """An event, a file or an argument cannot be used."""
 

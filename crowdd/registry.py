@@ -14,7 +14,7 @@ import msgspec
 import pluggy
 
 from crowdd import hookspecs, plugin
-from crowdd.errors import SettingsError, quoted, suggestion
+from crowdd.errors import KindError, SettingsError, quoted, suggestion
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Registry:
         if name in self.answer_kinds:
             return self.answer_kinds[name][0]
         hint = self._hint(name, [*plugin.Strategy.kinds, *self.answer_kinds])
-        raise SettingsError(f"no kind {quoted(name)} is installed; {hint}")
+        raise KindError(f"no kind {quoted(name)} is installed; {hint}")
 
     def _take(
         self, what: str, offered: list[Any], held: dict[str, tuple[Any, Origin]], origin: Origin

@@ -1,6 +1,7 @@
 """A kind of answer that crowdd lacks, added as a plugin would add it, and a crowd for it."""
 
 import math
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -55,6 +56,7 @@ class Middle(plugin.ValueBackend):
         )
 
 
+@cache
 def registry_with(kind=Point, backend=Middle):
     registry = load_plugins()
     module = SimpleNamespace(
@@ -66,11 +68,8 @@ def registry_with(kind=Point, backend=Middle):
     return registry
 
 
-REGISTRY = registry_with()
-
-
 def project(**settings):
-    return LocalProject({"kind": "point", **settings}, REGISTRY)
+    return LocalProject({"kind": "point", **settings}, registry_with())
 
 
 class World:

@@ -118,6 +118,8 @@ def answers_in(
         _fill_blanks(fields)
     rows = RowFilter(np.ones(len(fields.task.codes), dtype=bool), combined.name_row)
     _leave_out_all_but_votes(rows, fields, options.no_answer)
+    if values is not None:
+        rows.leave_out("with NA or the like", fields.label.where(values.is_gap))
     if not (used := rows.kept).any():
         raise InputError(f"{source} has no answers to use.{rows.reasons()}")
 

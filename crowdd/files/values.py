@@ -9,6 +9,7 @@ import msgspec
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.cells import parsed
 from crowdd.files.kind_hints import advice_on_kind
+from crowdd.files.labels import is_gap
 from crowdd.files.table import Column, Place
 from crowdd.files.text import NUMBER, tidy
 from crowdd.kinds import Valued
@@ -42,7 +43,9 @@ class ValueCells:
     def learn_settings(self, answers: Mapping[str, int], source: str) -> None:
         """answers: how often each cell was given. Of a large file, the kind sees them thinned."""
         share = min(1, _CELLS_SEEN / max(sum(answers.values()), 1))
-        self._answers = [c for c in sorted(answers) for _ in range(math.ceil(answers[c] * share))]
+        self._answers = [
+            tidy(c) for c in sorted(answers) for _ in range(math.ceil(answers[c] * share))
+        ]
         self._use(self._settings_for(self._answers, source))
 
     def learn_labels(self, truths: Sequence[str], source: str, notices: list[str]) -> None:
@@ -52,7 +55,7 @@ class ValueCells:
         if all(self._is_readable(cell) for cell in truths):
             return
         known = self.kind.settings.labels
-        labels = self._settings_for([*self._answers, *truths], source).get("labels", ())
+        labels = self._settings_for([*self._answers, *map(tidy, truths)], source).get("labels", ())
         if (new := [label for label in labels if label not in known]) and {*known} <= {*labels}:
             self._use(self._found | {"labels": labels})
             notices.append(f"No worker gave {one_of(new, 8)}: added as new. Check the spelling.")
@@ -64,13 +67,19 @@ class ValueCells:
             try:
                 return self.kind.text(self._stored(cell))
             except InputError as error:
-                advice = advice_on_kind(column.values, self.name)
+                some = column.values[:100]
+                is_stray = 2 * sum(map(self._is_readable, some)) > len(some)
+                advice = "" if is_stray else advice_on_kind(column.values, self.name)
                 raise InputError(f"{place(cell)}: {error}{advice and '. ' + advice}") from None
 
         return column.mapped(text)
 
     def usable_text(self, cell: str) -> str | None:
         return self.kind.text(self._stored(cell)) if self._is_readable(cell) else None
+
+    def is_gap(self, cell: str) -> bool:
+        """Whether it is NA or the like, and can be neither a value nor a label."""
+        return is_gap(cell) and not self._class.fewest_labels and not self._is_readable(cell)
 
     @property
     def blank_is_an_answer(self) -> bool:

@@ -9,7 +9,7 @@ import msgspec
 
 from crowdd import events
 from crowdd.conversion import convert
-from crowdd.errors import InputError, PluginError, SettingsError, quoted
+from crowdd.errors import InputError, KindError, PluginError, quoted
 from crowdd.kinds.kind import Kind, Said, check_range
 from crowdd.plugin import AnswerKind, Choice, IntArray, Problem, Stored
 from crowdd.settings import Settings
@@ -28,7 +28,7 @@ class Valued(Kind):
             options = convert(settings.kind_options, answer_kind.Options, "option")
             self.answer_kind = answer_kind(settings.labels, settings.tolerance, options)
         except Exception as error:
-            raise SettingsError(f"kind {quoted(settings.kind)}: {error}") from error
+            raise KindError(f"kind {quoted(settings.kind)}: {error}") from error
 
     @property
     def n_choices(self) -> int:

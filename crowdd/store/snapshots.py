@@ -13,7 +13,7 @@ import msgpack
 import msgspec
 import numpy as np
 
-from crowdd.errors import SettingsError, StoreError
+from crowdd.errors import KindError, SettingsError, StoreError
 from crowdd.store.migrations import FORMAT, migrated_project
 
 _MAGIC = "crowdd"
@@ -62,6 +62,8 @@ def as_damage() -> Iterator[None]:
     """Report stored data of the wrong shape as what it is."""
     try:
         yield
+    except KindError:
+        raise
     except (
         ArithmeticError,
         AttributeError,

@@ -243,3 +243,18 @@ def test_the_report_scores_a_worker_on_truths_that_no_one_gave(tmp_path):
     truths = [{"task": task, "value": value + 0.001} for task, value in job.truth.items()]
     page = run("report", job.answers, *job.flags, "--truth", job.jsonl("near", truths)).stdout
     assert "6 of 6" in page
+
+
+def test_a_gap_among_numbers_is_left_out_and_a_stray_word_is_refused(tmp_path):
+    rows = [("t", f"w{n}", cell) for n, cell in enumerate(["2.5", "2.6", "2.4", "NA"])]
+    write_table(path := tmp_path / "answers.csv", ["task", "worker", "value"], rows)
+    assert "1 with NA or the like" in run("aggregate", path, "--kind", "number").stderr
+    write_table(path, ["task", "worker", "value"], [*rows, ("t", "w9", "heavy")])
+    message = run("aggregate", path, "--kind", "number", ok=False).stderr
+    assert ("row 6" in message, "--kind" in message) == (True, False)
+
+
+def test_an_accent_is_the_same_label_however_it_is_encoded(tmp_path):
+    rows = [("t", "w1", "cafe\u0301|tea"), ("t", "w2", "Tea|cafe\u0301")]
+    write_table(path := tmp_path / "answers.csv", ["task", "worker", "value"], rows)
+    assert "caf\xe9" in values_in(run("aggregate", path, "--kind", "multi", "--json"))["t"]

@@ -187,11 +187,11 @@ def test_a_snapshot_and_the_journal_give_the_same_project():
     world, local, steps = World(120), project(target_accuracy=0.85), []
     start = snapshots.encode(local.engine.dump())
     world.run(local, lambda: steps.append(journal.encode_step(local.engine.step)))
-    replayed = Project.restore(snapshots.decode_project(start), points.REGISTRY, "local")
+    replayed = Project.restore(snapshots.decode_project(start), points.registry_with(), "local")
     for step in steps:
         replayed.replay_step(journal.decode_step(step))
     stored = snapshots.decode_project(snapshots.encode(local.engine.dump()))
-    for engine in (replayed, Project.restore(stored, points.REGISTRY, "local")):
+    for engine in (replayed, Project.restore(stored, points.registry_with(), "local")):
         other = project()
         other.engine = engine
         assert engine.ledger.values.forms == local.engine.ledger.values.forms
@@ -233,7 +233,7 @@ def test_a_recommender_may_deliver_other_values():
             rounded = [tuple(map(round, each)) for each in view.estimates(tasks)]
             return plugin.Choice(np.zeros(len(tasks), int), estimates=rounded)
 
-    registry, _ = points.REGISTRY.with_strategy(Whole)
+    registry, _ = points.registry_with().with_strategy(Whole)
     local = LocalProject({"kind": "point", "strategies": {"recommender": "whole"}}, registry)
     local.send([answer("t", "a", [1.2, 2.9])])
     assert local.results().value == [[1, 3]]

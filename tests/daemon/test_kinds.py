@@ -1,0 +1,34 @@
+"""A plugin's kind of answer in the daemon."""
+
+from tests.installed_plugins import install
+from tests.points import World
+from tests.servers import Daemon, caught_up, wait_until
+
+__all__ = ["install"]  # a fixture
+
+SOURCE = """
+from crowdd import plugin
+from tests.points import Middle, Point
+
+crowdd_answer_kinds = plugin.hookimpl(lambda: [Point])
+crowdd_inference_backends = plugin.hookimpl(lambda: [Middle])
+"""
+
+
+def test_values_outlast_a_kill_and_a_daemon_that_lacks_their_kind(
+    install, client, redis_server, tmp_path, request
+):
+    install("points", SOURCE)
+    with_plugin = {"PYTHONPATH": f"{tmp_path / 'site'}:{request.config.rootpath}"}
+    world = World(40)
+    answers = [world.answer(task, worker) for worker in world.workers[:4] for task in world.truth]
+    client.create("map", {"kind": "point"})
+    with Daemon(redis_server.url, tmp_path / "log", env=with_plugin):
+        client.send("map", answers[:100])
+        caught_up(client, "map")
+    client.send("map", answers[100:])
+    with Daemon(redis_server.url, tmp_path / "log"):
+        wait_until(lambda: 'no kind "point" is installed' in (client.status("map").halted or ""))
+    with Daemon(redis_server.url, tmp_path / "log", env=with_plugin):
+        wait_until(lambda: client.status("map").answers == len(answers))
+    assert world.share_right(client.results("map")) > 0.9

@@ -17,6 +17,7 @@ from crowdd.registry import installed
 from crowdd.store.connection import REDIS_ERRORS, Server
 from crowdd.store.log import ProjectLog
 from crowdd.store.members import DEAD_AFTER_SECONDS
+from tests.fault_orders import Orders, Web
 from tests.servers import Daemon, RedisProcess, free_port, wait_until
 
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always", "--save", "")
@@ -172,6 +173,8 @@ class Damage:
     out_of_order: int = 0
     outputs_repeated: int = 0
     outputs_missing: int = 0
+    refused: int = 0
+    unfinished: int = 0  # Orders that ended without a certificate.
 
 
 def nth_event(number):
@@ -182,8 +185,24 @@ def nth_event(number):
     return {"type": "answer", "task": f"t{answer // 2}", "worker": f"w{answer % 7}", "label": "dog"}
 
 
-def fault_run(deployment, folder, *, daemons, projects, events, faults, seed, kinds=None, env=None):
-    """Returns the damage, and how many faults of each kind there were."""
+def fault_run(
+    deployment,
+    folder,
+    *,
+    daemons,
+    projects,
+    events,
+    faults,
+    seed,
+    kinds=None,
+    env=None,
+    orders=0,
+    progress=None,
+):
+    """Returns the damage, and counts of the faults and of what went on meanwhile.
+
+    With orders, so many are under way at any time beside the plain projects.
+    """
     rng, folder, names = random.Random(seed), Path(folder), [f"p{n}" for n in range(projects)]
     with contextlib.ExitStack() as stack:
         site = deployment(folder, stack)
@@ -195,7 +214,11 @@ def fault_run(deployment, folder, *, daemons, projects, events, faults, seed, ki
             stack.enter_context(Daemon(site.daemon_url, folder / f"daemon{n}.log", env=env))
             for n in range(daemons)
         ]
-        kinds = kinds or site.faults
+        web = platform = None
+        if orders:
+            web = stack.enter_context(Web(server, site.daemon_url, folder / "web.log"))
+            platform = Orders(client, server, web, orders, seed, stack)
+        kinds = kinds or (*site.faults, *["kill_web"] * bool(orders))
         plan = [kinds[n % len(kinds)] for n in range(faults)]
         rng.shuffle(plan)
         per_project, thaws = events // projects, {}
@@ -204,27 +227,50 @@ def fault_run(deployment, folder, *, daemons, projects, events, faults, seed, ki
             half = len(share) // 2
             _send(server, names, share[:half])
             # Strike while some daemon is at work, not while all are still starting.
-            wait_until(lambda: _thaw(thaws) or _any_idle(client, rng.sample(names, 3)), 120)
+            wait_until(lambda: _thaw(thaws) or _any_idle(client, rng.choices(names, k=3)), 120)
+            if fault == "kill_web":
+                wait_until(lambda: _thaw(thaws) or web.is_up(), what="the web process")
             if fault == "drop_reply":
                 site.drop_reply()
             _send(server, names, share[half:])
-            time.sleep(rng.uniform(0, 0.05))
+            if platform:
+                platform.play()
+            if progress:
+                progress(number)
+            time.sleep(rng.uniform(0, 0.01 if fault == "kill_web" else 0.05))
             daemon = rng.choice(crew)
             if fault == "kill":
                 daemon.kill()
                 daemon.start()
+            elif fault == "kill_web":
+                web.kill()
+                web.start()
             elif fault == "freeze":
                 daemon.signal(signal.SIGSTOP)
                 thaws[daemon] = time.monotonic() + DEAD_AFTER_SECONDS + rng.uniform(1, 2)
             elif fault != "drop_reply":
                 getattr(site, fault)()
         wait_until(lambda: _thaw(thaws) or not thaws)
-        for name in names:
+        if platform:
+            _finish(platform)
+        for name in [*names, *(order.name for order in (platform.all if platform else ()))]:
             wait_until(lambda name=name: _any_idle(client, [name]), 180, f"{name} to catch up")
         for daemon in crew:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 daemon.stop()
-        return _damage(server, names, per_project), Counter(plan)
+        damage, counts = _damage(server, names, per_project), Counter(plan)
+        counts["replies dropped"] = site.proxy.dropped if "drop_reply" in kinds else 0
+        if platform:
+            platform.count_damage(damage)
+            counts += platform.counts
+        return damage, counts
+
+
+def _finish(platform):
+    """An order that is still under way after this counts as unfinished."""
+    deadline = time.monotonic() + 180
+    while not platform.play(start_more=False) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def _thaw(thaws):

@@ -80,8 +80,10 @@ class RedisProcess:
 class Daemon:
     """`crowdd serve` in a process group of its own."""
 
+    command = "serve"
+
     def __init__(self, url, log, *flags, env=None):
-        self._command = [sys.executable, "-m", "crowdd", "serve", *map(str, flags)]
+        self._command = [sys.executable, "-m", "crowdd", self.command, *map(str, flags)]
         self._env = {**os.environ, "CROWDD_REDIS_URL": url or "", **(env or {})}
         self._log = Path(log)
         self.start()

@@ -36,6 +36,14 @@ def test_nothing_is_lost_or_repeated_under_faults(tmp_path, deployment, daemons,
     assert damage == Damage()
 
 
+def test_orders_through_http_reach_their_certificates_under_faults(tmp_path):
+    size = {"daemons": 1, "projects": 1, "events": 60, "faults": 6, "seed": 1, "orders": 1}
+    kinds = ["kill_web", "drop_reply", "kill_redis"]
+    damage, counts = fault_run(Standalone, tmp_path, **size, kinds=kinds)
+    assert damage == Damage()
+    assert counts["certificate"] and counts["events through HTTP"]
+
+
 def test_the_fault_run_notices_when_the_commit_check_is_taken_out(tmp_path):
     env = plugin_on_path(tmp_path / "site", "without_the_check", WITHOUT_THE_CHECK)
     size = {"daemons": 1, "projects": 3, "events": 600, "faults": 2, "seed": 1}

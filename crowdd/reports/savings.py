@@ -19,6 +19,7 @@ from crowdd.simulation.replay import Progress, history_of, replay
 
 FEWEST_TASKS = 50  # Fewer tasks give no saving, and fewer truths no accuracy.
 REPLAYED_ANSWERS = 15_000  # If the rule could buy more, a random sample of tasks is replayed.
+FEW_LABELS, LEAST_SHARE = 100, 0.2  # More labels make each answer slower, so fewer are replayed.
 OFFERED_ANSWERS = 50  # A replay chooses among so many of a task's answers.
 SAMPLED_TRUTHS = 300  # A sample is topped up to so many tasks with a truth.
 REPLAYS, FEWEST_REPLAYS = 5, 3
@@ -156,7 +157,8 @@ class _Replays:
         by_name = np.array(sorted(tasks.tolist(), key=names.__getitem__))
         order = np.random.default_rng(settings.seed).permutation(by_name)
         buyable = np.minimum(evidence.answers_per_task[order], min(self._most, OFFERED_ANSWERS))
-        size = max(FEWEST_TASKS, int((buyable.cumsum() <= REPLAYED_ANSWERS).sum()))
+        share = max(min(FEW_LABELS / max(len(settings.label_names), 1), 1), LEAST_SHARE)
+        size = max(FEWEST_TASKS, int((buyable.cumsum() <= share * REPLAYED_ANSWERS).sum()))
         chosen, rest = order[:size], order[size:]
         is_quick = buyable[:size].sum() * REPLAYS <= REPLAYED_ANSWERS * FEWEST_REPLAYS
         self.count = REPLAYS if is_quick else FEWEST_REPLAYS

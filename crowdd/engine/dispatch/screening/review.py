@@ -33,6 +33,7 @@ _LEAST_USUAL_SKILL = 0.1
 _FIRST_REVIEW = 4  # Answers.
 # Answers times labels, skills and other votes. They bound the time and memory of a review.
 _CELLS_PER_STEP, _CELLS_PER_HURRIED_STEP = 400_000, 40_000
+_LEAST_BATCH = 16  # In a large crowd someone is due at nearly every step, so they wait for others.
 _IDLE_WEIGHT = 5
 _PASSES_OVER_HISTORY = 4
 
@@ -71,6 +72,8 @@ def due_for_review(
         overdue *= working  # While input flows, the others can wait until they ask.
     enough = np.maximum(votes, seen) >= _FIRST_REVIEW
     due = np.flatnonzero((overdue >= 1) & enough & ~ledger.workers.excluded.values[workers])
+    if is_large_crowd(ledger) and not asking and not hints.quiet and len(due) < _LEAST_BATCH:
+        return due[:0]
     due = due[np.lexsort((-overdue[due], ~working[due]))]
     width = n_choices(ledger) + len(skill.SKILLS) + ledger.votes.count // max(ledger.tasks.size, 1)
     cells = np.minimum(votes[due], _depth(ledger, workers[due])) * np.int64(width)

@@ -43,3 +43,12 @@ def test_a_serving_process_starts_without_importing_the_file_formats(
         caught_up(client, "pets")
     assert "crowdd.engine.project" in daemon.log
     assert "crowdd.files" not in daemon.log
+
+
+def test_a_serving_process_starts_without_scipy():
+    code = (
+        "import sys, crowdd.daemon.loop; from crowdd import registry; "
+        "assert not registry.load_plugins(registry.STRATEGY_PLUGINS).failures; "
+        "sys.exit('scipy' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

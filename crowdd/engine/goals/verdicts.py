@@ -94,7 +94,9 @@ def _without_absent(step: StepContext, tasks: IntArray) -> IntArray:
     return kept
 
 
-def _why_reopened(ledger: Ledger, task: int) -> Literal["evidence", "requested", "settings", "workers"]:
+def _why_reopened(
+    ledger: Ledger, task: int
+) -> Literal["evidence", "requested", "settings", "workers"]:
     decisions, rules = ledger.decisions, ledger.rules
     votes, votes_then = ledger.votes.per_task.cells[task], decisions.votes.cells[task]
     if decisions.requested.cells[task] > max(votes, votes_then):

@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from crowdd.plugin import AnswerKind, BoolArray, SettingsError, Stored, quoted
 from crowdd.strategies.kinds.spelling import commonest_spellings, folded, spellings
+from crowdd.strategies.lazy import linear_sum_assignment
 
 _LONGEST_PYTHON_LIST = 200_000  # Characters. Python's parser needs far more memory than JSON's.
 

@@ -7,9 +7,9 @@ edge, a bias. Errors have heavy tails, so a stray box loses its weight.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from crowdd.plugin import FloatArray, IntArray
+from crowdd.strategies.lazy import ndtr
 from crowdd.strategies.values.listed import shrunk
 from crowdd.strategies.values.mark_rates import Arrays
 from crowdd.strategies.values.sums import of_workers, total

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from crowdd.plugin import Evidence, FloatArray, IntArray
 from crowdd.strategies.kinds.boxes import overlap
+from crowdd.strategies.lazy import linear_sum_assignment
 from crowdd.strategies.values import box_edges
 from crowdd.strategies.values.box_clusters import clusters_of
 from crowdd.strategies.values.box_edges import Placed, boxes_of, edges_of, placed, sides

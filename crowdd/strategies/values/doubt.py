@@ -1,9 +1,9 @@
 """Two checks on confidence: whether the crowd only guesses, and what truths have shown."""
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, softmax
 
 from crowdd.plugin import BoolArray, FloatArray, IntArray
+from crowdd.strategies.lazy import expit, log_expit, logit, softmax
 from crowdd.strategies.values.sums import total
 
 _ALL_GUESS = 0.2  # the prior chance

@@ -1,9 +1,9 @@
 """The chance that an estimate with many parts has few enough wrong ones."""
 
 import numpy as np
-from scipy.special import betainc
 
 from crowdd.plugin import FloatArray, IntArray
+from crowdd.strategies.lazy import betainc
 from crowdd.strategies.values.sums import total
 
 # Three points stand for a normal distribution (Gauss-Hermite).

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from crowdd.plugin import Estimates, FloatArray
+from crowdd.strategies.lazy import stdtr, stdtrit
 
 COVERAGE = 0.9  # of an interval
 

@@ -4,8 +4,6 @@ from abc import abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
 
 from crowdd.plugin import (
     BoolArray,
@@ -19,6 +17,7 @@ from crowdd.plugin import (
     ValueBackend,
     Votes,
 )
+from crowdd.strategies.lazy import expit, logit, minimize
 from crowdd.strategies.values.doubt import NO_CORRECTION, corrected, correction
 from crowdd.strategies.values.error_counts import chance_of_at_most
 from crowdd.strategies.values.listed import best_answers, ranges, starts

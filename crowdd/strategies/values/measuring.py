@@ -9,9 +9,9 @@ towards 0 and 1 as far as the workers prove alike, so without evidence this is a
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
 
 from crowdd.plugin import FloatArray, IntArray
+from crowdd.strategies.lazy import expit, logit
 from crowdd.strategies.values.sums import medians, total
 
 ROUNDS = 14

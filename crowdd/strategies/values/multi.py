@@ -15,7 +15,6 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
-from scipy.special import logit
 
 from crowdd.plugin import (
     Change,
@@ -27,6 +26,7 @@ from crowdd.plugin import (
     StrategyOptions,
     ValueBackend,
 )
+from crowdd.strategies.lazy import logit
 from crowdd.strategies.values import doubt
 from crowdd.strategies.values.label_sets import (
     MOST_LOG_ODDS,

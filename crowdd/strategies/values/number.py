@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from crowdd.plugin import (
     Change,
@@ -46,7 +45,7 @@ class Numbers(ValueBackend):
             arrays = fitted_copying(self.kind, answers, truth, n_workers, options.prior_answers)
             quality = arrays["accuracy"]
         else:
-            trust = doubt.trust_in_scores(answers.task, rankdata(answers.point))
+            trust = doubt.trust_in_scores(answers.task, _ranks(answers.point))
             arrays = fitted_judging(answers, truth, n_workers, trust, options)
             quality = arrays["quality"]
         arrays["correction"] = doubt.NO_CORRECTION
@@ -79,3 +78,10 @@ def _traits(answers: Answers, estimates: FloatArray, n_workers: int) -> dict[str
         name: np.mean(medians(answers.worker, each, n_workers), axis=0)
         for name, each in (("bias", errors), ("error", np.abs(errors)))
     }
+
+
+def _ranks(values: FloatArray) -> FloatArray:
+    """From 1, and equal values share their mean rank. scipy.stats takes a second to import."""
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: FloatArray = (counts.cumsum() - (counts - 1) / 2)[place]
+    return ranks

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.special import ndtr, softmax
 
 from crowdd.plugin import FloatArray, IntArray, Votes
+from crowdd.strategies.lazy import csr_array, ndtr, softmax
 
 # Each with its prior weight. Biases and spreads are shares of the whole scale.
 _BIASES = {-0.25: 1, -0.15: 2, -0.07: 4, 0.0: 8, 0.07: 4, 0.15: 2, 0.25: 1}

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from crowdd.plugin import (
     Belief,
@@ -27,6 +26,7 @@ from crowdd.plugin import (
     Votes,
 )
 from crowdd.strategies.inference.hierarchical import Hierarchical
+from crowdd.strategies.lazy import softmax
 from crowdd.strategies.values import doubt
 from crowdd.strategies.values.grades import grade_estimates, grades_at, tallied
 from crowdd.strategies.values.rater_types import Raters, blurred, fitted_raters, rater_types

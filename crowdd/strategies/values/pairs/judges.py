@@ -7,9 +7,9 @@ nearer to 0 than their tie_width. The expert is one more judge, who is sharp and
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from crowdd.plugin import FloatArray, IntArray
+from crowdd.strategies.lazy import ndtr
 
 EXPERT_SHARPNESS = 8.0
 SLIPS, EXPERT_SLIPS = 0.01, 1e-6  # The share of verdicts that have nothing to do with the items.

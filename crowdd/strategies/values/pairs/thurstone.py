@@ -8,9 +8,9 @@ as ten prompts, and a truth settles its question and tests the workers on it.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, ndtr
 
 from crowdd.plugin import BoolArray, FloatArray, IntArray
+from crowdd.strategies.lazy import expit, ndtr
 from crowdd.strategies.values.pairs.graph import Graph, Scores
 from crowdd.strategies.values.pairs.judges import Judges, Verdicts
 

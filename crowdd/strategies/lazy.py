@@ -1,0 +1,46 @@
+"""Functions of scipy, each imported at its first call.
+
+Every command and serving process loads all the strategies, and scipy would triple that time.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__all__ = [
+    "betainc",
+    "csr_array",
+    "expit",
+    "linear_sum_assignment",
+    "log_expit",
+    "logit",
+    "minimize",
+    "ndtr",
+    "softmax",
+    "stdtr",
+    "stdtrit",
+]
+
+
+def _deferred(module: str, name: str) -> Callable[..., Any]:
+    load = cache(lambda: getattr(import_module(module), name))
+    return lambda *args, **named: load()(*args, **named)
+
+
+if TYPE_CHECKING:
+    from scipy.optimize import linear_sum_assignment, minimize
+    from scipy.sparse import csr_array
+    from scipy.special import betainc, expit, log_expit, logit, ndtr, softmax, stdtr, stdtrit
+else:
+    linear_sum_assignment = _deferred("scipy.optimize", "linear_sum_assignment")
+    minimize = _deferred("scipy.optimize", "minimize")
+    csr_array = _deferred("scipy.sparse", "csr_array")
+    betainc = _deferred("scipy.special", "betainc")
+    expit = _deferred("scipy.special", "expit")
+    log_expit = _deferred("scipy.special", "log_expit")
+    logit = _deferred("scipy.special", "logit")
+    ndtr = _deferred("scipy.special", "ndtr")
+    softmax = _deferred("scipy.special", "softmax")
+    stdtr = _deferred("scipy.special", "stdtr")
+    stdtrit = _deferred("scipy.special", "stdtrit")

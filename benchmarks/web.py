@@ -53,9 +53,9 @@ class Web:
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
         headers = {"Authorization": f"Bearer {tokens.create(self.server, 'platform')}"}
 
-        def call(path: str, body: bytes | None = None) -> bytes:
+        def call(path: str, body: bytes | None = None, name: str = NAME) -> bytes:
             connection.request(
-                "POST" if body else "GET", f"/v1/projects/{NAME}{path}", body, headers
+                "POST" if body else "GET", f"/v1/projects/{name}{path}", body, headers
             )
             reply = connection.getresponse()
             content = reply.read()
@@ -169,6 +169,7 @@ def page_rows(bench: Bench, web: Web, answers: int) -> list[Row]:
         slow = float(np.quantile(times, 0.95))
         return [row(f"{title}, against loading", median(times)), row("  95th percentile", slow)]
 
+    call("/workers", name="probe")  # This loads the libraries, which are no part of a copy.
     before = web.resident_bytes()
     rows = [row("The first page, which loads the project", timed(partial(call, "/tasks")))]
     call("/workers?fresh=true")

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 import uvicorn
 
 from crowdd.errors import CrowddError
+from crowdd.registry import installed
 from crowdd.store import tokens
 from crowdd.store.embedded import reach
 from crowdd.store.tokens import Role
@@ -54,6 +55,8 @@ class Web:
         if threading.current_thread() is threading.main_thread():
             # uvicorn raises the signal again once it has stopped, which would skip all clean-up.
             signal.signal(signal.SIGTERM, lambda *_: self.stop())
+        # Loading the plugins takes long enough for the first page to show it.
+        installed()
         self._server.run([self._listener])
 
     def stop(self) -> None:

@@ -1,6 +1,8 @@
 """What the routes of one process share. All of it can be lost at any time."""
 
 import asyncio
+import math
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias, TypeVar
@@ -17,6 +19,9 @@ from crowdd.web.waiting import Waiting
 
 T = TypeVar("T")
 Call: TypeAlias = Request[Any, Any, Any]
+SMALL_BYTES = 2**16  # A larger body is handled in a thread, so that others need not wait for it.
+# Handing a call to a thread costs about this much, so a quicker one is made in the event loop.
+_HANDOVER_SECONDS = 0.0004
 
 
 class Services:
@@ -28,6 +33,7 @@ class Services:
         # There are two pools, so that no slow report holds up a platform's events.
         self._quick = ThreadPoolExecutor(16, "crowdd-quick")
         self._slow = ThreadPoolExecutor(16, "crowdd-slow")
+        self._last_add_seconds = math.inf
 
     def close(self) -> None:
         for pool in (self._quick, self._slow):
@@ -41,6 +47,19 @@ class Services:
 
     async def slow(self, work: Callable[..., T], *args: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._slow, self._run, work, args)
+
+    async def add_input(self, name: str, payload: bytes) -> str:
+        """Returns the entry's id. A Redis that hangs holds up the loop for one call at most."""
+
+        def add() -> str:
+            started = time.perf_counter()
+            try:
+                return catalog.add_input(self.server, name, payload).decode()
+            finally:
+                self._last_add_seconds = time.perf_counter() - started
+
+        is_quick = self._last_add_seconds < _HANDOVER_SECONDS and len(payload) < SMALL_BYTES
+        return self._run(add, ()) if is_quick else await self.quick(add)
 
     async def read(self, name: str, ask: Callable[[Reader], T]) -> T:
         """Ask this process's copy of a project, as of its last commit."""

@@ -4,8 +4,10 @@ A listing shares nothing with its project that can change in place, so it can be
 project moves on.
 """
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -103,7 +105,7 @@ class TaskListing:
         if since := wanted.changed_since:
             mask &= (self._changed_at > since.version) | (self._decided_at > since.decided)
         if wanted.search:
-            found = _containing(self.results.tasks, wanted.search)
+            found = self._names.containing(wanted.search)
             mask &= found | _containing(self._texts, wanted.search) if self._texts else found
         return mask
 
@@ -114,6 +116,10 @@ class TaskListing:
             else:
                 self._orders[sort] = getattr(self.results, sort).argsort(kind="stable")
         return self._orders[sort]
+
+    @cached_property
+    def _names(self) -> "_Joined":
+        return _Joined(self.results.tasks)
 
     @cached_property
     def _statuses(self) -> "_Coded":
@@ -171,6 +177,25 @@ class _Coded:
 
     def equal_to(self, text: str) -> BoolArray:
         mask: BoolArray = self._column == self._codes.get(text, -1)
+        return mask
+
+
+class _Joined:
+    """Many short strings as one, in which a rare part is found several times as fast."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = texts
+        folded = [text.casefold() for text in texts]
+        self._whole = "\0".join(folded)
+        self._ends = np.cumsum([len(text) + 1 for text in folded], dtype=np.int64)
+
+    def containing(self, part: str) -> BoolArray:
+        most = len(self._texts) // 8 + 8
+        matches = islice(re.finditer(re.escape(part.casefold()), self._whole), most)
+        if len(starts := [match.start() for match in matches]) == most or "\0" in part:
+            return _containing(self._texts, part)
+        mask = np.zeros(len(self._texts), np.bool_)
+        mask[self._ends.searchsorted(starts, side="right")] = True
         return mask
 
 

@@ -22,12 +22,11 @@ from crowdd.store.replies import AwaitedReply
 from crowdd.web import access, config
 from crowdd.web.parameters import PROJECT, Body, Limit, ProjectName
 from crowdd.web.problems import Refused, no_daemon
-from crowdd.web.services import Call, Services, services_of
+from crowdd.web.services import SMALL_BYTES, Call, Services, services_of
 
 _WRITERS = access.WRITERS | access.PLATFORM_RATE
 _READERS = access.READERS | access.PLATFORM_RATE
 _ENTRY = r"^[0-9]{1,19}-[0-9]{1,19}$"
-_SMALL_BYTES = 2**16  # A larger body is checked in a thread, so that others need not wait for it.
 _KEEP_ALIVE_SECONDS = 5.0
 
 Wait = Annotated[float, Meta(ge=0, le=config.WAIT_SECONDS)]
@@ -98,14 +97,13 @@ async def send_events(
     services, body = services_of(request), await request.body()
     count, payload = (
         _checked(body, key)
-        if len(body) < _SMALL_BYTES
+        if len(body) < SMALL_BYTES
         else await services.quick(_checked, body, key)
     )
     if not count:
         await services.quick(catalog.require, services.server, name)
         return Accepted(0, None)
-    entry = await services.quick(catalog.add_input, services.server, name, payload)
-    return Accepted(count, entry.decode())
+    return Accepted(count, await services.add_input(name, payload))
 
 
 @post(f"{PROJECT}/work", opt=_WRITERS, status_code=200)

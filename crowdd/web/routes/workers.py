@@ -15,7 +15,6 @@ from crowdd.engine.views.pages import WorkerFilter, WorkerOrder
 from crowdd.engine.views.reader import Reader
 from crowdd.engine.views.workers import WorkerReport
 from crowdd.files.results import write_payouts
-from crowdd.store import catalog
 from crowdd.web import access, config
 from crowdd.web.parameters import PROJECT, Body, Fresh, Limit, Offset, ProjectName, Search, download
 from crowdd.web.problems import no_daemon
@@ -131,9 +130,7 @@ async def payouts(
 
 
 async def _send(request: Call, name: str, event: events.Inbound) -> Accepted:
-    services, payload = services_of(request), msgspec.json.encode(event)
-    entry = await services.quick(catalog.add_input, services.server, name, payload)
-    return Accepted(1, entry.decode())
+    return Accepted(1, await services_of(request).add_input(name, msgspec.json.encode(event)))
 
 
 ROUTES = [list_workers, exclude_worker, restore_worker, erase_worker, list_models, payouts]

@@ -43,6 +43,9 @@ def test_pages_of_tasks_are_the_export_filtered_and_sorted(site):
         ({"label": "wren", "search": "T1"}, lambda t, row: row["label"] == "wren" and "t1" in t),
         ({"max_confidence": 0.9}, lambda task, row: row["confidence"] <= 0.9),
         ({"min_confidence": 0.9}, lambda task, row: row["confidence"] >= 0.9),
+        ({"search": "9"}, lambda task, row: "9" in task),
+        ({"search": "t2"}, lambda task, row: "t2" in task),
+        ({"search": "T", "status": "open"}, lambda task, row: row["status"] == "open"),
         ({"search": "GROSSE"}, lambda task, row: task == "t7"),
     ]:
         expected = [task for task, row in export.items() if passes(task, row)]

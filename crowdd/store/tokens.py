@@ -77,7 +77,7 @@ def redeem(server: Server, secret_or_code: str) -> tuple[str | bytes, Token] | N
     hashed = digest(secret_or_code)
     hashed = server.client.getdel(keys.sign_in_code(hashed)) or hashed
     token = find(server, hashed)
-    return token and (hashed, token)
+    return (hashed, token) if token else None
 
 
 def sign_in(server: Server, hashed: str | bytes) -> str:

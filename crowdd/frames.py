@@ -14,7 +14,7 @@ from crowdd.files.cells import cell_text
 from crowdd.files.frame_table import FrameTable, table_of_truths
 from crowdd.files.inputs import Inputs, declared_in, with_kind
 from crowdd.files.options import FileOptions
-from crowdd.files.results import answer_column, detail_columns
+from crowdd.files.results import answer_column, comparison_sheet, detail_columns
 from crowdd.files.table import Table
 from crowdd.local import LocalProject
 from crowdd.settings import Settings
@@ -108,6 +108,9 @@ class Aggregation:
             inputs.add_gold([self._truths(each) for each in _listed(gold)])
             inputs.require_a_choice()
         self._columns = file.columns
+        if file.comparisons:  # The tasks of the results are the items.
+            self._columns = file.columns | {"task": file.columns["left"], "label": None}
+            self._other_tasks += self._frame.values(file.columns["right"] or "")
         self.description = inputs.told[0]
         # A summary of gold matters only if some of it was not used.
         lines = [t for t in inputs.told[1:] if ": used " not in t or "Left out" in t]
@@ -167,6 +170,10 @@ class Aggregation:
         if audit and self.project.settings.kind == "concept":
             raise InputError("an audit is for labeling projects: a concept has no accuracy")
         tasks, results = self.project.review(count, audit), self._results
+        if results.are_ranked:
+            sheet: dict[str, Any] = comparison_sheet(tasks)
+            sheet |= {side: self._tasks(sheet[side]) for side in ("left", "right")}
+            return self._frame.library.frame(sheet | {"value": [None] * len(tasks)})
         index = {task: place for place, task in enumerate(results.tasks)}
         places = [index[task] for task in tasks]
         columns = {
@@ -224,6 +231,8 @@ def _is_plain(columns: Mapping[str, str | None], layout: Mapping[str, Any]) -> b
     """Whether each part was in the column of its name, or in one that the caller named."""
     if layout.get("worker_column") and columns["worker"] is None:
         return True
+    if "left" in columns:
+        columns = {role: name for role, name in columns.items() if name and name != "label"}
     return all(name == role or f"{role}_column" in layout for role, name in columns.items())
 
 

@@ -5,7 +5,7 @@ from itertools import islice
 from crowdd.client import Client
 from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.errors import InputError
-from crowdd.files.history import BATCH_EVENTS, answer_batches
+from crowdd.files.history import BATCH_EVENTS
 from crowdd.files.inputs import Inputs, Progress, no_progress
 from crowdd.files.predictions import with_ids
 from crowdd.files.tasks import additions
@@ -25,8 +25,8 @@ def send_inputs(
         truths, audit = inputs.truths()
         client.send(name, truths[: len(inputs.controls)])
         client.send(name, with_ids(inputs.predictions))
-        for number, batch in enumerate(answer_batches(inputs.answers), 1):
-            client.send(name, inputs.as_sent(batch))
+        for number, batch in enumerate(inputs.answer_batches(), 1):
+            client.send(name, batch)
             advance(number * BATCH_EVENTS, len(inputs.answers))
         client.send(name, truths[len(inputs.controls) :])
         client.send(name, audit)

@@ -105,6 +105,12 @@ def _outcome(results: Results, audit: AuditReport | None) -> str:
         return f"{text} That satisfies the concept with probability {results.probability:.3f}."
     statuses = Counter(results.status).most_common()
     text = "Tasks: " + ", ".join(f"{count:,} {status}" for status, count in statuses)
+    if results.are_ranked:
+        return (
+            f"{text.replace('Tasks', 'Items', 1)}. An item's confidence is the model's chance "
+            "that it is in the crowd's order with another one; "
+            f"the mean is {results.confidence.mean():.2f}."
+        )
     if audit is None:
         return f"{text}. Confidence is the model's own: no random audit has checked it."
     return (

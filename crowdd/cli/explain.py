@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +39,9 @@ def command(name: str, task: str, as_json: bool, redis_url: str | None) -> None:
         return
     parts = [table([], _lines(explanation))]
     figure = "weight" if explanation.value is None else "distance"
-    if rows := [
+    if explanation.answers and "rank" in (explanation.details or ()):
+        parts.append(table(["against", "won", "tied", "lost"], _record(explanation)))
+    elif rows := [
         (a.worker, a.label, a.worker_quality, getattr(a, figure), a.state)
         for a in explanation.answers
     ]:
@@ -50,6 +53,18 @@ def command(name: str, task: str, as_json: bool, redis_url: str | None) -> None:
     if not explanation.calibrated and explanation.status != "verified":
         parts.append(UNCHECKED)
     write_text("\n\n".join(parts))
+
+
+def _record(e: Explanation) -> list[tuple[str, int, int, int]]:
+    """An item may have thousands of answers, so they are summed. --json has each."""
+    against: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for answer in e.answers:
+        if answer.state == "counts":
+            own, other = ("left", answer.right) if answer.left == e.task else ("right", answer.left)
+            result = "won" if answer.label == own else "tied" if answer.label == "tie" else "lost"
+            against[str(other)][result] += 1
+    most_met = sorted(against.items(), key=lambda item: (-item[1].total(), item[0]))
+    return [(other, count["won"], count["tied"], count["lost"]) for other, count in most_met]
 
 
 def _lines(e: Explanation) -> list[tuple[str, str]]:

@@ -63,6 +63,8 @@ reading_options = _gathered(
         help="The column that names the worker. For a wide table, repeat it for each worker.",
     ),
     click.option("--label-column", metavar="NAME", help="The column that holds the answer."),
+    click.option("--left-column", metavar="NAME", help="For pairs: the column of one item."),
+    click.option("--right-column", metavar="NAME", help="For pairs: the column of the other."),
     click.option("--votes-column", metavar="NAME", help="The column that lists a task's votes."),
     click.option(
         "--where",

@@ -101,14 +101,15 @@ def command(
     variants = {name: ordered.changed(each) for name, each in changes.items()}
     for settings in variants.values():
         LocalProject(settings)  # a wrong name is refused before the first replay, not after it
-    if not job.truth and job.inputs.gold:
+    own_truth = {} if job.inputs.comparisons else job.inputs.gold  # A ranking's is by item.
+    if not job.truth and own_truth:
         notice("Scoring against the file's own gold; --truth or --ignore-gold changes that.")
     runs = {}
     for name, settings in variants.items():
         with progress_bar(f"Replaying {name}") as advance:
             runs[name] = replay(
                 job.inputs.answers,
-                job.truth or job.inputs.gold,
+                job.truth or own_truth,
                 settings,
                 answer_budget=answer_budget,
                 verify=verify,
@@ -144,7 +145,7 @@ def _side_by_side(runs: dict[str, Replay], kind: Kind) -> str:
     points = {name: run.curve[-1] for name, run in runs.items()}
     alike = min(first.majority_vote, key=lambda point: abs(point.answers - first.answers_used))
     if alike != first.majority_vote[-1]:
-        points[f"{plain}, fixed overlap"] = alike
+        points[f"{plain}, {'random pairs' if kind.compares_items else 'fixed overlap'}"] = alike
     if first.answers_available:
         points[f"{plain}, all answers"] = first.majority_vote[-1]
     rows = [
@@ -155,6 +156,7 @@ def _side_by_side(runs: dict[str, Replay], kind: Kind) -> str:
             p.verified,
             f"{p.accuracy:.1%}",
             *([] if p.distance is None else [f"{p.distance:.4g}"]),
+            *([] if p.tau is None else [f"{p.tau:.3f}"]),
         )
         for name, p in points.items()
     ]
@@ -165,6 +167,13 @@ def _side_by_side(runs: dict[str, Replay], kind: Kind) -> str:
         else "Agreement is with the labels that the same strategies give from all the answers.\n"
         "It is not accuracy, which takes --truth."
     )
+    if kind.compares_items:
+        header.append("tau")
+        against = "the truth" if has_truth else "the ranking from all the answers"
+        footnote = (
+            f"{header[-2].capitalize()} is the share of the pairs of {first.scored:,} items that "
+            f"are in the same order as in {against}.\ntau is Kendall's."
+        )
     if kind.tolerance is not None:
         header.append("mean distance")
         footnote += f"\n{describe_tolerance(kind.tolerance)}"

@@ -13,6 +13,8 @@ from crowdd.events import Prediction
 from crowdd.files import labels as labeling
 from crowdd.files.carried_predictions import carried_predictions
 from crowdd.files.combining import Combined, check_own_labels, combine
+from crowdd.files.comparison_columns import SIDE_NAMES, advice_on_pairs
+from crowdd.files.comparisons import ComparisonFile, comparisons_in
 from crowdd.files.detection import Formats
 from crowdd.files.fields import OTHER_QUESTIONS, Fields
 from crowdd.files.folders import files_in, owners
@@ -47,6 +49,7 @@ class AnswerFile:
     columns: dict[str, str | None]  # of the task, worker and label, where each is in one column
     controls: frozenset[str] = frozenset()  # the tasks whose gold makes them control tasks
     predictions: Sequence[Prediction] = ()
+    comparisons: ComparisonFile | None = None  # where the answers compare two items
 
 
 def no_answers(source: str, labels: Sequence[str]) -> AnswerFile:
@@ -73,12 +76,12 @@ def read_answers(
     files = files_in(given, notices, other_inputs)
     formats = Formats(options)
     header = [tidy(name) for name in options.header.split(",")] if options.header else ()
-    reader = Reader(
-        formats.known_names(), options.encoding, options.sheet, None, progress, header=header
-    )
+    in_pairs = values is not None and values.are_comparisons
+    known = formats.known_names().union(SIDE_NAMES if in_pairs else ())
+    reader = Reader(known, options.encoding, options.sheet, None, progress, header=header)
     # Columns that no answer needs are passed over, and read after all to explain many repeats.
     can_read_again = all(each.is_file() for each in files)
-    lean = replace(reader, wanted=formats.wanted) if can_read_again else reader
+    lean = replace(reader, wanted=formats.wanted) if can_read_again and not in_pairs else reader
     tables = _tables(lean, files, notices)
     try:
         file = answers_in(tables, options, labels, features, values)
@@ -108,10 +111,35 @@ def answers_in(
 
     With values, the answers are of that kind, and label_names holds each as text.
     """
-    combined = _found_in(tables, options)
-    fields, notices = combined.fields, combined.fields.notices
     source = tables[0].source
     source += f" and {counted(len(tables) - 1, 'more file')}" if tables[1:] else ""
+    if values is not None and values.are_comparisons:
+        found = comparisons_in(tables, options, source)
+        told = (found.left_out, found.summary, found.notices, source, found.columns)
+        return AnswerFile(found.answers, found.gold, *told, comparisons=found)
+    if options.left_column or options.right_column:
+        raise InputError("--left-column and --right-column need --kind pairwise")
+    advice = "" if options.kind or labels else advice_on_pairs(tables[0].header)
+    try:
+        file = _by_task(tables, source, options, labels, features, values)
+    except InputError as error:
+        raise InputError(
+            f"{str(error).removesuffix('.')}. {advice}" if advice else str(error)
+        ) from None
+    file.notices.extend(filter(None, [advice]))
+    return file
+
+
+def _by_task(
+    tables: Sequence[Table],
+    source: str,
+    options: FileOptions,
+    labels: Sequence[str],
+    features: Sequence[str],
+    values: ValueCells | None,
+) -> AnswerFile:
+    combined = _found_in(tables, options)
+    fields, notices = combined.fields, combined.fields.notices
     if values is None:
         fields.label = fields.label.mapped(lambda v: v if v in labels else labeling.unwrapped(v))
     elif values.blank_is_an_answer and "" not in options.no_answer:

@@ -47,7 +47,7 @@ class Formats:
 
     def read(self, table: Table) -> Fields:
         """The answers in a table. Raises InputError where they are unclear."""
-        table, notices = _rows_asked_for(table, self._options.where)
+        table, notices = rows_asked_for(table, self._options.where)
         chosen = self._chosen(table)
         for option in LAYOUT_OPTIONS:
             if getattr(self._options, option) and option not in chosen.obeys:
@@ -64,6 +64,11 @@ class Formats:
             raise _failure(chosen, table, error) from error
         fields.notices[:0] = notices
         return fields
+
+    def is_from_a_platform(self, table: Table) -> bool:
+        return any(
+            not f.general and (self._options.format or self._is_in(f, table)) for f in self._formats
+        )
 
     def _chosen(self, table: Table) -> FileFormat:
         if self._options.format:
@@ -92,6 +97,8 @@ class Formats:
             *options.worker_column,
             options.label_column,
             options.votes_column,
+            options.left_column,
+            options.right_column,
             options.question,
             *(each.partition("=")[0] for each in options.where),
         )
@@ -118,7 +125,7 @@ def _checked(fields: object) -> Fields:
     return fields
 
 
-def _rows_asked_for(table: Table, conditions: Sequence[str]) -> tuple[Table, list[str]]:
+def rows_asked_for(table: Table, conditions: Sequence[str]) -> tuple[Table, list[str]]:
     """The rows that --where keeps: those with any of the values given, in each column named."""
     if not conditions:
         return table, []

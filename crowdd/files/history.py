@@ -23,7 +23,7 @@ def answer_batches(answers: AnswerColumns) -> Iterator[list[Answer]]:
     """Each id comes from what the answer says, and never from where it stands in which file."""
     time = np.full(len(answers), np.nan) if answers.time is None else answers.time
     columns = (answers.task, answers.worker, answers.label, time)
-    repeat = _earlier_copies(*columns[:3], np.nan_to_num(time, nan=-math.inf).view(np.int64))
+    repeat = earlier_copies(*columns[:3], np.nan_to_num(time, nan=-math.inf).view(np.int64))
     for start in range(0, len(answers), BATCH_EVENTS):
         batch = []
         rows = (column[start : start + BATCH_EVENTS].tolist() for column in (*columns, repeat))
@@ -38,7 +38,7 @@ def answer_batches(answers: AnswerColumns) -> Iterator[list[Answer]]:
         yield batch
 
 
-def _earlier_copies(*columns: IntArray) -> IntArray:
+def earlier_copies(*columns: IntArray) -> IntArray:
     """(rows,): how many rows before each are equal to it in every column."""
     order = np.lexsort(columns)
     is_new = np.zeros(len(order), dtype=bool)

@@ -1,6 +1,6 @@
 """Answers with the gold and the content that are given beside them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +10,10 @@ from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.errors import InputError, quoted, suggestion
 from crowdd.events import Inbound, Prediction
 from crowdd.files.answers import AnswerFile, no_answers, read_answers
+from crowdd.files.comparisons import read_verdicts, unnumbered_batches
 from crowdd.files.folders import owners
 from crowdd.files.gold import Gold, read_gold
-from crowdd.files.history import control_tasks, verifications
+from crowdd.files.history import answer_batches, control_tasks, verifications
 from crowdd.files.options import FileOptions
 from crowdd.files.predictions import PredictionFile, read_predictions
 from crowdd.files.table import Table
@@ -78,7 +79,8 @@ class Inputs:
         self.controls = file.controls
         self.content: ContentColumns | None = None
         self.predictions: list[Prediction] = list(file.predictions)
-        self.task_names = file.answers.task_names
+        self.comparisons = file.comparisons
+        self.task_names = file.comparisons.items if file.comparisons else file.answers.task_names
         self.audits: set[str] = set()
         self.told: list[str] = []
         self._tell(*filter(None, [file.summary]), *file.notices)
@@ -113,7 +115,13 @@ class Inputs:
     def add_gold(self, sources: Sequence[Path | Table], *, other_tasks: bool = False) -> None:
         """A later file overrules an earlier one, and any of them the answers' own gold."""
         for source in sources:
-            gold = self.read_truths(source, other_tasks=other_tasks)
+            if self.values and self.values.are_comparisons:
+                gold = read_verdicts(
+                    source, None if other_tasks else self.task_names, self._reading
+                )
+                self._tell(gold.summary, *gold.notices)
+            else:
+                gold = self.read_truths(source, other_tasks=other_tasks)
             truths = gold.truths.items()
             if changed := [task for task, label in truths if self.gold.get(task, label) != label]:
                 self._tell(
@@ -150,6 +158,12 @@ class Inputs:
         plain, audit = verifications(gold, audits)
         controls = control_tasks({task: known[task] for task in sorted(self.controls)})
         return self.as_sent([*controls, *plain]), self.as_sent(audit)
+
+    def answer_batches(self) -> Iterator[list[Inbound]]:
+        """The answers as events for a live project."""
+        are_numbered = self.comparisons is not None and self.comparisons.are_numbered
+        batches = (unnumbered_batches if are_numbered else answer_batches)(self.answers)
+        return map(self.as_sent, batches)
 
     def as_sent(self, events: Sequence[Inbound]) -> list[Inbound]:
         """Events whose labels may be values as text, in the form that the protocol has."""

@@ -39,3 +39,5 @@ class FileOptions:
     encoding: str | None = None
     gold_encoding: str | None = None
     kind: str | None = None
+    left_column: str | None = None
+    right_column: str | None = None

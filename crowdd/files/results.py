@@ -14,6 +14,7 @@ from crowdd.engine.views.results import Results
 from crowdd.engine.views.workers import WorkerReport
 from crowdd.files.gold import AUDIT, PLAN, SHEET_HINTS, SKIP
 from crowdd.files.output import Cell, write_table
+from crowdd.kinds.comparisons import comparison_named
 from crowdd.plugin import FloatArray
 
 _ANSWER_COLUMNS = ("task", "worker", "label", "time", "price", "standing", "gold", "received")
@@ -190,6 +191,10 @@ def write_review_sheet(
     path: str | Path | None, results: Results, tasks: list[str], audit: bool
 ) -> None:
     """A sheet with a blank label for each task, which read_gold takes back once it is filled in."""
+    if results.are_ranked:
+        sheet = comparison_sheet(tasks)
+        write_table(path, list(sheet), zip(*sheet.values(), strict=True))
+        return
     index = {task: place for place, task in enumerate(results.tasks)}
     confidence = rounded(results.confidence)
 
@@ -204,6 +209,18 @@ def write_review_sheet(
         ["task", answer_column(results.value is not None), AUDIT, *SHEET_HINTS],
         map(row, tasks),
     )
+
+
+def comparison_sheet(tasks: list[str]) -> dict[str, list[str]]:
+    """The review sheet of a ranking. It has no hints, which would sway a matter of taste."""
+    named = list(filter(None, map(comparison_named, tasks)))
+    return {
+        "task": tasks,
+        "left": [each.left for each in named],
+        "right": [each.right for each in named],
+        "prompt": [each.occasion if isinstance(each.occasion, str) else "" for each in named],
+        "value": [""] * len(tasks),
+    }
 
 
 def write_order_sheet(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -12,7 +12,7 @@ from crowdd.files.kind_hints import advice_on_kind
 from crowdd.files.labels import is_gap
 from crowdd.files.table import Column, Place
 from crowdd.files.text import NUMBER, tidy
-from crowdd.kinds import Valued
+from crowdd.kinds import Valued, kind_of
 from crowdd.plugin import Stored
 from crowdd.registry import installed
 from crowdd.settings import Settings
@@ -37,7 +37,7 @@ class ValueCells:
     def kind(self) -> Valued:
         """Raises SettingsError if the kind refuses the settings."""
         if self._kind is None:
-            self._kind = Valued(Settings.from_dict(self._found | self._given), self._class)
+            self._kind = cast("Valued", kind_of(Settings.from_dict(self._found | self._given)))
         return self._kind
 
     def learn_settings(self, answers: Mapping[str, int], source: str) -> None:
@@ -80,6 +80,10 @@ class ValueCells:
     def is_gap(self, cell: str) -> bool:
         """Whether it is NA or the like, and can be neither a value nor a label."""
         return is_gap(cell) and not self._class.fewest_labels and not self._is_readable(cell)
+
+    @property
+    def are_comparisons(self) -> bool:
+        return self.name == "pairwise"
 
     @property
     def blank_is_an_answer(self) -> bool:

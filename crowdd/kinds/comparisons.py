@@ -14,7 +14,7 @@ from crowdd.errors import InputError, quoted
 LEFT, RIGHT, TIE = OUTCOMES = ("left", "right", "tie")
 MIRRORED = {LEFT: RIGHT, RIGHT: LEFT, TIE: TIE}
 _TIES = (TIE, "tied", "draw", "equal", "same", "both", "neither", "=", "tie (bothbad)")
-_SPELLINGS = {LEFT: LEFT, RIGHT: RIGHT} | dict.fromkeys(_TIES, TIE)
+SPELLINGS = {LEFT: LEFT, RIGHT: RIGHT} | dict.fromkeys(_TIES, TIE)
 _MOST_REPEATS = 2**31 - 1
 
 _encode = msgspec.json.Encoder().encode
@@ -54,7 +54,7 @@ class Comparison(NamedTuple):
             return TIE
         if (said := _as_name(said)) in self[:2]:
             return LEFT if said == self.left else RIGHT
-        if (outcome := _SPELLINGS.get(said.strip().lower())) is None:
+        if (outcome := SPELLINGS.get(said.strip().lower())) is None:
             items = f"{quoted(self.left)} nor {quoted(self.right)}"
             raise InputError(f'the value {quoted(said)} is neither {items} nor "tie"')
         return outcome

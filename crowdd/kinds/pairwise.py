@@ -2,6 +2,7 @@
 
 from crowdd import limits
 from crowdd.errors import SettingsError
+from crowdd.kinds.kind import Said
 from crowdd.kinds.valued import Valued
 from crowdd.plugin import AnswerKind
 from crowdd.settings import Settings
@@ -25,6 +26,10 @@ class Pairwise(Valued):
     @property
     def tolerance(self) -> None:
         return None
+
+    def as_sent(self, event: Said) -> Said:
+        """A side goes as the label, since as a value it could be taken for an item's name."""
+        return event
 
     def check_new_task(self, name: str) -> None:
         """An answer needs no task here, and the ledger tells items from comparisons."""

@@ -24,7 +24,7 @@ class Column(NamedTuple):
     """A record is text such as "9 of 10", and sorts by that share."""
 
     title: str
-    kind: Literal["text", "long", "count", "share", "record"] = "text"
+    kind: Literal["text", "long", "count", "number", "share", "record"] = "text"
 
 
 class Table(NamedTuple):

@@ -18,6 +18,7 @@ from crowdd.files.text import counted, visible
 from crowdd.reports.findings import LISTED, Findings
 from crowdd.reports.label_findings import LabelFindings
 from crowdd.reports.listings import NAMED_VOTES, Listings
+from crowdd.reports.ranking import Ranking, RankingListings
 from crowdd.reports.savings import FEWEST_REPLAYS, FEWEST_TASKS, Outlook, outlook_of
 from crowdd.reports.value_findings import ValueFindings
 from crowdd.simulation.replay import Progress
@@ -58,13 +59,19 @@ def render_report(
 ) -> str:
     """The page. truth only scores: no strategy sees it. sources say where the data came from."""
     settings = project.ledger.settings
-    findings = (ValueFindings if settings.has_values else LabelFindings)(project, truth or {})
-    outlook, listings, charts = None, None, {}
-    if findings.kind.delivers_labels:
-        outlook, listings = outlook_of(findings, progress), Listings(findings)
-        charts = _charts(findings, outlook)
+    findings: Findings | Ranking
+    listings: Listings | None = None
+    outlook, charts, page = None, {}, "concept.html"
+    if project.ledger.kind.compares_items:
+        findings = Ranking(project, truth or {})
+        listings, page = RankingListings(findings), "ranking.html"
+    else:
+        findings = (ValueFindings if settings.has_values else LabelFindings)(project, truth or {})
+        if findings.kind.delivers_labels:
+            outlook, listings = outlook_of(findings, progress), Listings(findings)
+            charts, page = _charts(findings, outlook), "labeling.html"
     script = (files("crowdd.reports") / "templates" / "listings.js").read_text("utf-8")
-    template = _environment().get_template("labeling.html" if outlook else "concept.html")
+    template = _environment().get_template(page)
     return template.render(
         title=title,
         found=findings,

@@ -14,6 +14,8 @@ from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.engine.ledger.order_records import LeftOut
 from crowdd.errors import InputError, quoted
 from crowdd.files.tasks import additions
+from crowdd.kinds import kind_of
+from crowdd.simulation.comparison_history import ComparisonHistory
 from crowdd.local import LocalProject
 from crowdd.registry import Registry
 from crowdd.settings import Settings
@@ -157,6 +159,62 @@ def history_of(
 ) -> History:
     history = ValueHistory if settings.has_values else History
     return history(answers, truth, settings, registry, predictions)
+
+
+def _replay_comparisons(
+    answers: AnswerColumns,
+    truth: Mapping[str, str] | None,
+    settings: Settings,
+    answer_budget: Budget | None,
+    verify: Budget | None,
+    progress: Progress | None,
+    registry: Registry | None,
+) -> Replay:
+    """The engine chooses the pairs, and gets one of each pair's answers at random."""
+    history = ComparisonHistory(answers, truth or {}, settings, registry)
+    verify = settings.verification_budget if verify is None else verify
+    if verify and not truth:
+        raise InputError("verifications can only be replayed with a truth to reveal")
+    available, verifications = len(history.votes), verify
+    if not str(verify).isdigit():  # A share is of the items, but a count may well be more.
+        verifications = _count("the verification budget", verify, len(history.truth))
+    answer_budget = settings.answer_budget if answer_budget is None else answer_budget
+    budget = None if answer_budget is None else _count("the answer budget", answer_budget, available)
+    changes = _asking(settings, max(len(history.items), available // 50), budget)
+    changes |= {"dispatch": "open", "screening": False, "paused": False}
+    project = LocalProject(settings.changed(changes), history.registry())
+    replies: list[events.Inbound] = list(map(events.TaskAdd, history.items))
+    most, ledger = available if budget is None else budget, project.engine.ledger
+    curve: list[CurvePoint] = []
+    while replies:
+        replies = list(filter(None, map(history.reply, project.send(replies, now=0.0))))
+        if progress:
+            progress(ledger.votes.spent, most)
+        if ledger.votes.spent - (curve[-1].answers if curve else 0) >= most / _CURVE_POINTS:
+            curve.append(history.point(project))
+    # No more answers can come, so the project settles, and only then does it verify.
+    last = {"answer_budget": ledger.votes.spent, "verification_budget": int(verifications)}
+    outputs = project.configure(last)
+    while replies := list(filter(None, map(history.reply, outputs))):
+        outputs = project.send(replies, now=0.0)
+    curve.append(history.point(project))
+    summary = project.summary()
+    return Replay(
+        answers_used=summary.spent,
+        answers_available=available,
+        verified=summary.verifications,
+        accuracy=curve[-1].accuracy,
+        tasks=summary.tasks,
+        scored=len(history.truth),
+        scored_against="truth" if truth else "all answers",
+        decided=summary.decided,
+        decided_confidence=None,
+        decided_accuracy=None,
+        audit=None,
+        curve=curve,
+        majority_vote=history.win_rates(np.random.default_rng(settings.seed)),
+        cost=summary.cost,
+    )
 
 
 def _count(what: str, budget: Budget, whole: int) -> int:

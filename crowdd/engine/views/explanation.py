@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from crowdd import events
 from crowdd.engine.belief.evidence import change_of
@@ -15,6 +16,7 @@ from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.tasks import OPEN, STATUSES
 from crowdd.engine.step import StepContext
 from crowdd.engine.views.models import ExplainedPrediction, explained_predictions
+from crowdd.kinds.comparisons import Comparison
 from crowdd.plugin import Change, FloatArray, Votes
 from crowdd.settings import Stopping
 
@@ -33,6 +35,9 @@ class ExplainedAnswer(Struct, frozen=True, omit_defaults=True):
     time: float | None
     value: Any = None
     distance: float | None = None
+    task: str | None = None  # For an item: the comparison that this answer is on, and its items.
+    left: str | None = None
+    right: str | None = None
 
 
 class Decision(Struct, frozen=True):
@@ -108,26 +113,40 @@ def _explained_answers(step: StepContext, task: int, label: int) -> list[Explain
     has_values = ledger.kind.has_values
     weights = {} if has_values else _weights(step, change_of(ledger, np.array([task])))
     explained = []
-    for row in sorted(answers.of_tasks([task]).tolist()):
+    for row in sorted(answers.of_tasks(ledger.tasks.answered_on(task)).tolist()):
         worker, flags = answers.worker.cells[row], answers.flags.cells[row]
         state = "counts" if flags & STANDING else "retracted" if flags & RETRACTED else "replaced"
         if state == "counts" and ledger.workers.excluded.cells[worker]:
             state = "excluded"
         given = answers.label.cells[row]
         distance = ledger.kind.distance(values.form(given), values.form(label))
-        explained.append(
-            ExplainedAnswer(
-                worker=ledger.workers.names[worker],
-                label=values.text(given),
-                state=state,
-                worker_quality=float(step.beliefs.belief.worker_quality[worker]),
-                weight=weights.get(worker) if state == "counts" else None,
-                time=answers.time.cells[row] if flags & TIMED else None,
-                value=values.plain(given),
-                distance=distance if has_values else None,
-            )
+        answer = ExplainedAnswer(
+            worker=ledger.workers.names[worker],
+            label=values.text(given),
+            state=state,
+            worker_quality=float(step.beliefs.belief.worker_quality[worker]),
+            weight=weights.get(worker) if state == "counts" else None,
+            time=answers.time.cells[row] if flags & TIMED else None,
+            value=values.plain(given),
+            distance=distance if has_values else None,
         )
+        explained.append(_with_items(ledger, row, answer) if ledger.kind.compares_items else answer)
     return explained
+
+
+def _with_items(ledger: Ledger, row: int, answer: ExplainedAnswer) -> ExplainedAnswer:
+    """Its value is the item that was preferred."""
+    task = ledger.answers.task.cells[row]
+    left, right = (ledger.tasks.names[item] for item in ledger.tasks.sides(task))
+    return replace(
+        answer,
+        state="removed" if ledger.tasks.removed.cells[task] else answer.state,
+        value=Comparison(left, right, 1).preferred(answer.label),
+        distance=None,
+        task=ledger.tasks.names[task],
+        left=left,
+        right=right,
+    )
 
 
 def _weights(step: StepContext, change: Change) -> dict[int, float]:

@@ -59,7 +59,9 @@ class Reader:
     def explain(self, name: str, exact: bool = True) -> Explanation:
         tasks = self.project.ledger.tasks
         task = tasks.index.get(name)
-        if task is None or not (tasks.present.cells[task] or tasks.verified.cells[task] >= 0):
+        if task is None or not (
+            tasks.present.cells[task] or tasks.verified.cells[task] >= 0 or tasks.sides(task)
+        ):
             raise InputError(f"the project has no task {quoted(name)}")
         return explain(*self.current(exact), task)
 
@@ -77,6 +79,8 @@ class Reader:
         """The unverified tasks most worth verifying or, for an audit, some drawn at random."""
         if count < 0:
             raise InputError(f"the number of tasks to review is {count}; it must be 0 or more")
+        if audit and self.project.ledger.kind.compares_items:
+            raise InputError("a ranking has no audit, since no expert can verify one item's score")
         choose = rounds.drawn_at_random if audit else rounds.most_worth_verifying
         step, _ = self.current()
         return [step.ledger.tasks.names[task] for task in choose(step, count)]

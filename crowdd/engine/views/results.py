@@ -46,6 +46,7 @@ class Results:
     value: list[Any] | None = None
     details: list[dict[str, Any]] | None = None
     tolerance: float | str | None = None
+    are_ranked: bool = False  # The tasks are items, and each value is a score from comparisons.
 
 
 def results_of(step: StepContext, goal: Goal, copy: bool = True) -> Results:
@@ -74,6 +75,7 @@ def results_of(step: StepContext, goal: Goal, copy: bool = True) -> Results:
         value=list(map(step.values.plain, verdicts.label.tolist())) if has_values else None,
         details=[step.beliefs.details(t) or {} for t in tasks.tolist()] if has_values else None,
         tolerance=step.ledger.kind.tolerance,
+        are_ranked=step.ledger.kind.compares_items,
     )
 
 

@@ -26,7 +26,7 @@ class ClosePairs(FeatureSelector):
         picks: list[Pick] = []
         planned: dict[int, int] = {}
         for item in best_first(tasks, worth, count, rng).tolist():
-            partner = self._partner(view, item, planned, rng)
+            partner = self.partner(view, item, planned, rng)
             picks.append(Pick(item, partner=partner))
             for each in (item, partner):
                 planned[each] = planned.get(each, 0) + 1
@@ -62,7 +62,7 @@ class ClosePairs(FeatureSelector):
         others: IntArray = items[(items != item) & is_item[items]]
         return others
 
-    def _partner(
+    def partner(
         self, view: View, item: int, planned: dict[int, int], rng: np.random.Generator
     ) -> int:
         """The item itself stands for none, and crowdd then draws one."""

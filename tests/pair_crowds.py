@@ -55,7 +55,7 @@ class World:
 
     def run(self, project, after_step=lambda: None, at_once=1):
         """Serve the project until it finishes, or after_step says so. Returns all its outputs."""
-        outputs, now = [], 0
+        outputs, now = [], 0.0
         replies = [{"type": "task.add", "task": item} for item in self.worth]
         replies += [{"type": "worker.add", "worker": worker} for worker in self.workers]
         while not any(type(each) is events.ProjectFinished for each in outputs[-1:]):

@@ -10,6 +10,8 @@ from crowdd.files.options import FileOptions
 from crowdd.simulation.comparison_history import order_agreement
 from crowdd.simulation.replay import replay as replay_file
 
+REPLAYED = "50%"  # A goal that this does not reach counts as needing all the answers.
+
 
 def peer(name: str):
     def scores(data: DataSet) -> Values:
@@ -25,7 +27,7 @@ def replay(data: DataSet, goal: float, seed: int) -> float:
     table = FrameTable(pd.DataFrame(data.answers), data.name).table
     answers = comparisons_in([table], FileOptions(), data.name).answers
     truth = {item: str(value) for item, value in data.truth.items()}
-    run = replay_file(answers, truth, Settings(kind="pairwise"), answer_budget="100%", seed=seed)
+    run = replay_file(answers, truth, Settings(kind="pairwise"), answer_budget=REPLAYED, seed=seed)
     return next((p.answers for p in run.curve if p.tau >= goal), len(answers)) / len(answers)
 
 

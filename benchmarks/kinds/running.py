@@ -2,13 +2,15 @@
 
 import json
 import math
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.kinds.sets import Benchmark, DataSet, Values
-from crowdd import LocalProject, events
+from crowdd import Aggregation, LocalProject, events
 from crowdd.engine.views.results import Results
 from crowdd.registry import installed
 
@@ -26,6 +28,11 @@ def settings_for(data: DataSet, **changes: Any) -> dict[str, Any]:
 
 def aggregate(data: DataSet, settings: Mapping[str, Any] | None = None) -> LocalProject:
     """A project that has all the answers, and has fitted them."""
+    if data.kind == "pairwise":  # Its comparisons have no tasks to send them under, as in a file.
+        with warnings.catch_warnings(action="ignore"):
+            return Aggregation(
+                pd.DataFrame(data.answers), kind=data.kind, settings=settings
+            ).project
     project = LocalProject(settings_for(data, answer_budget=0, screening=False, **(settings or {})))
     tasks = [{"type": "task.add", "task": task, "text": text} for task, text in data.texts.items()]
     _send(project, tasks + [{"type": "answer", **answer} for answer in data.answers])

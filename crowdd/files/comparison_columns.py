@@ -97,12 +97,15 @@ def outcomes_of(said: Column, left: Column, right: Column, name_row: NameRow) ->
 
     words = {column_key(word): outcome for word, outcome in SPELLINGS.items()}
     ties = said.where(lambda cell: words.get(column_key(cell)) == OUTCOMES[2])
-    words |= {"a": LEFT, "b": RIGHT, "first": LEFT, "second": RIGHT}
-    words |= {column_key(left.name): LEFT, column_key(right.name): RIGHT}
+    others = {"a": LEFT, "b": RIGHT, "first": LEFT, "second": RIGHT}
+    others |= {column_key(left.name): LEFT, column_key(right.name): RIGHT}
+    # Where items are called A and B, one slip must not turn every value into a side.
+    for name in others.keys() - map(column_key, (*left.values, *right.values)):
+        words[name] = others[name]
     meant = [words.get(column_key(cell)) for cell in said.values]
     by_side = np.array([OUTCOMES.index(each) if each else -1 for each in meant])[said.codes]
     by_item[(by_item < 0) & ties] = 2
-    # The reading that fits most rows must fit all: items may be called A and B too.
+    # The reading that fits most rows must fit all.
     outcomes = by_item if (by_item >= 0).sum() >= (by_side >= 0).sum() else by_side
     for row in np.flatnonzero(outcomes < 0)[:1].tolist():
         cell, one, other = (quoted(each.values[each.codes[row]]) for each in (said, left, right))

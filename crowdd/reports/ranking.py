@@ -113,12 +113,20 @@ class RankingListings(Listings):
             ],
         )
         traits = list(dict.fromkeys(name for each in found.workers for name in each.traits))[1:]
-        columns = [Column("Worker"), Column("Answers", "count"), Column("With the ranking", "share")]
+        columns = [
+            Column("Worker"),
+            Column("Answers", "count"),
+            Column("With the ranking", "share"),
+        ]
         workers = Table(
             [*columns, *(Column(name.replace("_", " ").capitalize(), "number") for name in traits)],
             [
-                [each.worker, each.answers, round(each.accuracy, 4)]
-                + [round(each.traits[name], 2) for name in traits]
+                [
+                    each.worker,
+                    each.answers,
+                    round(each.accuracy, 4),
+                    *(round(each.traits[name], 2) for name in traits),
+                ]
                 for each in sorted(found.workers, key=lambda each: each.accuracy)
             ],
         )

@@ -28,7 +28,9 @@ class Unspent:
         self.rows: list[dict[int, list[int]]] = [{} for _ in range(n_items)]
         self.counts = np.bincount(np.append(left, right), minlength=n_items)
         self.asked: defaultdict[frozenset[int], list[int]] = defaultdict(list)
-        for row, one, other in zip(*(c.tolist() for c in (order, left[order], right[order])), strict=True):
+        for row, one, other in zip(
+            *(c.tolist() for c in (order, left[order], right[order])), strict=True
+        ):
             self.rows[other][one] = self.rows[one].setdefault(other, [])
             self.rows[one][other].append(row)
 
@@ -97,7 +99,9 @@ class ComparisonHistory:
             left, right = (self.truth.get(item or "") for item in (output.left, output.right))
             if left is None or right is None:
                 return events.VerificationSkip(output.task)
-            return events.Verification(output.task, TIE if left == right else LEFT if left > right else RIGHT)
+            return events.Verification(
+                output.task, TIE if left == right else LEFT if left > right else RIGHT
+            )
         return None
 
     def point(self, project: LocalProject) -> CurvePoint:

@@ -25,7 +25,9 @@ class CurvePoint(Struct, frozen=True, omit_defaults=True):
     verified: int
     accuracy: float
     distance: float | None = None  # Where answers are values: the mean distance from the truth.
-    tau: float | None = None  # Kendall's, for a ranking. Its accuracy is the share of pairs in order.
+    tau: float | None = (
+        None  # Kendall's, for a ranking. Its accuracy is the share of pairs in order.
+    )
 
 
 class History:

@@ -15,10 +15,10 @@ from crowdd.engine.ledger.order_records import LeftOut
 from crowdd.errors import InputError, quoted
 from crowdd.files.tasks import additions
 from crowdd.kinds import kind_of
-from crowdd.simulation.comparison_history import ComparisonHistory
 from crowdd.local import LocalProject
 from crowdd.registry import Registry
 from crowdd.settings import Settings
+from crowdd.simulation.comparison_history import ComparisonHistory
 from crowdd.simulation.history import CurvePoint, History
 from crowdd.simulation.value_history import ValueHistory
 
@@ -87,6 +87,11 @@ def replay(
     the answers puts them in hand at the start, those on the other tasks too.
     """
     seed = settings.seed if seed is None else seed
+    if kind_of(settings, registry).compares_items:
+        settings = settings.changed({"seed": seed})
+        return _replay_comparisons(
+            answers, truth, settings, answer_budget, verify, progress, registry
+        )
     history = history_of(answers, truth or {}, settings, registry, predictions)
     is_capped = verify is not None or bool(settings.verification_budget)
     verify = settings.verification_budget if verify is None else verify
@@ -179,7 +184,9 @@ def _replay_comparisons(
     if not str(verify).isdigit():  # A share is of the items, but a count may well be more.
         verifications = _count("the verification budget", verify, len(history.truth))
     answer_budget = settings.answer_budget if answer_budget is None else answer_budget
-    budget = None if answer_budget is None else _count("the answer budget", answer_budget, available)
+    budget = (
+        None if answer_budget is None else _count("the answer budget", answer_budget, available)
+    )
     changes = _asking(settings, max(len(history.items), available // 50), budget)
     changes |= {"dispatch": "open", "screening": False, "paused": False}
     project = LocalProject(settings.changed(changes), history.registry())

@@ -51,7 +51,7 @@ class LabelStudio(FileFormat):
         )
 
     def read(self, table: Table, options: FileOptions) -> Fields:
-        with_data = bool(options.task_column or table.owner)
+        with_data = bool(options.task_column or table.owner or options.kind == "pairwise")
         tasks, table = table, table.with_columns([]).expanded(_annotations(table, with_data))
         if not len(table):
             raise InputError(f"{tasks.source} has no annotations")

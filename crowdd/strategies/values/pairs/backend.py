@@ -11,7 +11,7 @@ from crowdd.strategies.values.pairs.ranking import (
     leads,
 )
 
-_LOG_ODDS = 1.7  # The logistic curve is nearly the normal one, stretched this much.
+_LOG_ODDS = 1.6  # The logistic curve is nearly the normal one, stretched this much.
 _RECORD_ANSWERS = 20  # A record from elsewhere counts half when it has so many answers.
 _REPEATED = 3
 _SHARP_NOISE = 0.7  # left_chance is that of a very good worker, whose noise is this.
@@ -52,7 +52,9 @@ class PairwiseBackend(RankingBackend):
         )
         fitted = fit(len(items), first[example], second[example], verdicts, _expected(evidence))
 
-        scale, judges = _LOG_ODDS / np.sqrt(1 + fitted.effect_spread), fitted.judges
+        judges = fitted.judges
+        usual = _usual_sharpness(judges.sharpness[:-1], evidence.answers_per_worker)
+        scale = _LOG_ODDS * usual / np.sqrt(1 + usual**2 * fitted.effect_spread)
         variance, covariance = fitted.scores.variance, fitted.scores.covariance
         if covariance is not None and len(items):
             # Scores are told against their mean, so what is unknown of that mean is left out.
@@ -73,13 +75,20 @@ class PairwiseBackend(RankingBackend):
             arrays[trait] = getattr(judges, trait)[:-1]
         usual_gap = np.sqrt(2 * fitted.score_spread + fitted.effect_spread)
         quality = _accuracy(arrays["sharpness"] / np.hypot(1, arrays["left_bias"]), usual_gap)
-        return CrowdModel(quality, float(_accuracy(np.ones(1), usual_gap)[0]), arrays)
+        arrays["sharpness"] = arrays["sharpness"] / usual
+        return CrowdModel(quality, float(_accuracy(np.full(1, usual), usual_gap)[0]), arrays)
 
 
 def _question_keys(pair: IntArray, question: IntArray, repeat: IntArray) -> IntArray:
     """Where a pair comes again and again without task ids, each verdict has its own occasion."""
     is_alone = (repeat > 0) & np.isin(pair, pair[repeat >= _REPEATED])
     return np.where(is_alone, -1 - np.arange(len(pair)), question)
+
+
+def _usual_sharpness(sharpness: FloatArray, answers: IntArray) -> float:
+    """That of an ordinary worker: a mean in which those who guess have next to no say."""
+    weights = answers * np.abs(sharpness)
+    return float((weights @ np.abs(sharpness) + 1) / (weights.sum() + 1))
 
 
 def _expected(evidence: Evidence) -> FloatArray:

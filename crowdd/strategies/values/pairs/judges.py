@@ -88,7 +88,16 @@ class Judges:
             noise,
         )
 
-    def learn(self, found: Likelihood, gap: FloatArray, variance: FloatArray) -> None:
+    def caution(self, found: Likelihood) -> FloatArray:
+        """The precision that draws each gap to 0, for what is unknown of its judge's sharpness.
+
+        Without it, sharpness and scores together could be fitted to mere noise. Mean-field theory
+        gives twice as much, which can silence a few good workers among many who guess.
+        """
+        precision: FloatArray = self._sharpness_doubt[self._verdicts.judge] * found.information
+        return precision / 2
+
+    def learn_sharpness(self, found: Likelihood, gap: FloatArray, variance: FloatArray) -> None:
         """One step of Fisher scoring. No verdict is judged by a gap that it has helped to set."""
         sharpness = self.sharpness[self._verdicts.judge]
         leverage = gap * (1 - sharpness**2 * variance / found.variance)
@@ -101,6 +110,8 @@ class Judges:
         self._sharpness_spread = min(
             _spread(offset, information * doubt, _SHARPNESS_SPREAD), _WIDEST_SHARPNESS**2
         )
+
+    def learn_habits(self, found: Likelihood) -> None:
         self._learn_bias(self._by_worker(found.slope), self._by_worker(found.information))
         if self._usual_tie_width:
             self._learn_ties(found.tie_chance)

@@ -19,7 +19,7 @@ from crowdd.strategies.values.pairs.judges import Judges, Verdicts
 SCORE_SPREAD = 0.6
 _EFFECT_SPREAD, _GUESSED_QUESTIONS = 0.7, 4.0
 _WIDEST_SCORES, _WIDEST_EFFECTS = 6.0, 3.0
-_MOST_ROUNDS, _LEAST_ROUNDS, _ROUNDS_BEFORE_LEARNING = 40, 6, 2
+_MOST_ROUNDS, _LEAST_ROUNDS, _ROUNDS_BEFORE_LEARNING = 40, 9, 5
 _SETTLED = 0.01  # No score moves by more than this share of its standard error, on average.
 _DAMPING = 0.75
 _ALL_ALIKE = 0.1
@@ -98,10 +98,13 @@ def _propagate(
         curvature = (sharpness**2 * (found.slope**2 - found.bend)).clip(0, 0.98 / variance)
         gain = 1 / (1 - curvature * variance)
         share = _DAMPING if round_number else 1
-        precision += share * (curvature * gain - precision)
+        precision += share * (curvature * gain + judges.caution(found) - precision)
         pull += share * (side * (sharpness * found.slope + gap * curvature) * gain - pull)
+        if round_number:
+            judges.learn_habits(found)
+        # A bias that is still taken for a difference of scores would distort the sharpness.
         if round_number >= _ROUNDS_BEFORE_LEARNING:
-            judges.learn(found, gap, variance)
+            judges.learn_sharpness(found, gap, variance)
             score_spread = _next_score_spread(scores, score_spread)
             weight = effect_spread / (1 + said_precision * others_variance)
             effect = weight * (said_pull - said_precision * others)

@@ -20,7 +20,7 @@ T = TypeVar("T")
 IDLE_SECONDS = 300
 _MOST_COPIES = 100
 _WAIT_SECONDS = 30.0
-# Keeping a project's views fresh gets this share of a core, and may save up so many seconds.
+# Keeping a project's views fresh gets this share of a core. A small one may save up some seconds.
 _REFRESH_SHARE = 0.1
 _SAVED_SECONDS = 2.0
 # A request waits for a full fit of a project this small, unless the last one took too long.
@@ -57,8 +57,8 @@ class _Followed:
     def has_time(self) -> bool:
         return self._spent_until <= time.monotonic()
 
-    def spend(self, seconds: float) -> None:
-        earliest = time.monotonic() - _SAVED_SECONDS / _REFRESH_SHARE
+    def spend(self, seconds: float, saved: float) -> None:
+        earliest = time.monotonic() - saved / _REFRESH_SHARE
         self._spent_until = max(self._spent_until, earliest) + seconds / _REFRESH_SHARE
 
 
@@ -153,7 +153,7 @@ class Copies:
             following, is_small = time.thread_time() - started, is_quick_to_fit(reader)
             value = make(reader, exact := exact or is_small)
             seconds = time.thread_time() - started
-            followed.spend(seconds)
+            followed.spend(seconds, _SAVED_SECONDS if is_small else 0)
             is_quick = is_small and seconds - following <= _QUICK_SECONDS
             followed.views[make] = view = View(value, *state, exact, time.monotonic(), is_quick)
             return view
@@ -177,12 +177,14 @@ def is_quick_to_fit(reader: Reader) -> bool:
 
 def size_of(ledger: Ledger) -> int:
     """About how many bytes a copy takes with its views. benchmarks/web.py checks it."""
-    per_task = 450 + 32 * len(ledger.settings.label_names)
+    per_task = 600 + 32 * len(ledger.settings.label_names) + 1_000 * ledger.kind.has_values
     return (
         100_000
-        + 90 * ledger.answers.size
+        + 150 * ledger.answers.size
         + per_task * ledger.tasks.size
         + 1_000 * ledger.workers.size
         + 50 * ledger.predictions.count
+        + 500 * len(ledger.values.forms)
         + ledger.content.log.bytes
+        + ledger.task_data.bytes
     )

@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -55,6 +56,8 @@ class Web:
         if threading.current_thread() is threading.main_thread():
             # uvicorn raises the signal again once it has stopped, which would skip all clean-up.
             signal.signal(signal.SIGTERM, lambda *_: self.stop())
+            # A request takes the interpreter lock many times, and a refresh may be holding it.
+            sys.setswitchinterval(0.0005)
         # Loading the plugins takes long enough for the first page to show it.
         installed()
         self._server.run([self._listener])

@@ -19,6 +19,7 @@ class TaskData(Part):
         super().__init__()
         self._tasks = tasks
         self._encoded: dict[int, bytes] = {}  # As bytes it is small, and no one can change it.
+        self.bytes = 0
 
     def of(self, task: int) -> dict[str, Any] | None:
         encoded = self._encoded.get(task)
@@ -35,10 +36,13 @@ class TaskData(Part):
     @handles(events.TaskAdd)
     def _set(self, event: events.TaskAdd, now: float) -> None:
         if event.data is not None:
-            self._encoded[self._tasks.index[event.task]] = msgspec.msgpack.encode(event.data)
+            task, encoded = self._tasks.index[event.task], msgspec.msgpack.encode(event.data)
+            self.bytes += len(encoded) - len(self._encoded.get(task, b""))
+            self._encoded[task] = encoded
 
     def dump(self) -> dict[str, Any]:
         return {"tasks": list(self._encoded), "data": list(self._encoded.values())}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self._encoded = dict(zip(state["tasks"], state["data"], strict=True))
+        self.bytes = sum(map(len, self._encoded.values()))

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __all__ = [
+    "KDTree",
     "betainc",
     "csr_array",
     "expit",
@@ -31,11 +32,13 @@ def _deferred(module: str, name: str) -> Callable[..., Any]:
 if TYPE_CHECKING:
     from scipy.optimize import linear_sum_assignment, minimize
     from scipy.sparse import csr_array
+    from scipy.spatial import KDTree
     from scipy.special import betainc, expit, log_expit, logit, ndtr, softmax, stdtr, stdtrit
 else:
     linear_sum_assignment = _deferred("scipy.optimize", "linear_sum_assignment")
     minimize = _deferred("scipy.optimize", "minimize")
     csr_array = _deferred("scipy.sparse", "csr_array")
+    KDTree = _deferred("scipy.spatial", "KDTree")
     betainc = _deferred("scipy.special", "betainc")
     expit = _deferred("scipy.special", "expit")
     log_expit = _deferred("scipy.special", "log_expit")

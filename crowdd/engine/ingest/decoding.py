@@ -34,6 +34,12 @@ _LOOSE: dict[bytes, Any] = {
 }
 
 
+class _OneValue(msgspec.Struct, array_like=True):
+    """msgspec analyses a struct once, but a bare union at every call, which takes far longer."""
+
+    value: Value
+
+
 class Refusal(NamedTuple):
     """What stands in the place of an event that could not be decoded."""
 
@@ -138,12 +144,13 @@ def _with_usable_value(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
     if value is None:
         return fields
     try:
-        value = msgspec.convert(msgspec.to_builtins(value, enc_hook=_plain), Value)
+        value = msgspec.convert([msgspec.to_builtins(value, enc_hook=_plain)], _OneValue).value
         msgspec.msgpack.encode(value)
     except (InputError, msgspec.ValidationError, TypeError, ValueError, RecursionError) as error:
         if has_label:
             return fields
-        raise InputError(f"{tag}: its `value` cannot be used: {error}") from None
+        cause = str(error).replace("`$[0]", "`$").removesuffix(" - at `$`")
+        raise InputError(f"{tag}: its `value` cannot be used: {cause}") from None
     return fields if has_label and value != value else {**fields, "value": value}
 
 

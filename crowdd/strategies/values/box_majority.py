@@ -25,7 +25,7 @@ class BoxMajority(ValueBackend):
         return CrowdModel(np.full(evidence.n_workers, 0.7))
 
     def estimate(self, model: CrowdModel, evidence: Evidence, change: Change) -> Estimates:
-        votes = best_answers(change, None)
+        votes = best_answers(change, evidence.values, self.kind.most_marks)
         drawn = Drawn.of(votes, evidence.values, len(change.tasks), 4)
         cluster = clusters_of(drawn, _LEAST_OVERLAP, np.inf)
         _, member, size = np.unique(cluster, return_index=True, return_counts=True)

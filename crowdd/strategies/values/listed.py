@@ -1,27 +1,36 @@
 """Arrays for answers that are lists, of marks or of words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdd.plugin import Change, FloatArray, IntArray, Votes
+from crowdd.plugin import Change, FloatArray, IntArray, Stored, Votes
 from crowdd.strategies.values.sums import total
 
 # Of a task's answers, since each is compared with the others. More would add next to nothing.
 MOST_ANSWERS = 30
+MOST_LONGEST_ANSWERS = 7  # Those that are used are together no longer than so many at the limit.
 
 
-def best_answers(change: Change, quality: FloatArray | None) -> Votes:
-    """The votes that are used, in order of task. Their tasks are places in change.tasks."""
+def best_answers(
+    change: Change, values: Sequence[Stored], longest: int, quality: FloatArray | None = None
+) -> Votes:
+    """The votes that are used, in order of task. Their tasks are places in change.tasks.
+
+    longest is the limit on the length of one value.
+    """
     votes, position = change.votes, change.position
-    order = np.argsort(position, kind="stable")
-    _, rank = ranges(np.bincount(position))
-    if rank.max(initial=0) >= MOST_ANSWERS:
+    order, counts = np.argsort(position, kind="stable"), np.bincount(position)
+    if counts.max(initial=0) > MOST_LONGEST_ANSWERS:
+        lengths = np.array([len(values[place]) for place in votes.label.tolist()])
+        room, (task, rank) = MOST_LONGEST_ANSWERS * longest, ranges(counts)
+        has_too_many = (counts > MOST_ANSWERS) | (np.bincount(position, lengths) > room)
         if quality is not None:
-            order = np.lexsort((-quality[votes.worker], position))
-        order = order[rank < MOST_ANSWERS]
+            order = np.lexsort((-quality[votes.worker] * has_too_many[position], position))
+        ends = np.append(0, lengths[order].cumsum())
+        order = order[(rank < MOST_ANSWERS) & (ends[1:] - ends[starts(counts)[task]] <= room)]
     columns = (position, votes.worker, votes.label)
     return Votes(*(column[order].astype(np.int64) for column in columns))
 

@@ -12,8 +12,6 @@ from crowdd.strategies.values.listed import ranges, starts
 from crowdd.strategies.values.sums import total
 
 UNMARKED = -1
-# A mark is compared with so many of those that begin next, which bounds the work on a pile.
-MOST_NEIGHBOURS = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +93,3 @@ class Candidates:
 
     def per_task(self, amounts: FloatArray | BoolArray) -> FloatArray:
         return total(self.task, amounts, self.drawn.n_tasks)
-
-
-def overlapping(task: IntArray, low: FloatArray, high: FloatArray) -> tuple[IntArray, IntArray]:
-    """The pairs of intervals that overlap within a task, each once. They are sorted by both."""
-    # Complex numbers sort by their real part first, so one search serves all tasks.
-    reach = (task + 1j * low).searchsorted(task + 1j * high)
-    one, step = ranges((reach - np.arange(len(task)) - 1).clip(0, MOST_NEIGHBOURS))
-    return one, one + 1 + step

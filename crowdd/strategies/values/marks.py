@@ -76,7 +76,8 @@ class MarkBackend(ValueBackend):
     def learn(self, evidence: Evidence, rng: np.random.Generator) -> CrowdModel:
         change = answered(evidence)
         n_tasks, verified = len(change.tasks), evidence.verified[change.tasks]
-        drawn = Drawn.of(best_answers(change, None), evidence.values, n_tasks, self.numbers)
+        votes = best_answers(change, evidence.values, self.kind.most_marks)
+        drawn = Drawn.of(votes, evidence.values, n_tasks, self.numbers)
         known = np.flatnonzero(verified >= 0)
         true = Drawn.of(
             Votes(known, known, verified[known]), evidence.values, n_tasks, self.numbers
@@ -97,7 +98,7 @@ class MarkBackend(ValueBackend):
         return CrowdModel(quality, float(newcomer), arrays)
 
     def estimate(self, model: CrowdModel, evidence: Evidence, change: Change) -> Estimates:
-        votes = best_answers(change, model.worker_quality)
+        votes = best_answers(change, evidence.values, self.kind.most_marks, model.worker_quality)
         drawn = Drawn.of(votes, evidence.values, len(change.tasks), self.numbers)
         found = self.candidates(drawn, model.arrays, evidence, change.tasks)
         verdict = self._verdict(found, model.arrays)

@@ -7,12 +7,14 @@ import numpy as np
 from crowdd.plugin import BoolArray, Evidence, FloatArray, IntArray
 from crowdd.strategies.values.listed import Counts, ranges, starts
 from crowdd.strategies.values.mark_rates import Arrays
-from crowdd.strategies.values.mark_tables import UNMARKED, Candidates, Drawn, overlapping
+from crowdd.strategies.values.mark_tables import UNMARKED, Candidates, Drawn
 from crowdd.strategies.values.marks import MarkBackend
 
 # Two labels nest in this project if so many of the nested pairs, and no fewer than a few, came
 # from one worker.
 _NESTING_SHARE, _FEWEST_NESTED = 0.25, 3
+# A span is compared with so many of those that begin next, which bounds the work on a pile.
+_MOST_NEIGHBOURS = 50
 
 
 class SpansBackend(MarkBackend):
@@ -94,7 +96,7 @@ class _Distinct:
         self.support = np.diff(first, append=len(order))
         self.ranks = drawn.rank[order]  # of the answers that gave each span, span after span
         start, end = self.position.T
-        self.one, self.other = one, other = overlapping(self.task, start, end)
+        self.one, self.other = one, other = _overlapping(self.task, start, end)
 
         givers = np.bitwise_or.reduceat(1 << self.ranks, first)
         both = np.bitwise_count(givers[one] & givers[other])
@@ -105,3 +107,11 @@ class _Distinct:
         inner = self.label[np.where(holds, other, one)]
         nests = (holds != (start[one] == start[other])) & (outer != inner)
         self.nesting = np.where(nests, outer * n_labels + inner, -1)
+
+
+def _overlapping(task: IntArray, start: FloatArray, end: FloatArray) -> tuple[IntArray, IntArray]:
+    """The pairs of spans that overlap, each once. The spans are in order of task and start."""
+    # Complex numbers sort by their real part first, so one search serves all tasks.
+    reach = (task + 1j * start).searchsorted(task + 1j * end)
+    one, step = ranges((reach - np.arange(len(task)) - 1).clip(0, _MOST_NEIGHBOURS))
+    return one, one + 1 + step

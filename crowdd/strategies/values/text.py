@@ -17,16 +17,16 @@ from crowdd.strategies.values.text_alignment import Alignment, Words, aligned
 from crowdd.strategies.values.text_spelling import correct, corrections, written
 from crowdd.strategies.values.text_votes import WordVotes
 
-_ROUNDS = 3
+_ROUNDS = 2
 _USUAL_ERROR = 0.15  # until there are answers
 _ANSWERS_PRIOR = 2.0  # how many answers the prior of a worker, or of the crowd, is worth
 _WORDS_PRIOR = 10.0  # how many words the workers' records are worth against a task's own answers
 _RECORD_PRIOR = 30.0  # how many words a worker's record is worth against their answer's own
-_LEAST_WEIGHT = 0.4  # added to minus the log of the error rate
+_WEIGHT_POWER = 0.6  # below 1, as an error rate is partly judged by the worker's own vote
 _ERRORS_PRIOR = 10.0  # how many errors the model's forecast is worth against truths
 # Some errors are in every answer. Their rate is taken to be the answers' own, raised to a power
 # that grows from 1 for one answer to this for many.
-_SHARED_ERROR_POWER = 2.0
+_SHARED_ERROR_POWER = 1.85
 _HARDNESS_SPREAD = 0.5
 _DOUBTFUL = 0.8  # Below this chance a word is named in the details.
 _CACHED_TASKS = 20_000
@@ -48,7 +48,8 @@ class TextBackend(ValueBackend):
 
     def learn(self, evidence: Evidence, rng: np.random.Generator) -> CrowdModel:
         change = answered(evidence)
-        votes, verified = best_answers(change, None), evidence.verified[change.tasks]
+        votes = best_answers(change, evidence.values, self.kind.longest)
+        verified = evidence.verified[change.tasks]
         compared = self._compared(evidence, change, votes)
         is_known = verified[votes.task] >= 0
         values, truths = evidence.values, verified[votes.task[is_known]].tolist()
@@ -103,8 +104,8 @@ class TextBackend(ValueBackend):
         arrays["correction"] = correction(self.estimate(model, evidence, change).confidence, right)
 
     def estimate(self, model: CrowdModel, evidence: Evidence, change: Change) -> Estimates:
-        arrays, votes = model.arrays, best_answers(change, model.worker_quality)
-        usual = float(arrays["usual_error"][0])
+        votes = best_answers(change, evidence.values, self.kind.longest, model.worker_quality)
+        arrays, usual = model.arrays, float(model.arrays["usual_error"][0])
         error_rate = of_workers(arrays["error_rate"], usual, votes.worker)
         weights, compared = _weights(error_rate, usual), self._compared(evidence, change, votes)
         slots = _word_votes(votes, compared, weights)
@@ -162,8 +163,8 @@ class TextBackend(ValueBackend):
 
 
 def _weights(error_rate: FloatArray, usual: float) -> FloatArray:
-    """A usual answer weighs 1, and one of a worker who gets nothing right next to nothing."""
-    weights: FloatArray = (_LEAST_WEIGHT - np.log(error_rate)) / (_LEAST_WEIGHT - np.log(usual))
+    """A usual answer weighs 1."""
+    weights: FloatArray = (usual / error_rate) ** _WEIGHT_POWER
     return weights
 
 

@@ -14,6 +14,7 @@ Slot = tuple[int, int]
 NOTHING = ""
 _FIRST_EXTRA = -(2**30)
 _LARGEST_BLOCK = 60  # pairs of words. Larger stretches of differences are paired off in order.
+_MOST_READINGS = 10  # In a slot with more, spellings are not compared.
 _LONGEST_WORD = 40  # Spellings are compared up to here.
 
 
@@ -59,7 +60,7 @@ def aligned(pivot: Words, answers: Sequence[Words]) -> Alignment:
         said = {NOTHING if extra else pivot[place]: everyone - sum(others.values()), **others}
         for word, bits in said.items():
             likeness = 0.0
-            for other, theirs in said.items():
+            for other, theirs in said.items() if len(said) <= _MOST_READINGS else ():
                 if word and other and other != word:
                     likeness += _likeness(word, other) * theirs.bit_count()
             readings += number, bits, not word, likeness

@@ -36,15 +36,18 @@ def written(kind: Text, words: Words, texts: Sequence[str], weights: Sequence[fl
                 unit = ("" if not at else before if theirs or not word else " ", word)
                 votes[at][unit] = votes[at].get(unit, 0.0) + weight * _OUT_OF_CONTEXT
                 at, theirs, size = at + 1, theirs + 1, size - 1
-            for tally, unit in zip(votes[at : at + size], units[theirs:], strict=False):
+            for tally, unit in zip(
+                votes[at : at + size], units[theirs : theirs + size], strict=True
+            ):
                 tally[unit] = tally.get(unit, 0.0) + weight
 
-    pieces = []
+    pieces, anywhere = [], {} if all(votes[:-1]) else _spellings(kind, given)
     for place, tally in enumerate(votes):
         if tally:
             pieces += max(tally, key=tally.__getitem__)
         elif place < len(words):
-            pieces += _spelled_anywhere(kind, words[place], given, place == 0)
+            before, word = anywhere[words[place]]
+            pieces += before if place else "", word
         else:
             pieces += "", ""
     pieces.pop()
@@ -54,15 +57,14 @@ def written(kind: Text, words: Words, texts: Sequence[str], weights: Sequence[fl
     return pieces
 
 
-def _spelled_anywhere(
-    kind: Text, word: str, texts: Iterable[str], is_first: bool
-) -> tuple[str, str]:
+def _spellings(kind: Text, texts: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """For each word of the texts, how it is written at one place and what comes before it there."""
+    found: dict[str, tuple[str, str]] = {}
     for text in texts:
-        if word in (own := kind.words(text)):
-            place = own.index(word)
-            before, spelled = kind.pieces(text)[2 * place : 2 * place + 2]
-            return "" if is_first else before if place else " ", spelled
-    return "" if is_first else " ", word
+        pieces = kind.pieces(text)
+        units = zip([" ", *pieces[2::2]], pieces[1::2], strict=False)
+        found.update(zip(kind.words(text), units, strict=True))
+    return found
 
 
 def corrections(kind: Text, results: Sequence[Words], truths: Sequence[str]) -> dict[str, str]:

@@ -161,6 +161,11 @@ def test_things_that_overlap_keep_their_own_boxes():
     assert combined("boxes", things, things, things[:2], things[1:])[0] == things
 
 
+def test_hundreds_of_lines_with_one_margin_are_told_apart():
+    lines = [box(0, 20 * line, 500, 16) for line in range(300)]
+    assert combined("boxes", lines[1:], lines[:-1], lines[::2], lines[1::2], lines)[0] == lines
+
+
 def test_a_box_has_the_label_of_most_and_a_stray_one_does_not_pull_it():
     answers = [
         box(10, 10, 40, 40),

@@ -69,6 +69,12 @@ def test_the_result_has_the_best_words_as_people_wrote_them(answers, result):
     assert combined(*answers).value == [result]
 
 
+def test_only_as_many_long_answers_are_used_as_there_is_room_for(monkeypatch):
+    monkeypatch.setattr(Text, "longest", 5)
+    assert combined(*["first"] * 4, *["later"] * 6).value == ["first"]
+    assert combined(*["a"] * 4, *["b"] * 6).value == ["b"]
+
+
 def test_codes_are_combined_character_by_character():
     assert combined("AB-1284", "A8-1234", "AB-I234", unit="character").value == ["AB-1234"]
 

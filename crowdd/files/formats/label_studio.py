@@ -13,6 +13,7 @@ from crowdd.files.formats.label_studio_predictions import (
     held_by,
     take_predictions,
 )
+from crowdd.files.formats.label_studio_values import has_values, value_of
 from crowdd.files.formats.shared.anonymous import make_anonymous
 from crowdd.files.formats.shared.questions import marked_question, prefixed
 from crowdd.formats import (
@@ -52,7 +53,10 @@ class LabelStudio(FileFormat):
 
     def read(self, table: Table, options: FileOptions) -> Fields:
         with_data = bool(options.task_column or table.owner or options.kind == "pairwise")
-        tasks, table = table, table.with_columns([]).expanded(_annotations(table, with_data))
+        tasks, table = (
+            table,
+            table.with_columns([]).expanded(_annotations(table, with_data, options)),
+        )
         if not len(table):
             raise InputError(f"{tasks.source} has no annotations")
         label, question = marked_question(table, options, prefixed(table, _RESULT), _RESULT)
@@ -81,7 +85,9 @@ class LabelStudio(FileFormat):
         return fields
 
 
-def _annotations(table: Table, with_data: bool) -> Iterator[tuple[int, dict[str, Any]]]:
+def _annotations(
+    table: Table, with_data: bool, options: FileOptions
+) -> Iterator[tuple[int, dict[str, Any]]]:
     """A row for each annotation, with a column for each question."""
     names = ("id", "data", "annotations", "completions", "task", "predictions")
     columns = [table.find(name) for name in names]
@@ -103,7 +109,7 @@ def _annotations(table: Table, with_data: bool) -> Iterator[tuple[int, dict[str,
         about = inputs | {_DATA + name: each for name, each in inputs.items()} | {"id": task_id}
         about[PREDICTIONS] = held_by(predictions, listed)
         for place, annotation in enumerate(listed, 1):
-            yield index, about | _row(annotation) | {"place": place}
+            yield index, about | _row(annotation, options) | {"place": place}
 
 
 def _is_annotation(value: Any) -> bool:
@@ -113,7 +119,7 @@ def _is_annotation(value: Any) -> bool:
     return isinstance(result, list) and all(isinstance(each, dict) for each in result)
 
 
-def _row(annotation: dict[str, Any]) -> dict[str, Any]:
+def _row(annotation: dict[str, Any], options: FileOptions) -> dict[str, Any]:
     row = {name: annotation.get(name) for name in ("ground_truth", "created_at", "updated_at")}
     row["was_cancelled"] = annotation.get("was_cancelled") or annotation.get("skipped")
     row["completed_by"] = person(annotation.get("completed_by"))
@@ -124,6 +130,8 @@ def _row(annotation: dict[str, Any]) -> dict[str, Any]:
     for result in annotation.get("result") or []:
         if "from_name" in result:  # a relation between regions has none
             values.setdefault(f"{_RESULT}{result['from_name']}", []).append(result.get("value"))
+    if has_values(options):
+        return row | {name: value_of(each, options.kind) for name, each in values.items()}
     return row | {name: one_label(each) for name, each in values.items()}
 
 

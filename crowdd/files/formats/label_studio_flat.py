@@ -6,6 +6,7 @@ import numpy as np
 
 from crowdd.errors import InputError, quoted
 from crowdd.files.formats.label_studio import one_label, person, shown
+from crowdd.files.formats.label_studio_values import has_values, value_of
 from crowdd.files.formats.shared import names
 from crowdd.files.formats.shared.questions import asked_for, is_input, unmarked_question
 from crowdd.formats import (
@@ -44,7 +45,8 @@ class LabelStudioFlat(FileFormat):
             annotated = table.named("annotation_id").where(tidy)
             candidates = [each for each in others if each.take(~annotated).is_empty()]
             label = unmarked_question(table, task, candidates or others, notices)
-        fields = self.fields(table, options, _as_labels(label), label.name)
+        answers = _as_values(label, options.kind) if has_values(options) else _as_labels(label)
+        fields = self.fields(table, options, answers, label.name)
         fields.description = "Label Studio export"
         fields.notices += notices
         fields.worker = fields.worker.mapped(lambda cell: cell_text(person(parsed(cell) or cell)))
@@ -82,6 +84,17 @@ def _refuse_overwritten_id(table: Table, task: Column, others: list[Column]) -> 
                 "field of your own called id seems to have replaced Label Studio's. Pass "
                 f"{flags}--task-column {shlex.quote(column.name)}, or export as JSON"
             )
+
+
+def _as_values(column: Column, kind: str | None) -> Column:
+    """A lone choice or text stands bare in its cell, and is one even if it has a comma."""
+
+    def value(cell: str) -> str:
+        if (held := parsed(cell)) is None:
+            return cell_text([cell]) if kind == "multi" and tidy(cell) else cell
+        return cell_text(value_of(held if isinstance(held, list) else [held], kind))
+
+    return column.mapped(value)
 
 
 def _as_labels(column: Column) -> Column:

@@ -34,6 +34,7 @@ class Options:
     settings: Mapping[str, Any]
     write: bool = False
     reviewers: Sequence[str] = ()
+    questions: Sequence[str] = ()
     name: str | None = None
     with_models: bool | None = None  # None keeps the earlier choice.
 
@@ -114,7 +115,16 @@ class Connector:
 
     def _open_projects(self) -> list[QuestionProject]:
         project, options = self._project, self._options
-        questions, others = read_questions(project.label_config or "<View/>")
+        questions, others = read_questions(project.label_config or "<View/>", options.questions)
+        prefix, known = options.name or f"label-studio-{project.id}", self._daemon.client.projects()
+        names = {each: project_name(prefix, each) for each in questions}
+        if not options.questions and set(names.values()).intersection(known):
+            # A project that is under way takes on no costly new kind of question unasked.
+            later = [q for q in questions if q.control != "Choices" and names[q] not in known]
+            questions = [each for each in questions if each not in later]
+            others += [f'"{each.name}" (not named with --question)' for each in later]
+        # Those are made first, so that a crash halfway does not leave them out for good.
+        questions.sort(key=lambda each: each.control == "Choices")
         values = [settings_for(each, questions, options.settings) for each in questions]
         for each in values:
             Settings.from_dict(each)  # all are checked before any project is made
@@ -122,7 +132,7 @@ class Connector:
         notice(f'{mode}: "{project.title}", project {project.id} at {self._api.url}.')
         opened = []
         for question, settings in zip(questions, values, strict=True):
-            name = project_name(options.name or f"label-studio-{project.id}", question)
+            name = names[question]
             opened.append(
                 QuestionProject(
                     name, question, settings, self._daemon, self._state, options.with_models

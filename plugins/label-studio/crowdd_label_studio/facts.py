@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 
-from crowdd import events
+from crowdd import Settings, events
 from crowdd_label_studio.questions import Question
 from crowdd_label_studio.records import Task
 
@@ -83,26 +83,27 @@ def _guesses(task: Task, question: Question) -> dict[str, Guess]:
 
 
 def news(
-    task: str, old: Facts | None, new: Facts | None, max_answers: int | None, labels: Sequence[str]
+    task: str, old: Facts | None, new: Facts | None, question: Question, settings: Settings
 ) -> Iterator[events.Inbound]:
     """The events that take crowdd from the old facts to the new. None: there is no such task."""
     if old and (new is None or new.identity != old.identity):
         # Emptied first, since a removed task comes back with its answers if its id is reused.
-        yield from _differences(task, old, Facts(old.identity), labels)
+        yield from _differences(task, old, Facts(old.identity), question, settings.labels)
         yield events.TaskRemove(task)
         old = None
     if new is None:
         return
     if old is None:
         yield events.TaskAdd(task)
-    yield from _differences(task, old or Facts(new.identity), new, labels)
+    yield from _differences(task, old or Facts(new.identity), new, question, settings.labels)
+    max_answers = settings.stopping.max_answers
     if new.blanks and max_answers and new.paid >= max_answers:
         # Blank annotations cost as much as votes. With no one else to ask, the task can close.
         yield events.TaskAdd(task, tuple(sorted([*new.votes, *new.skips])))
 
 
 def _differences(
-    task: str, old: Facts, new: Facts, labels: Sequence[str]
+    task: str, old: Facts, new: Facts, question: Question, labels: Sequence[str]
 ) -> Iterator[events.Inbound]:
     kept = {
         w for w, vote in new.votes.items() if w in old.votes and old.votes[w].label == vote.label
@@ -112,7 +113,7 @@ def _differences(
             yield events.AnswerRetract(task, worker)
     for worker, vote in new.votes.items():
         if worker not in kept:
-            yield events.Answer(task, worker, vote.label, vote.time)
+            yield events.Answer(task, worker, time=vote.time, **question.fields(vote.label))
     for worker in sorted(new.skips - old.skips):
         yield events.Skip(task, worker)
     for model in sorted(old.guesses.keys() - new.guesses.keys()):
@@ -123,7 +124,9 @@ def _differences(
             yield events.Prediction(task, model, label=guess.label, confidence=guess.confidence)
     if new.truth != old.truth:
         yield (
-            events.Verification(task, new.truth) if new.truth else events.VerificationRetract(task)
+            events.Verification(task, **question.fields(new.truth))
+            if new.truth
+            else events.VerificationRetract(task)
         )
     if new.unverifiable and not old.unverifiable and not new.truth:
         yield events.VerificationSkip(task)

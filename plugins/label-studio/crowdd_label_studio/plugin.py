@@ -66,6 +66,13 @@ def _which_project(command: Callable[..., None]) -> Callable[..., None]:
     help="Take this user's annotations as the truth. May be repeated.",
 )
 @click.option(
+    "--question",
+    "questions",
+    multiple=True,
+    metavar="NAME",
+    help="Run this control, and no other unless it is named too. May be repeated.",
+)
+@click.option(
     "--predictions/--no-predictions",
     "with_models",
     default=None,

@@ -25,6 +25,7 @@ from crowdd_label_studio.verdicts import Verdict, choices_for, verdicts_of
 DEFAULTS = {"confidence": 0.8}
 _GROUP = "label-studio"
 _NAME_LENGTH = 64
+_FOR_LABELS, _FOR_VALUES = ("confidence_by_label", "embedding_model"), ("tolerance", "kind_options")
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -41,9 +42,11 @@ def read_settings(path: Path) -> dict[str, Any]:
 def settings_for(
     question: Question, questions: Iterable[Question], values: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """One file serves all questions, so thresholds for the others' labels are left out."""
-    settings = {**values, "labels": list(question.labels)}
-    if isinstance(thresholds := values.get("confidence_by_label"), dict):
+    """One file serves all questions, so what can only be meant for the others is left out."""
+    unused = _FOR_LABELS if question.has_values else _FOR_VALUES
+    settings = {key: value for key, value in values.items() if key not in unused}
+    settings |= {"kind": question.kind, "labels": list(question.labels)}
+    if isinstance(thresholds := settings.get("confidence_by_label"), dict):
         foreign = {label for each in questions for label in each.labels} - set(question.labels)
         settings["confidence_by_label"] = {k: v for k, v in thresholds.items() if k not in foreign}
     return settings
@@ -94,7 +97,7 @@ class QuestionProject:
         if name not in self._client.projects():
             self._client.create(name, values if _has_target(values) else DEFAULTS | values)
         self._take_up(values)
-        self._with_models = self._choose_models(with_models)
+        self._with_models = self._choose_models(with_models) and not question.has_values
 
     def tell(
         self, tasks: Mapping[int, Task], changed: Iterable[int], reviewers: Collection[str]
@@ -107,7 +110,7 @@ class QuestionProject:
             new = facts_of(task, self.question, reviewers, self._with_models) if task else None
             if new == old:
                 continue
-            batch += news(name, old, new, self.settings.stopping.max_answers, self.settings.labels)
+            batch += news(name, old, new, self.question, self.settings)
             if new is None:
                 self.told.remove(name)
             else:

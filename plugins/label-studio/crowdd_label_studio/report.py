@@ -101,9 +101,9 @@ def hindsight(projects: Sequence[QuestionProject]) -> Iterator[str]:
     given = dict.fromkeys(wanted, 0)
     while True:
         before = len(taken)
-        for replay, history in zip(replays, histories, strict=True):
+        for replay, history, project in zip(replays, histories, projects, strict=True):
             answers = [
-                events.Answer(task, worker, vote.label)
+                events.Answer(task, worker, **project.question.fields(vote.label))
                 for task in sorted(wanted)
                 for worker, vote in history.get(task, [])[given[task] : given[task] + 1]
             ]
@@ -122,12 +122,11 @@ def hindsight(projects: Sequence[QuestionProject]) -> Iterator[str]:
         label == project.verdicts[task].label
         for project, result in zip(projects, results, strict=True)
         for task, label in zip(result.tasks, result.label, strict=True)
-        if task in project.verdicts
+        if task in project.verdicts and not project.question.has_values
     ]
     line = f"Of the {counted(paid, 'answer')} so far, crowdd would have asked for {len(taken):,}"
     if len(taken) < paid:
-        line += (
-            f" ({1 - len(taken) / paid:.0%} fewer), and given the same label "
-            f"in {sum(same):,} of {len(same):,} cases"
-        )
+        line += f" ({1 - len(taken) / paid:.0%} fewer)"
+        if same:
+            line += f", and given the same label in {sum(same):,} of {len(same):,} cases"
     yield line + (f". It would want more on {counted(len(wanted), 'task')}." if wanted else ".")

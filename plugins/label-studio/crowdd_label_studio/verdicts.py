@@ -34,7 +34,8 @@ def verdicts_of(
 ) -> dict[str, Verdict]:
     rule, budget = settings.stopping, summary.answer_budget
     may_ask = not settings.paused and (budget is None or summary.spent < budget)
-    columns = (results.label, results.confidence.tolist(), results.answers.tolist(), results.status)
+    answers = results.label if results.value is None else map(question.answer_of, results.value)
+    columns = (answers, results.confidence.tolist(), results.answers.tolist(), results.status)
     rooms = {} if results.room is None else dict(zip(results.tasks, results.room, strict=True))
     choices, verdicts = choices_for(question, settings), {}
     for task, label, confidence, votes, status in zip(results.tasks, *columns, strict=True):
@@ -51,7 +52,8 @@ def verdicts_of(
             wanted = int(wanted > 0 and rooms[task] > 0 and not results.certified)
         # Not the prior: each refit moves that, and would rewrite every task that has no answer.
         is_known = votes or status in ("decided", "verified") or results.certified
-        shown, score = (choices.get(label), confidence) if is_known else (None, 0.0)
+        answer = label if question.has_values else choices.get(label)
+        shown, score = (answer, confidence) if is_known else (None, 0.0)
         to_verify = task in requested and not results.certified
         verdicts[task] = Verdict(question, shown, score, wanted, to_verify)
     return verdicts
@@ -92,7 +94,7 @@ def prediction_for(task: Task, verdicts: Sequence[Verdict]) -> dict[str, Any]:
         return {"task": task.id, "result": [], "score": 0.0, "model_version": TO_VERIFY}
     return {
         "task": task.id,
-        "result": [each.question.region(each.label) for each in verdicts if each.label],
+        "result": [r for each in verdicts if each.label for r in each.question.regions(each.label)],
         "score": round(min(each.confidence for each in verdicts), 4),
         "model_version": CONSENSUS,
     }

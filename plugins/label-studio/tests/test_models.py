@@ -6,11 +6,13 @@ from crowdd_label_studio.facts import Facts, Guess, facts_of, news
 from crowdd_label_studio.questions import Question
 from crowdd_label_studio.records import Task
 
-from crowdd import events
+from crowdd import Settings, events
 
 from .fake import RECORDED_TASKS, regions
 
 PET = Question("pet", "text", ("cat", "dog"))
+
+PET_SETTINGS = Settings.from_dict({"labels": list(PET.labels)})
 
 
 def prediction(number, model, label, score=None, **region):
@@ -57,8 +59,8 @@ def test_an_annotation_copied_from_a_model_is_no_vote_but_one_that_a_person_acce
 
 def test_a_prediction_does_not_outlive_its_task_when_the_id_is_used_again():
     old = facts(prediction(1, "bert", "dog", 0.7))
-    assert list(news("1", old, old, 7, PET.labels)) == []
-    assert list(news("1", old, Facts("another task"), 7, PET.labels)) == [
+    assert list(news("1", old, old, PET, PET_SETTINGS)) == []
+    assert list(news("1", old, Facts("another task"), PET, PET_SETTINGS)) == [
         events.Prediction("1", "bert", {"cat": 0.5, "dog": 0.5}),
         events.TaskRemove("1"),
         events.TaskAdd("1"),

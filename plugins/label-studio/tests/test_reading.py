@@ -16,7 +16,7 @@ PET = Question("pet", "text", ("cat", "dog"))
 TWO = '<Choice value="a"/><Choice value="b"/>'
 
 
-def test_only_single_choice_questions_are_taken_and_the_rest_are_named():
+def test_questions_that_can_be_run_are_taken_and_the_rest_are_named():
     questions, others = read_questions(
         f"""<View><Text name="text" value="$text"/>
         <Choices name="pet" toName="text" choice="single-radio">
@@ -29,13 +29,16 @@ def test_only_single_choice_questions_are_taken_and_the_rest_are_named():
         <Choices name="box" toName="text"><Choice value="ticked"/></Choices>
         <TextArea name="note" toName="text"/></View>"""
     )
-    assert questions == [Question("pet", "text", ("cat", "gp"))]
-    assert [each.split('"')[1] for each in others] == ["many", "region", "if", "own", "box", "note"]
+    assert questions == [
+        Question("pet", "text", ("cat", "gp")),
+        Question("many", "text", ("a", "b"), "multiple Choices"),
+    ]
+    assert [each.split('"')[1] for each in others] == ["region", "if", "own", "box", "note"]
 
 
 def test_project_without_a_question_is_refused():
-    with pytest.raises(InputError, match=r'no single-choice.*"stars" \(Rating\)'):
-        read_questions('<View><Rating name="stars" toName="text"/></View>')
+    with pytest.raises(InputError, match=r'no question.*"day" \(DateTime\)'):
+        read_questions('<View><DateTime name="day" toName="text"/></View>')
 
 
 def test_any_question_names_give_distinct_project_names():

@@ -11,8 +11,10 @@ from .test_real_server import annotators, crowdd, make_site, owner
 __all__ = ["annotators", "crowdd", "make_site", "owner"]  # fixtures
 
 CONFIG = """<View>
-<Text name="text" value="$text"/><Text name="other" value="$text"/><Image name="photo" value="$text"/>
-<Choices name="multi" toName="text" choice="multiple"><Choice value="a, b"/><Choice value="c"/></Choices>
+<Text name="text" value="$text"/><Text name="other" value="$text"/>
+<Image name="photo" value="$text"/>
+<Choices name="multi" toName="text" choice="multiple">
+<Choice value="a, b"/><Choice value="c"/></Choices>
 <Rating name="rating" toName="text"/>
 <Number name="number" toName="text"/>
 <TextArea name="typed" toName="text" required="true"/>

@@ -29,6 +29,7 @@ LABELS = ["a", "b", "c", "d"]
 WORKERS, ANSWERS_PER_TASK = 1_000, 5
 LIVE_RATE, READY_EVERY = 500, 10
 LIST_LENGTH = 100
+TIDY_SECONDS_PER_PROJECT = 0.03
 
 
 class Size(NamedTuple):
@@ -40,7 +41,7 @@ class Size(NamedTuple):
 
     @property
     def seconds(self) -> int:
-        """How long latency is watched. An idle daemon is watched half as long."""
+        """How long latency is watched. One idle project is watched half as long."""
         return min(max(self.answers // 50_000, 4), 20)
 
     def live_answers(self) -> list[bytes]:
@@ -241,7 +242,8 @@ def measure_many(bench: Bench, size: Size) -> dict[str, float]:
             bench.client.create(name, {"labels": LABELS})
         bench.backlog({name: [b'{"type":"worker.add","worker":"w0"}'] for name in names})
         time.sleep(3)
-        idle = idle_share(daemon, size.seconds / 2)
+        # Idle projects are all trimmed at once, so the watch lasts from one such burst to the next.
+        idle = idle_share(daemon, max(TIDY_SECONDS_PER_PROJECT * len(names), 2))
         each = simulated_answers(size.answers // len(names), workers=20)
         return {"many": bench.backlog(dict.fromkeys(names, each)), "idle_many": idle}
 

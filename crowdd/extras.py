@@ -5,7 +5,6 @@ import shlex
 from importlib import import_module, metadata
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from crowdd.errors import CrowddError
 
@@ -22,6 +21,8 @@ def require(module: str, extra: str, purpose: str) -> Any:
 
 def install_command(extra: str) -> str:
     """It names the place that crowdd came from: a bare name could be someone else's package."""
+    from urllib.request import url2pathname  # Its module is slow to import.
+
     origin = json.loads(metadata.distribution("crowdd").read_text("direct_url.json") or "{}")
     url = urlsplit(origin.get("url", ""))
     if url.scheme != "file":

@@ -50,12 +50,18 @@ def command(
     redis-server or valkey-server, which the other commands find by themselves.
     """
     from crowdd.daemon import logs
+    from crowdd.daemon.child import ServingProcess
     from crowdd.daemon.config import Config
-    from crowdd.daemon.supervisor import Supervisor
-    from crowdd.store.embedded import EmbeddedRedis
 
     logs.set_up(rest["log_level"], rest["log_format"])
     with ExitStack() as stack:
+        # They start first, so that they load their code while the supervisor loads its own.
+        children = [ServingProcess() for _ in range(rest["processes"])]
+        for child in children:
+            stack.callback(child.end_if_unassigned)
+        from crowdd.daemon.supervisor import Supervisor
+        from crowdd.store.embedded import EmbeddedRedis
+
         embedded = None
         if not redis_url:
             embedded = stack.enter_context(closing(EmbeddedRedis()))
@@ -65,4 +71,4 @@ def command(
             from crowdd.daemon.metrics import serve_metrics
 
             serve_metrics(supervisor, metrics_host, metrics_port)
-        supervisor.run()
+        supervisor.run(children)

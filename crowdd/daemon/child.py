@@ -29,14 +29,15 @@ _HEALTHY_AFTER_SECONDS = 10.0  # A process that has run this long is out of its 
 
 
 class ServingProcess:
-    """One serving process, and its successors."""
+    """One serving process, and its successors. It loads its code at once, and serves once assigned."""
 
     process: "subprocess.Popen[bytes]"
+    member: str
+    _config: Config
     _progress: tuple[int, int]
     _stalled: float
 
-    def __init__(self, config: Config, member: str) -> None:
-        self._config, self.member = config, member
+    def __init__(self) -> None:
         self._shared = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the daemon
         self._shared.truncate(ctypes.sizeof(SharedHealth))
         self.health = map_health(self._shared.fileno())
@@ -45,6 +46,22 @@ class ServingProcess:
         self._restart_at: float | None = None
         self._crash_loop = ("", 0.0)  # Users are given this warning until this time.
         self._start()
+
+    def assign(self, config: Config, member: str) -> None:
+        self._config, self.member = config, member
+        descriptor, crashes = self._shared.fileno(), self._crashes
+        assignment = Assignment(
+            config, member, os.getpid(), descriptor, crashes.projects, crashes.plugins
+        )
+        assert self.process.stdin
+        # The assignment holds the password, which other users could read in the arguments.
+        with suppress(BrokenPipeError), self.process.stdin as stdin:
+            stdin.write(msgspec.json.encode(assignment))
+
+    def end_if_unassigned(self) -> None:
+        if self.process.stdin and not self.process.stdin.closed:
+            with self.process:
+                self.process.kill()
 
     @property
     def alive(self) -> bool:
@@ -64,6 +81,7 @@ class ServingProcess:
             self._restart_at = None
             self.restarts += 1
             self._start()
+            self.assign(self._config, self.member)
 
     def _check(self) -> None:
         health = self.health
@@ -101,13 +119,5 @@ class ServingProcess:
 
     def _start(self) -> None:
         self._progress, self._stalled = (0, 0), 0.0
-        descriptor, crashes = self._shared.fileno(), self._crashes
-        assignment = Assignment(
-            self._config, self.member, os.getpid(), descriptor, crashes.projects, crashes.plugins
-        )
-        command = [sys.executable, "-P", "-m", "crowdd.daemon.main"]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[descriptor])
-        assert self.process.stdin
-        # The assignment holds the password, which other users could read in the arguments.
-        with suppress(BrokenPipeError), self.process.stdin as stdin:
-            stdin.write(msgspec.json.encode(assignment))
+        command, kept = [sys.executable, "-P", "-m", "crowdd.daemon.main"], [self._shared.fileno()]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=kept)

@@ -38,7 +38,7 @@ class ServingLoop:
         self._reader = InputReader(self._server, self._runners, self._redis_failed)
         self._logged_errors: dict[str, str] = {}  # Each lasts until its project recovers.
         self._out_of_memory: set[str] = set()  # These projects last found their Redis full.
-        self._membership: tuple[list[str], list[str]] | None = None
+        self._membership: tuple[list[str], set[bytes]] | None = None
         self._assign_at = 0.0
 
     def run_once(self) -> None:
@@ -83,11 +83,12 @@ class ServingLoop:
     def _assign_projects(self) -> None:
         # The process sends its first heartbeat itself, and the supervisor all later ones.
         joining = [self._member] if self._membership is None else []
-        membership = (members.heartbeat(self._server, joining), members.project_names(self._server))
+        membership = (members.heartbeat(self._server, joining), members.stored_names(self._server))
         self._assign_at = time.monotonic() + ASSIGN_SECONDS
         if membership == self._membership:
             return
-        alive, names = self._membership = membership
+        alive, stored = self._membership = membership
+        names = (name.decode() for name in stored)
         ours = {name for name in names if members.owner(name, alive) == self._member}
         for name in self._runners.keys() - ours:
             self._release(name, save=False)  # A snapshot would make the new owner reload.

@@ -20,7 +20,9 @@ def main() -> None:
     from crowdd.store.connection import Server
 
     die_with_parent()
-    assignment = msgspec.json.decode(sys.stdin.buffer.read(), type=Assignment)
+    if not (given := sys.stdin.buffer.read()):
+        return  # The supervisor was killed as it started.
+    assignment = msgspec.json.decode(given, type=Assignment)
     config = assignment.config
     logs.set_up(config.log_level, config.log_format)
     health = map_health(assignment.health_descriptor)

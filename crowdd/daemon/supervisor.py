@@ -1,5 +1,6 @@
 """The daemon's first process. It runs no plugin, so it can always restart one that hangs."""
 
+import itertools
 import os
 import secrets
 import signal
@@ -7,6 +8,7 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 import redis
@@ -20,6 +22,7 @@ from crowdd.store.connection import REDIS_ERRORS, Server
 from crowdd.store.embedded import EmbeddedRedis
 
 HEARTBEAT_SECONDS = 0.5
+_BEATS_PER_LOOK = 4
 STOP_SECONDS = 25.0  # The serving processes have this long to write their snapshots.
 
 
@@ -38,8 +41,8 @@ class Supervisor:
     def is_healthy(self) -> bool:
         return self.reaches_redis() and not any(child.health.redis_full for child in self.children)
 
-    def run(self) -> None:
-        """Serve until SIGTERM or SIGINT."""
+    def run(self, started: Sequence[ServingProcess] = ()) -> None:
+        """Serve until SIGTERM or SIGINT. The caller may have started the serving processes."""
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: setattr(self, "_stopping", True))
         if sys.platform != "linux":
@@ -50,9 +53,10 @@ class Supervisor:
             )
         self._refuse_wrong_credentials()
         name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
-        self.children = [
-            ServingProcess(self._config, f"{name}:{n}") for n in range(self._config.processes)
-        ]
+        children = list(started) or [ServingProcess() for _ in range(self._config.processes)]
+        for number, child in enumerate(children):
+            child.assign(self._config, f"{name}:{number}")
+        self.children = children
         logs.info("serving", redis=self.server.address, processes=len(self.children), daemon=name)
         # Heartbeats have a thread, so that a silent Redis cannot delay the watch for hangs.
         heartbeats = threading.Thread(target=self._send_heartbeats, daemon=True)
@@ -74,14 +78,16 @@ class Supervisor:
                 raise StoreError(self.server.describe(error)) from None
 
     def _send_heartbeats(self) -> None:
-        while True:
+        for beat in itertools.count():
             try:
                 members.heartbeat(
                     self.server, [child.member for child in self.children if child.alive]
                 )
                 for warning in filter(None, (child.crash_loop for child in self.children)):
                     members.report_crash_loop(self.server, warning)
-                if self.server.rewrite_log_after_restart():
+                # A restart of Redis nearly always fails a heartbeat, which clears the warnings.
+                may_be_new = self._warned is None or beat % _BEATS_PER_LOOK == 0
+                if may_be_new and self.server.rewrite_log_after_restart():
                     logs.info("Redis has just started, and is rewriting its append-only file")
                 if self._warned is None:
                     self._warned = self.server.warnings()

@@ -187,8 +187,9 @@ class Server:
     def _read_together(
         self, cursors: Mapping[str, bytes], count: int, block_ms: int
     ) -> dict[str, list[Entry] | Exception]:
+        keys = map(str.encode, cursors)  # The library takes several times as long for each.
         block = ("BLOCK", block_ms) if block_ms else ()
-        command = ("XREAD", "COUNT", count, *block, "STREAMS", *cursors, *cursors.values())
+        command = ("XREAD", "COUNT", count, *block, "STREAMS", *keys, *cursors.values())
         try:
             reply = _unparsed(self.client).execute_command(*command)
         except ResponseError:

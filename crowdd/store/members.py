@@ -37,5 +37,10 @@ def owner(project: str, members: Sequence[str]) -> str | None:
     return max(members, key=lambda m: blake2b(f"{m} {project}".encode()).digest(), default=None)
 
 
+def stored_names(server: Server) -> set[bytes]:
+    """The projects, in the form that is quickest to compare."""
+    return set(server.client.smembers(keys.PROJECTS))
+
+
 def project_names(server: Server) -> list[str]:
-    return sorted(name.decode() for name in server.client.smembers(keys.PROJECTS))
+    return sorted(name.decode() for name in stored_names(server))

@@ -22,7 +22,7 @@ _CURVES = 31  # How many curves stand for the posterior.
 _BINS = 100  # Stretches of the order, in each of which the error rate is taken to be even.
 _LUCK = (np.arange(5) + 0.5) / 5  # Quantiles of where a sample's errors fall.
 # The numbers of errors that a sample may be sized for. Past the last, little is gained.
-_SAMPLED_ERRORS = np.unique(np.geomspace(1, 400, 22).round()) - 1
+_SAMPLED_ERRORS = np.array(sorted(set(np.geomspace(1, 400, 22).round()))) - 1
 
 
 class Checks(NamedTuple):

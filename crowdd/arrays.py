@@ -26,6 +26,13 @@ def likeliest(probabilities: NDArray[Any]) -> NDArray[np.intp]:
     return np.concatenate([probabilities[part].argmax(axis=1) for part in parts])
 
 
+def row_maxima(array: NDArray[Any]) -> NDArray[Any]:
+    """(rows,). Numpy is several times as slow along a short last axis as along a first one."""
+    is_narrow = array.shape[1] <= 16 and not is_large(array)
+    maxima: NDArray[Any] = (np.asfortranarray(array) if is_narrow else array).max(axis=1)
+    return maxima
+
+
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
@@ -39,5 +46,4 @@ def distinct(indices: NDArray[Any], size: int) -> NDArray[Any]:
         seen[indices] = True
         return np.flatnonzero(seen)
     ascending = np.sort(indices)
-    firsts: NDArray[Any] = ascending[np.diff(ascending, prepend=-1) > 0]
-    return firsts
+    return np.concatenate([ascending[:1], ascending[1:][ascending[1:] != ascending[:-1]]])

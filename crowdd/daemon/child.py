@@ -29,7 +29,7 @@ _HEALTHY_AFTER_SECONDS = 10.0  # A process that has run this long is out of its 
 
 
 class ServingProcess:
-    """One serving process, and its successors. It loads its code at once, and serves once assigned."""
+    """One serving process, and its successors. It starts at once, and serves once assigned."""
 
     process: "subprocess.Popen[bytes]"
     member: str

@@ -11,6 +11,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdd.arrays import row_maxima
+
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.signedinteger[Any]]
 BoolArray = NDArray[np.bool_]
@@ -259,7 +261,7 @@ class View:
         """How far each estimate is expected to be from the truth. A wrong label is 1 away."""
         if self.load_expected_loss is not None:
             return self.load_expected_loss(tasks)
-        doubt: FloatArray = 1 - self.probabilities(tasks).max(axis=1)
+        doubt: FloatArray = 1 - row_maxima(self.probabilities(tasks))
         return doubt
 
 

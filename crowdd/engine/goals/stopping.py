@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdd.arrays import row_maxima
 from crowdd.engine.dispatch.dispatcher import Dispatcher
 from crowdd.engine.goals.verdicts import Verdicts
 from crowdd.engine.ledger import decisions
@@ -34,7 +35,7 @@ class Estimate(NamedTuple):
 def estimate(step: StepContext, tasks: IntArray, labels: IntArray | None = None) -> Estimate:
     """The confidence in these labels, or in the likeliest ones. A truth overrules both."""
     probabilities = step.beliefs.calibrated(tasks)
-    on_top = probabilities >= probabilities.max(axis=1, keepdims=True) - TIE_WIDTH
+    on_top = probabilities >= row_maxima(probabilities)[:, None] - TIE_WIDTH
     truth = step.ledger.tasks.verified.values[tasks]
     label = np.where(truth >= 0, truth, on_top.argmax(axis=1) if labels is None else labels)
     chance = step.beliefs.chance_of(label, tasks, probabilities, step.values)

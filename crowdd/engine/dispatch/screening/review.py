@@ -189,7 +189,8 @@ def _sample(ledger: Ledger, owner: IntArray, rows: IntArray) -> Sample:
     others = answers.of_tasks(tasks[~is_control])
 
     def ballots(rows: IntArray) -> Ballots:
-        workers, labels = answers.worker.values[rows], answers.label.values[rows].astype(np.int64)
+        workers = answers.worker.values[rows].astype(np.int64)
+        labels = answers.label.values[rows].astype(np.int64)
         is_favourite = standings.reviewed["favourite"].values[workers] == labels
         share = standings.reviewed["favourite_share"].values[workers] * is_favourite
         # Many answers are compared with the same few workers, so errors about those add up. A

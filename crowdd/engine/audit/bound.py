@@ -106,18 +106,25 @@ def smallest_sample(population: int, limit: int, errors: int, risk: float) -> in
 
 
 def staged_design(population: int, limit: int, errors: Sequence[int], risk: float) -> AuditDesign:
-    """Stages that allow these numbers of errors, at equal risks that together keep this one."""
+    """Stages that allow these numbers of errors, at risks that together keep this one.
+
+    Most audits end with their first stage, so each stage gets half the risk of the one before.
+    """
     allowed = sorted({min(each, population - limit) for each in errors})
+    shares = [0.5**stage for stage in range(len(allowed))]
 
     def stages_at(level: float) -> tuple[AuditStage, ...]:
-        sizes = [smallest_sample(population, limit, each, level) for each in allowed]
+        sizes = [
+            smallest_sample(population, limit, each, level * share)
+            for each, share in zip(allowed, shares, strict=True)
+        ]
         return tuple(map(AuditStage, np.maximum.accumulate(sizes).tolist(), allowed))
 
     def too_risky(level: float) -> bool:
         return chance_to_mislead(population, limit, stages_at(level)) > risk * _ROUNDING_MARGIN
 
-    # The first level is an even split of the risk, which is always safe.
-    levels = np.linspace(1 / len(allowed), 1, 32 if len(allowed) > 1 else 1)
+    # At the first level the stages' risks sum to the whole, which is always safe.
+    levels = np.linspace(1 / sum(shares), 1, 32 if len(allowed) > 1 else 1)
     levels = (levels * risk * _ROUNDING_MARGIN).tolist()
     safe = max(bisect_left(levels, True, key=too_risky) - 1, 0)
     return AuditDesign(population, limit, risk, stages_at(levels[safe]), None)

@@ -21,7 +21,7 @@ _FIRST_ROUND, _ROUND_GROWTH = 0.02, 0.6  # Shares of the tasks, and of the check
 # What a targeted check teaches the model, in checks saved later. It halves after so many checks.
 _LESSON, _LESSON_HALVED_AFTER = 0.3, 200
 _LESSON_PER_CORRECTION = 0.3
-_STAGE_SIZES = (0.45, 1.0, 2.1)  # As multiples of the best size for a single stage.
+_STAGE_SIZES = (0.6, 1.1, 2.1)  # As multiples of the best size for a single stage.
 _SAFE_FUNDS = 1.5  # With less than this times the forecast, an audit is made to fit the funds.
 _MEASURING_SAMPLE = 100  # For an order that cannot be met, to say what holds instead.
 _LUCK_SAMPLES = 3  # For each curve of the forecast.

@@ -19,7 +19,7 @@ from crowdd.plugin import Change, Evidence, FloatArray, IntArray
 # about the others as so many random checks. Each later round leaves it this share of its weight,
 # because the model has learnt since.
 _TARGETED_ROUND_WORTH, _TARGETED_ROUND_DECAY = 40, 0.4
-_CHECKS_PER_ROOT_TASK = 4
+_CHECKS_PER_ROOT_TASK = 10
 
 
 def askable(ledger: Ledger) -> IntArray:

@@ -1,6 +1,7 @@
 """What models and content add, with the default settings. docs/models.md has the figures.
 
     python -m benchmarks.models accuracy FOLDER   # all answers, and one answer a task
+    python -m benchmarks.models harm FOLDER       # each model alone, against none
     python -m benchmarks.models expert FOLDER     # no crowd: expert labels saved at 95%
     python -m benchmarks.models live FOLDER       # answers bought under the stopping rule
     python -m benchmarks.models simulated         # answers bought beside a calibrated model
@@ -55,16 +56,22 @@ def one_a_task(answers: AnswerColumns, seed: int) -> AnswerColumns:
     return replace(answers, task=task, worker=worker, label=label, time=None)
 
 
+def score(job: Job, answers: AnswerColumns, predictions=(), content=None) -> tuple[float, float]:
+    """The accuracy, and the confidence that is claimed."""
+    project, truth = LocalProject(job.settings), job.truth or {}
+    project.load(answers, predictions, content)
+    results = project.results()
+    pairs = zip(results.tasks, results.label, strict=True)
+    right = np.mean([truth[task] == label for task, label in pairs if task in truth])
+    return 100 * float(right), 100 * float(results.confidence.mean())
+
+
 def scores(job: Job, answers: AnswerColumns) -> list[float]:
     """Accuracy without models, accuracy with them, and the confidence then claimed."""
-    found, truth = [], job.truth or {}
-    for facts, content in (((), None), (job.inputs.predictions, job.inputs.content)):
-        project = LocalProject(job.settings)
-        project.load(answers, facts, content)
-        results = project.results()
-        pairs = zip(results.tasks, results.label, strict=True)
-        found.append(np.mean([truth[task] == label for task, label in pairs if task in truth]))
-    return [100 * float(each) for each in (*found, results.confidence.mean())]
+    return [
+        score(job, answers)[0],
+        *score(job, answers, job.inputs.predictions, job.inputs.content),
+    ]
 
 
 def show(*cells: str | float) -> None:
@@ -91,6 +98,27 @@ def accuracy(folder: Path, draws: int) -> None:
         show(name, *rows[-1])
         if name == INDEPENDENT[-1]:
             show("mean", *np.mean(rows, axis=0))
+
+
+@main.command()
+@folder_argument
+@click.option("--draws", default=4, help="Random choices of one answer a task.")
+def harm(folder: Path, draws: int) -> None:
+    show("Set", "Evidence", "All answers: gain", "One answer: gain", "least")
+    for name in (*INDEPENDENT, *FROM_THE_CROWD):
+        job = read_set(folder / name)
+        given, content, answers = job.inputs.predictions, job.inputs.content, job.inputs.answers
+        models = sorted({each.model for each in given})
+        cases = {m: ([each for each in given if each.model == m], None) for m in models}
+        if len(models) > 1:
+            cases["all models"] = given, None
+        if content is not None:
+            cases["content"] = (), content
+        histories = [answers, *(one_a_task(answers, seed) for seed in range(draws))]
+        alone = np.array([score(job, each)[0] for each in histories])
+        for case, evidence in cases.items():
+            gains = np.array([score(job, each, *evidence)[0] for each in histories]) - alone
+            show(name, case, gains[0], gains[1:].mean(), gains[1:].min())
 
 
 @main.command()

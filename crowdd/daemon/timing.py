@@ -20,6 +20,7 @@ _FEW_LABELS = 10
 _TIMING_HOLDS = 4  # A time says little of a project that has since grown by this factor.
 _SURELY_SLOW_SECONDS = 1.0
 REQUESTS_INLINE = 1_000
+_PREDICTIONS_INLINE = 200  # Weighing the models is no part of the time that a backend takes.
 _FIXED_COST = 2_000  # Even an empty fit costs about as much as this many votes.
 _QUIET_SECONDS = 0.25
 _QUIET_SECONDS_PER_VOTE = 2e-5
@@ -106,7 +107,8 @@ class Costs:
     def fit_is_cheap(self) -> bool:
         if self._unsafe or self._project.strategies.backend.slow:
             return False
-        if learns_from_content(self._project.ledger):
+        ledger = self._project.ledger
+        if learns_from_content(ledger) or ledger.predictions.count > _PREDICTIONS_INLINE:
             return False
         if not self._is_timed("fit") and not self._is_small_for("inference"):
             return False

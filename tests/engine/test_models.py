@@ -68,6 +68,33 @@ def test_a_weak_model_does_not_overrule_good_workers_who_answer_alone(labels, mo
     assert world.right(beside).mean() > world.right(without).mean() - 0.01
 
 
+@pytest.mark.parametrize(("labels", "model"), [(2, 0.7), (2, 0.8), (4, 0.75)])
+def test_nor_does_one_that_states_no_confidence(labels, model):
+    world = World(tasks=600, labels=labels, model=model)
+    answers, said = world.answers(1), world.probabilities.argmax(axis=1)
+    bare = [e.Prediction(f"t{i}", "bare", label=f"l{label}") for i, label in enumerate(said)]
+    without, beside = (loaded(world, facts) for facts in (answers, answers + bare))
+    assert world.right(beside).mean() > world.right(without).mean() - 0.01
+
+
+def test_confidence_is_no_higher_than_people_bear_out_where_tasks_are_ambiguous():
+    # Each task has its own share of people who say l1, and its truth is what most of them say.
+    world = World(tasks=1_000, labels=2)
+    said = np.arange(1_000) % 2
+    agreeing = world.rng.beta(7, 4, 1_000)
+    world.truth = np.where(agreeing > 0.5, said, 1 - said)
+    facts = [e.Prediction(f"t{i}", "sure", label=f"l{s}") for i, s in enumerate(said)]
+    for task in range(300):
+        for worker in world.rng.choice(20, 2, replace=False):
+            label = said[task] ^ (world.rng.random() > agreeing[task])
+            facts.append(e.Answer(f"t{task}", f"w{worker}", f"l{label}"))
+    project = loaded(world, facts)
+    results, right = project.results(), world.right(project)[300:].mean()
+    assert 0.75 < right < 0.87
+    assert 0.6 < results.confidence[300:].mean() < right
+    assert set(results.status[300:]) == {"open"}
+
+
 def test_copies_of_a_model_count_once():
     world = World(tasks=600, model=0.75, skill=0.8)
     answers = world.answers(2)

@@ -1,6 +1,7 @@
 """How good each model is, and how much its predictions count."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from msgspec import Struct
@@ -9,7 +10,7 @@ from crowdd.engine.belief.evidence import change_of
 from crowdd.engine.belief.models import features
 from crowdd.engine.belief.models.fusion import Fusion
 from crowdd.engine.step import StepContext
-from crowdd.plugin import FloatArray, Predictions
+from crowdd.plugin import FloatArray, IntArray, Predictions
 
 
 class ModelReport(Struct, frozen=True):
@@ -50,7 +51,7 @@ def model_reports(step: StepContext) -> list[ModelReport]:
         predictions = fusion.predictions(ledger, tasks)
         top = features.top_entries(predictions)
         task, label = predictions.task[top], predictions.label[top]
-        right = step.beliefs.calibrated(tasks)[tasks.searchsorted(task), label]
+        right = _best_estimate(step, fusion, tasks)[tasks.searchsorted(task), label]
         weights = _weights(fusion, predictions)
         for row, values in enumerate((None, seen[task], right, right * seen[task], weights)):
             sums[row] += np.bincount(predictions.model[top], values, len(names))
@@ -83,6 +84,16 @@ def explained_predictions(step: StepContext, task: int) -> list[ExplainedPredict
             )
         )
     return explained
+
+
+def _best_estimate(step: StepContext, fusion: Fusion, tasks: IntArray) -> FloatArray:
+    """The panel's doubt errs on the safe side, so it is left out unless audits correct it."""
+    rows = step.beliefs.calibrated(tasks)
+    if step.beliefs.calibration is not None:
+        return rows
+    crowd = step.beliefs.crowd.probabilities[tasks]
+    plain = replace(fusion, overruling_chances=None).apply(step.ledger, tasks, crowd)
+    return np.where(step.evidence.verified[tasks, None] < 0, plain, rows)
 
 
 def _weights(fusion: Fusion, predictions: Predictions) -> FloatArray:

@@ -16,7 +16,7 @@ FEW_LABELS = 32
 # Every weight has a standard normal prior, so a term's scale says how much it may come to count.
 _PER_LABEL_SCALE = 0.7
 _CURVES = 5
-_USUAL_WEIGHTS = (1.5, 0.7)
+_USUAL_WEIGHTS = (2.0, 1.2)
 
 
 class Terms(NamedTuple):
@@ -31,7 +31,7 @@ def parameter_count(n_models: int, n_labels: int) -> int:
 
 
 def usual_weights(n_models: int, n_labels: int) -> FloatArray:
-    """The centre of the prior: together, models that have proved useful mean half of what they say.
+    """The centre of the prior: together, models that have proved useful mean most of what they say.
 
     Without it, checks of doubtful tasks alone would leave the order of the sure ones to chance.
     """

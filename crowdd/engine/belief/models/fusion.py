@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdd.arrays import read_only
 from crowdd.engine.belief.evidence import change_of
-from crowdd.engine.belief.models import checking, features
+from crowdd.engine.belief.models import checking, features, panel, weighing
 from crowdd.engine.belief.models.learners import Learned, learn, with_learned
 from crowdd.engine.belief.models.trust import fit_trust, informative
 from crowdd.engine.ledger.ledger import Ledger
@@ -30,9 +30,8 @@ CELLS_AT_ONCE = 200_000
 # Models and people err on the same hard tasks, and in the end people say what the labels mean. So
 # the models' say falls as a task's votes, and the summed skills of their workers, both grow.
 MODELS_SAY, AT_VOTES, AT_SUMMED_SKILL = (1.0, 0.15), (3, 5), (2, 3)
-# Beside models of this skill, a lone vote has at least this share of the weight of its worker's
-# skill. Their errors are not independent, so a belief that needed this is then tempered.
-MODELS_SKILL, LONE_VOTE_SHARE, LONE_VOTE_TEMPERING = (0.45, 0.85), (0.9, 0.6), 0.8
+# A few people also err together, which a backend cannot see from their votes alone.
+SAY_BESIDE_A_FEW = 1.25
 UNTESTED_LEAN = 0.05  # An untested model orders the labels of a task that no one has seen.
 
 
@@ -50,6 +49,9 @@ class Fusion:
     stretch_faults: FloatArray
     checked_labels: BoolArray  # (labels,)
     spot_checked: BoolArray  # (tasks at the fit,)
+    lone_vote_caution: float = 0.0
+    lone_vote_lift: float = 0.0
+    overruling_chances: FloatArray | None = None
 
     @classmethod
     def fit(
@@ -65,19 +67,23 @@ class Fusion:
         if not trusted:
             none = np.empty(0)
             return cls(learned, (), shares, none, none, 0.0, none, none, none > 0, none > 0)
-        weights, skills, checks = fit_trust(features.only(predictions, trusted), evidence, shares)
-        models_skill = (checks.before.mean() * len(shares) - 1) / (len(shares) - 1)
+        predictions = features.only(predictions, trusted)
+        trust = fit_trust(predictions, evidence, shares, ledger.tasks.ranks())
+        checks, lone_votes = trust.checks, weighing.LoneVotes.fit(trust, evidence, len(shares))
         return cls(
             learned,
             trusted,
             shares,
-            weights,
-            skills,
-            float(np.interp(models_skill, MODELS_SKILL, LONE_VOTE_SHARE)),
+            trust.weights,
+            trust.skills,
+            lone_votes.share,
             checking.label_faults(checks, len(shares)),
             checking.stretch_faults(ledger, checks),
             checking.checked_labels(ledger, checks),
             checking.spot_checked(ledger, np.arange(evidence.n_tasks)),
+            lone_votes.caution,
+            lone_votes.lift,
+            panel.overruling_chances(trust, evidence),
         )
 
     @property
@@ -109,8 +115,7 @@ class Fusion:
         if len(covered):
             place = tasks.searchsorted(covered)
             change = change or change_of(ledger, tasks)
-            odds[place] = crowd[place] * (prior / self.shares) ** self.say(change)[place, None]
-            self._weigh_lone_votes(odds, crowd, change, place)
+            odds[place] = self._combined(crowd[place], prior, change, place)
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
 
@@ -120,9 +125,8 @@ class Fusion:
         skill = np.bincount(
             change.position, self._skills_of(change.votes.worker), len(change.tasks)
         )
-        return np.maximum(
-            np.interp(votes, AT_VOTES, MODELS_SAY), np.interp(skill, AT_SUMMED_SKILL, MODELS_SAY)
-        )
+        by_votes = np.interp(votes, (1, 2, *AT_VOTES), (1, *[SAY_BESIDE_A_FEW] * 2, MODELS_SAY[1]))
+        return np.maximum(by_votes, np.interp(skill, AT_SUMMED_SKILL, MODELS_SAY))
 
     def stands_in(self, ledger: Ledger, tasks: IntArray) -> BoolArray:
         """For ascending tasks that are short of answers: whether the models make up for that.
@@ -164,23 +168,44 @@ class Fusion:
     def _skills_of(self, workers: IntArray) -> FloatArray:
         return self.skills[np.minimum(workers, len(self.skills) - 1)]
 
-    def _weigh_lone_votes(
-        self, odds: FloatArray, crowd: FloatArray, change: Change, covered: IntArray
-    ) -> None:
-        """A backend has nothing to check a lone vote against, and so gives it little weight.
+    def _combined(
+        self, crowd: FloatArray, prior: FloatArray, change: Change, place: IntArray
+    ) -> FloatArray:
+        """The belief in the tasks at these places of the change, from their two beliefs."""
+        say = self.say(change)[place]
+        odds: FloatArray = crowd * (prior / self.shares) ** say[:, None]
 
-        A weak model would then overrule a good worker, although the two together show who is good.
-        """
-        votes = np.zeros(len(odds), np.int64)
-        votes[covered] = np.bincount(change.position, minlength=len(odds))[covered]
-        lone = votes[change.position] == 1
-        row, label = change.position[lone], change.votes.label[lone]
-        skill, share = self._skills_of(change.votes.worker[lone]), self.shares[label]
-        believed = crowd[row, label].clip(1e-9, 1 - 1e-9)
-        given = np.log(believed / (1 - believed) * (1 - share) / share)
-        lacking = self.lone_vote_share * np.log1p(skill / (1 - skill) / share) - given
+        row_of = np.full(len(change.tasks), -1)
+        row_of[place] = np.arange(len(place))
+        lone = (np.bincount(change.position)[change.position] == 1) & (row_of[change.position] >= 0)
+        row, label = row_of[change.position[lone]], change.votes.label[lone]
+        rule = weighing.LoneVotes(self.lone_vote_share, self.lone_vote_caution, self.lone_vote_lift)
+        skill, dissents = self._skills_of(change.votes.worker[lone]), prior[row].argmax(1) != label
+        lacking = rule.weights(skill, self.shares[label], dissents)
+        lacking -= weighing.evidence_for(label, crowd[row], self.shares)
         odds[row, label] *= np.exp(lacking.clip(0))
-        odds[row] **= np.interp(lacking, (0, 1), (1, LONE_VOTE_TEMPERING))[:, None]
+
+        top = odds.argmax(axis=1)
+        power = weighing.overlap_tempering(
+            weighing.evidence_for(top, crowd, self.shares),
+            say * weighing.evidence_for(top, prior, self.shares),
+        )
+        tempering = np.interp(lacking, (0, 1), (1, weighing.LONE_VOTE_TEMPERING))
+        power[row] = np.minimum(power[row], tempering)
+        odds **= power[:, None]
+        odds /= odds.sum(axis=1, keepdims=True)
+        if self.overruling_chances is None:
+            return odds
+
+        row = row_of[change.position]
+        is_for = change.votes.label[row >= 0] == top[row[row >= 0]]
+        votes = (np.bincount(row[row >= 0][side], minlength=len(top)) for side in (is_for, ~is_for))
+        least = panel.least_doubt(self.overruling_chances, prior.max(axis=1), *votes)
+        # This holds for the models' own label, and never raises the doubt above the crowd's.
+        least = np.minimum(least, 1 - crowd[np.arange(len(top)), top]) * (
+            top == prior.argmax(axis=1)
+        )
+        return panel.with_doubt(odds, least)
 
     def _prior(self, predictions: Predictions) -> tuple[IntArray, FloatArray]:
         """The tasks that a trusted model speaks of, and their (tasks, labels) by models alone."""

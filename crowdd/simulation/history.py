@@ -1,6 +1,7 @@
 """The answers and truths that a replay can reveal, and how it is scored against them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
@@ -125,8 +126,24 @@ class History:
         return [self._plain_point(order[turn < overlap]) for overlap in np.unique(overlaps)]
 
     def _plain_point(self, chosen: IntArray) -> CurvePoint:
-        """What majority vote makes of these votes."""
+        """What majority vote makes of these votes. The models vote where no worker has."""
         shape = (len(self.task_names), len(self.labels))
         cells = self.votes.task[chosen] * shape[1] + self.votes.label[chosen]
         tallies = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        for task, label in self._models_votes:
+            tallies[task, label] += 1
         return CurvePoint(len(cells), 0, self.accuracy(tallies))
+
+    @cached_property
+    def _models_votes(self) -> list[tuple[int, int]]:
+        """The task and top label of each model's last prediction, on the tasks with no answer."""
+        ledger, answered, last = self._ledger, set(self.votes.task.tolist()), {}
+        for each in self.predictions:
+            if (task := ledger.tasks.index[each.task]) not in answered:
+                last[task, each.model] = each.probabilities or {each.label or "": 1.0}
+        return [
+            (task, ledger.kind.label_index[label])
+            for (task, _), said in last.items()
+            for label in (max(said, key=said.__getitem__),)
+            if label in ledger.kind.label_index
+        ]

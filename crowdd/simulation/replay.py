@@ -38,6 +38,7 @@ class Replay(Struct, frozen=True):
     was then claimed, and decided_accuracy the share that was then right.
     majority_vote is the curve of asking 1, 2, 3... workers at random about each task. Where
     answers are values, the kind's baseline combines them, and right means within the tolerance.
+    On a task that has predictions and no answer, the models vote instead.
     cost is that of the answers used and the verifications, at the settings' prices.
     """
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from crowdd import Settings, plugin
+from crowdd import Settings, events, plugin
 from crowdd.errors import InputError
 from crowdd.registry import Origin, load_plugins
 from crowdd.simulation.replay import replay
@@ -101,3 +101,13 @@ def test_a_seed_repeats():
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         played(**arguments)
+
+
+def test_majority_vote_has_the_models_labels_where_no_worker_answered():
+    first, second = WORLD.labels[:2]
+    extra = {f"unanswered-{number}": first for number in range(200)}
+    predictions = [events.Prediction(task, "model", label=second) for task in extra]
+    predictions += [events.Prediction(task, "model", {first: 0.9}) for task in list(extra)[:150]]
+    alone = played(answer_budget=10).majority_vote[-1].accuracy
+    beside = played(WORLD.truths | extra, answer_budget=10, predictions=predictions)
+    assert beside.majority_vote[-1].accuracy == pytest.approx((alone + 0.75) / 2)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from crowdd.errors import InputError, quoted, suggestion
+from crowdd.files import task_columns
 from crowdd.files.answers import answers_in, no_answers
 from crowdd.files.cells import cell_text
 from crowdd.files.frame_table import FrameTable, table_of_truths
@@ -29,6 +30,7 @@ _FOR_FILES = (
 )
 _OPTIONS = {f.name: f.default for f in dataclasses.fields(FileOptions) if f.name not in _FOR_FILES}
 _FLAG = r"--(\w+-column|no-answer|where|format|kind) ('[^']*'|[^\s,;]*[^\s,;.])"
+_SUMMARY = r": used |^tasks \("
 _AT_CHANCE = "The answers agree no more than chance, so the labels are little better than guesses."
 
 
@@ -58,8 +60,9 @@ class Aggregation:
     from task to label, or a list of those, the last of which prevails. labels lists all that
     workers could choose from. layout takes the file commands' flags, such as task_column="image"
     or no_answer=-1. predictions is a frame laid out like a file for --predictions, or a list of
-    such frames; frame may then be None. For answers that are more than one label, give kind, such
-    as kind="rating", and perhaps tolerance.
+    such frames; frame may then be None. tasks is a frame of text or features, laid out like a file
+    for --tasks. For answers that are more than one label, give kind, such as kind="rating", and
+    perhaps tolerance.
 
     description says which columns were taken as what. Each of notices is also given as a warning.
     """
@@ -75,6 +78,7 @@ class Aggregation:
         **layout: Any,
     ) -> None:
         tolerance = layout.pop("tolerance", None)
+        tasks = layout.pop("tasks", None)
         options = _options(layout)
         values = settings.to_dict() if isinstance(settings, Settings) else dict(settings or {})
         if isinstance(labels, str):
@@ -105,6 +109,10 @@ class Aggregation:
                 self._other_labels += table.values(read.label_column) or table.names
                 if table is self._frame:
                     file.columns.update(task=read.task_column, label=read.label_column)
+            if tasks is not None:
+                found, content = task_columns.from_frame(tasks, options.task_column)
+                inputs.add_content(found)
+                self._other_tasks += content.values(found.task.name)
             inputs.add_gold([self._truths(each) for each in _listed(gold)])
             inputs.require_a_choice()
         self._columns = file.columns
@@ -112,11 +120,11 @@ class Aggregation:
             self._columns = file.columns | {"task": file.columns["left"], "label": None}
             self._other_tasks += self._frame.values(file.columns["right"] or "")
         self.description = inputs.told[0]
-        # A summary of gold matters only if some of it was not used.
-        lines = [t for t in inputs.told[1:] if ": used " not in t or "Left out" in t]
+        # A summary of gold or of content matters only if some of it was not used.
+        lines = [t for t in inputs.told[1:] if not re.search(_SUMMARY, t) or "Left out" in t]
         self.notices = list(map(_as_arguments, lines))
         self.project = LocalProject(inputs.settings(values))
-        self.project.load(inputs.answers, inputs.facts())
+        self.project.load(inputs.answers, inputs.facts(), inputs.content)
         self._results = self.project.results()
         if self._results.at_chance:
             self.notices.append(_AT_CHANCE)
@@ -247,7 +255,7 @@ def _as_arguments(message: str) -> str:
 
     def bare(found: re.Match[str]) -> str:
         name = found[1].replace("-", "_")
-        if name not in (*_OPTIONS, "labels", "gold"):
+        if name not in (*_OPTIONS, "labels", "gold", "tasks"):
             return found[0]
         return f"{name}=True" if _OPTIONS.get(name) is False else name
 

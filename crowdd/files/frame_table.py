@@ -1,7 +1,7 @@
 """A data frame as a table of text, and the way back from that text to the frame's own values."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,18 +16,26 @@ from crowdd.files.text import tidy
 
 
 class FrameTable:
-    """Rows are numbered from 0, as iloc counts them."""
+    """Rows are numbered from 0, as iloc counts them.
 
-    def __init__(self, frame: Any, source: str) -> None:
+    take is given each series with its place and name, and may give a column to stand for it.
+    """
+
+    def __init__(
+        self, frame: Any, source: str, take: Callable[[int, str, Any], Column | None] | None = None
+    ) -> None:
         self.library = library_of(frame, source)
         self._frame = frame
         self.names: list[Any] = []
         self._series: dict[str, tuple[Any, list[Any]]] = {}
-        columns = []
+        columns: list[Column] = []
         for name, series in self.library.columns(frame):
+            self.names.append(name)
+            if take and (taken := take(len(columns), tidy(cell_text(name)), series)) is not None:
+                columns.append(taken)
+                continue
             values, codes = self.library.distinct(series)
             columns.append(Column.of_values(tidy(cell_text(name)), values, codes))
-            self.names.append(name)
             self._series.setdefault(columns[-1].name, (series, values))
         rows = np.arange(len(columns[0].codes) if columns else 0)
         self.table = Table(source, [column.name for column in columns], columns, rows)

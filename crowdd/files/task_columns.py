@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,6 +18,7 @@ from crowdd.engine.ledger.content_log import Vectors
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.delimited import Wanted
 from crowdd.files.fields import GOLD, LABEL, TASK, WORKER, is_named
+from crowdd.files.frame_table import FrameTable
 from crowdd.files.reading import Reader
 from crowdd.files.table import Column, Table
 from crowdd.files.text import column_key, counted, tidy
@@ -72,9 +73,18 @@ def from_npz(path: Path) -> Found:
 
 
 def from_table(path: Path, encoding: str | None, task_columns: Sequence[str]) -> Found:
-    named = {*TASK.names, *_TEXT, *_VECTOR, *map(column_key, task_columns)}
-    numbers = _Numbers(named)
-    table = Reader(named, encoding, wanted=numbers.wanted).read(path)
+    numbers = _Numbers(task_columns)
+    table = Reader(numbers.named, encoding, wanted=numbers.wanted).read(path)
+    return _found_in(table, numbers, task_columns)
+
+
+def from_frame(frame: Any, task_columns: Sequence[str]) -> tuple[Found, FrameTable]:
+    numbers = _Numbers(task_columns)
+    read = FrameTable(frame, "tasks", numbers.take_series)
+    return _found_in(read.table, numbers, task_columns), read
+
+
+def _found_in(table: Table, numbers: "_Numbers", task_columns: Sequence[str]) -> Found:
     if task_columns and all(map(table.find, task_columns)):
         task, keys = table.joined(task_columns), [table.named(name) for name in task_columns]
     elif (found := table.key or table.find(*TASK.names)) is not None:
@@ -118,16 +128,27 @@ class _Numbers:
 
     _TAKEN = "\0"  # It stands in a cell whose number was taken.
 
-    def __init__(self, named: set[str]) -> None:
-        self._named = named
-        self._by_place: dict[int, array[float]] = {}
+    def __init__(self, task_columns: Sequence[str]) -> None:
+        self.named = {*TASK.names, *_TEXT, *_VECTOR, *map(column_key, task_columns)}
+        self._by_place: dict[int, array[float] | Vectors] = {}
 
     def wanted(self, header: list[str]) -> list[Wanted]:
         has_text = any(column_key(name) in _TEXT for name in header)
         return [
-            has_text or column_key(name) in self._named or self._taker(place)
+            has_text or column_key(name) in self.named or self._taker(place)
             for place, name in enumerate(header)
         ]
+
+    def take_series(self, place: int, name: str, series: Any) -> Column | None:
+        """None unless a frame's series holds a feature as plain numbers."""
+        if column_key(name) in self.named:
+            return None
+        values = np.asarray(series)
+        if values.dtype.kind not in "biuf" or values.ndim > 1:
+            return None
+        with np.errstate(over="ignore"):
+            self._by_place[place] = values.astype(np.float32)
+        return Column.of_values(name, [self._TAKEN], np.zeros(len(values), np.int64))
 
     def is_mostly_text(self, column: Column) -> bool:
         is_text = column.where(lambda cell: cell != self._TAKEN and _number(cell) is None)

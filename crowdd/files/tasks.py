@@ -28,16 +28,22 @@ class TaskFile:
 
 
 def read_tasks(
-    path: Path, answered: Sequence[str], options: FileOptions, *, other_tasks: bool = False
+    source: Path | Found,
+    answered: Sequence[str],
+    options: FileOptions,
+    *,
+    other_tasks: bool = False,
 ) -> TaskFile:
     """Read text or features, spelling the tasks as the answers do. Raises InputError.
 
     Unless other_tasks, some of its tasks must be among the answered ones.
     """
-    if path.suffix.lower() == ".npz":
-        found = task_columns.from_npz(path)
+    if isinstance(source, Found):
+        found = source
+    elif source.suffix.lower() == ".npz":
+        found = task_columns.from_npz(source)
     else:
-        found = task_columns.from_table(path, options.encoding, options.task_column)
+        found = task_columns.from_table(source, options.encoding, options.task_column)
     table, notices = found.table, found.notices
     task = as_the_answers_have(found.task.mapped(tidy), answered, table, notices)
     rows = RowFilter(~table.blank(), table.name_row)

@@ -197,3 +197,23 @@ def test_a_mistake_is_named(library):
 def test_neither_library_is_imported_by_crowdd():
     code = "import sys, crowdd; crowdd.aggregate; print({'pandas', 'polars'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("layout", ["columns", "lists", "text"])
+def test_content_labels_a_task_that_no_one_answered(library, layout):
+    tasks = [*TRUTH, 500, 501]
+    rows = np.random.default_rng(0).normal(size=(62, 2)) + 5 * (np.array(tasks) % 2)[:, None]
+    content = {
+        "columns": {"size": rows[:, 0], "legs": rows[:, 1].round().astype(int)},
+        "lists": {"embedding": rows.tolist()},
+        "text": {"text": [("it purrs", "it barks")[task % 2] for task in tasks]},
+    }[layout]
+    frame = library.DataFrame({"task": tasks, **content})
+    labels = labels_of(crowdd.aggregate(library.DataFrame(answers()), tasks=frame))
+    assert (labels[500], labels[501]) == (0, 1)
+
+
+def test_a_missing_feature_is_refused_with_its_row(library):
+    content = library.DataFrame({"task": [100, 101], "size": [1.0, 2.0], "legs": [4.0, None]})
+    with pytest.raises(crowdd.InputError, match=r'row 1: column "legs" is empty'):
+        crowdd.aggregate(library.DataFrame(answers()), tasks=content)

@@ -87,6 +87,8 @@ def _timestamp(date: str) -> float | None:
 
 
 class Api:
+    reads_data = False  # Whether tasks come with their data, which can be large.
+
     def __init__(self, url: str, project: int, token: str) -> None:
         self.url, self.project_id = url, project
         self._http = httpx.Client(timeout=_TIMEOUT)
@@ -171,6 +173,7 @@ class Api:
         if shape is Task:
             # The server applies `include` to the annotations' fields as well.
             fields, more = (*fields, *Annotation.__struct_fields__), {"fields": "all"}
+            fields = tuple(each for each in fields if each != "data" or self.reads_data)
         page: _Page[S] = self._get(
             _Page[shape],  # type: ignore[valid-type]
             "tasks/",

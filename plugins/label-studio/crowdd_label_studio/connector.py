@@ -14,7 +14,7 @@ from crowdd_label_studio.api import Api, LabelStudioError, UnavailableError
 from crowdd_label_studio.daemon import Daemon
 from crowdd_label_studio.mirror import Mirror
 from crowdd_label_studio.projects import QuestionProject, project_name, settings_for
-from crowdd_label_studio.questions import read_questions
+from crowdd_label_studio.questions import read_questions, text_field
 from crowdd_label_studio.state import State
 from crowdd_label_studio.steering import Plan, Steering, make_plan
 from crowdd_label_studio.terminal import notice, say
@@ -37,6 +37,7 @@ class Options:
     questions: Sequence[str] = ()
     name: str | None = None
     with_models: bool | None = None  # None keeps the earlier choice.
+    with_text: bool | None = None
 
 
 class Connector:
@@ -97,6 +98,9 @@ class Connector:
         is_new = not self._projects or self._project.label_config != earlier.label_config
         if is_new:
             self._projects = self._open_projects()
+            if not self._api.reads_data and any(each.text_field for each in self._projects):
+                self._api.reads_data = True
+                self._mirror.doubt_all()
         if _REWRITES_TASKS(self._project) != _REWRITES_TASKS(earlier):
             self._mirror.doubt_all()
         changed, tasks = self._mirror.poll(), self._mirror.tasks
@@ -115,7 +119,8 @@ class Connector:
 
     def _open_projects(self) -> list[QuestionProject]:
         project, options = self._project, self._options
-        questions, others = read_questions(project.label_config or "<View/>", options.questions)
+        config = project.label_config or "<View/>"
+        questions, others = read_questions(config, options.questions)
         prefix, known = options.name or f"label-studio-{project.id}", self._daemon.client.projects()
         names = {each: project_name(prefix, each) for each in questions}
         if not options.questions and set(names.values()).intersection(known):
@@ -133,10 +138,9 @@ class Connector:
         opened = []
         for question, settings in zip(questions, values, strict=True):
             name = names[question]
+            choices = options.with_models, options.with_text, text_field(config, question)
             opened.append(
-                QuestionProject(
-                    name, question, settings, self._daemon, self._state, options.with_models
-                )
+                QuestionProject(name, question, settings, self._daemon, self._state, *choices)
             )
             notice(f'Question "{question.name}" is the crowdd project {name}.')
         is_ordered = any(each.settings.target_accuracy for each in opened)

@@ -34,10 +34,15 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     truth: str | None = None
     unverifiable: bool = False
     guesses: dict[str, Guess] = {}  # The keys are model versions.
+    text_checksum: int | None = None
 
     @property
     def paid(self) -> int:
         return len(self.votes) + len(self.blanks)
+
+    @property
+    def text_key(self) -> tuple[str, int | None]:
+        return self.identity, self.text_checksum
 
 
 def facts_of(

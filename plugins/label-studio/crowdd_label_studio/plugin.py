@@ -80,6 +80,13 @@ def _which_project(command: Callable[..., None]) -> Callable[..., None]:
     "[default: yes, in a new project]",
 )
 @click.option(
+    "--text/--no-text",
+    "with_text",
+    default=None,
+    help="Send crowdd the text that a question is about, to learn from. The choice is remembered.  "
+    "[default: yes, in a new project]",
+)
+@click.option(
     "--name",
     metavar="PREFIX",
     help="The crowdd projects are called PREFIX-QUESTION.  [default: label-studio-ID]",

@@ -4,6 +4,7 @@ import hashlib
 import re
 import secrets
 import tomllib
+import zlib
 from collections.abc import Collection, Iterable, Mapping
 from itertools import compress
 from pathlib import Path
@@ -14,7 +15,7 @@ import msgspec
 from crowdd import InputError, Settings, SettingsError, Status, Summary, events
 from crowdd_label_studio.daemon import Daemon
 from crowdd_label_studio.facts import Facts, facts_of, news
-from crowdd_label_studio.questions import Question
+from crowdd_label_studio.questions import Question, text_in
 from crowdd_label_studio.records import Task
 from crowdd_label_studio.state import Shelf, State
 from crowdd_label_studio.terminal import notice
@@ -68,7 +69,8 @@ def _has_target(values: Mapping[str, Any]) -> bool:
 class QuestionProject:
     """Creates the project, or takes it up again with the given settings on top.
 
-    with_models says whether other models' predictions count.
+    with_models says whether other models' predictions count, and with_text whether crowdd is sent
+    the text that each task's data has under text_field.
     """
 
     status: Status
@@ -82,6 +84,8 @@ class QuestionProject:
         daemon: Daemon,
         state: State,
         with_models: bool | None = None,
+        with_text: bool | None = None,
+        text_field: str | None = None,
     ) -> None:
         self.name, self.question = name, question
         self.verdicts: dict[str, Verdict] = {}
@@ -97,7 +101,8 @@ class QuestionProject:
         if name not in self._client.projects():
             self._client.create(name, values if _has_target(values) else DEFAULTS | values)
         self._take_up(values)
-        self._with_models = self._choose_models(with_models) and not question.has_values
+        self._with_models = self._choose("with models", with_models) and not question.has_values
+        self.text_field = text_field if self._choose("with text", with_text) else None
 
     def tell(
         self, tasks: Mapping[int, Task], changed: Iterable[int], reviewers: Collection[str]
@@ -108,9 +113,15 @@ class QuestionProject:
             name, task = str(task_id), tasks.get(task_id)
             old = self.told.items.get(name)
             new = facts_of(task, self.question, reviewers, self._with_models) if task else None
+            text = text_in(task.data, self.text_field) if task else None
+            if new and text:
+                new = msgspec.structs.replace(new, text_checksum=zlib.crc32(text.encode()))
             if new == old:
                 continue
             batch += news(name, old, new, self.question, self.settings)
+            was_told = old and new and old.text_key == new.text_key
+            if text and not was_told:
+                batch.append(events.TaskAdd(name, text=text))
             if new is None:
                 self.told.remove(name)
             else:
@@ -186,9 +197,9 @@ class QuestionProject:
             self.settings = self._client.configure(self.name, changes)
         self._send()
 
-    def _choose_models(self, wanted: bool | None) -> bool:
+    def _choose(self, what: str, wanted: bool | None) -> bool:
         """The choice is remembered. A project that began without it goes on as it did."""
-        choices: Shelf[bool] = Shelf(self._state, "with models", bool)
+        choices: Shelf[bool] = Shelf(self._state, what, bool)
         if wanted is None:
             wanted = choices.items.get(self.name, not self.told.items)
         choices.put(self.name, wanted)

@@ -1,6 +1,7 @@
 """Find the questions in a labeling config."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -9,6 +10,7 @@ from crowdd import InputError
 from crowdd_label_studio.controls import CONTROLS
 
 _MOST_STARS = 100
+_TEXT_LENGTH = 100_000  # crowdd refuses a longer text.
 
 
 class Question(NamedTuple):
@@ -84,6 +86,22 @@ def read_questions(config: str, named: Collection[str] = ()) -> tuple[list[Quest
         has = f"; it has {', '.join(others)}" if others else ""
         raise InputError(f"the project has no question that crowdd can run{has}")
     return questions, others
+
+
+def text_field(config: str, question: Question) -> str | None:
+    """The key of a task's data that holds the text which a question is about, if it is text."""
+    for element in ElementTree.fromstring(config).iter("Text"):
+        attributes = {name.lower(): value for name, value in element.attrib.items()}
+        is_link = attributes.get("valuetype", "").lower() == "url"
+        key = re.fullmatch(r"\$([\w-]+)", attributes.get("value", "").strip())
+        if attributes.get("name") == question.target and key and not is_link:
+            return key[1]
+    return None
+
+
+def text_in(data: Any, field: str | None) -> str | None:
+    text = data.get(field) if isinstance(data, dict) else None
+    return text[:_TEXT_LENGTH] or None if isinstance(text, str) else None
 
 
 def _controls(

@@ -52,6 +52,7 @@ class Task(Stamp, frozen=True):
     is_labeled: bool
     annotations: list[Annotation]
     predictions: list[Prediction]
+    data: Any = None  # It is asked for only where its text is sent on.
 
     @property
     def identity(self) -> str:

@@ -121,7 +121,10 @@ class FakeLabelStudio:
             case "GET users/":
                 return replay("users")
             case "GET tasks/":
-                return self._page(json.loads(query["query"]), int(query["page_size"]))
+                page = self._page(json.loads(query["query"]), int(query["page_size"]))
+                if "data" not in query["include"].split(","):
+                    page["tasks"] = [task | {"data": None} for task in page["tasks"]]
+                return page
             case "GET dm/views/":
                 return self.tabs
             case "POST dm/views/":

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 from crowdd_label_studio.facts import Facts, Guess, facts_of, news
-from crowdd_label_studio.questions import Question
+from crowdd_label_studio.questions import Question, text_field
 from crowdd_label_studio.records import Task
 
 from crowdd import Settings, events
@@ -65,3 +65,16 @@ def test_a_prediction_does_not_outlive_its_task_when_the_id_is_used_again():
         events.TaskRemove("1"),
         events.TaskAdd("1"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("tag", "field"),
+    [
+        ('<Text name="text" value="$review"/>', "review"),
+        ('<Text name="text" value="$review" valueType="url"/>', None),
+        ('<Text name="text" value="Read this"/><Text name="other" value="$review"/>', None),
+        ('<Image name="text" value="$review"/>', None),
+    ],
+)
+def test_only_text_that_the_question_is_about_is_its_content(tag, field):
+    assert text_field(f"<View>{tag}</View>", PET) == field

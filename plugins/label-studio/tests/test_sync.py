@@ -462,3 +462,23 @@ def test_a_good_model_labels_tasks_and_crowdds_own_predictions_never_come_back(
     sync("--write")
     assert all(len(task["predictions"]) == 2 for task in studio.tasks.values())
     assert models_and_labels() == (["bert"], truth)
+
+
+def test_a_questions_text_is_sent_once_chosen_and_follows_an_edit(studio, sync, crowdd):
+    task, other = add_task(studio, "cat"), add_task(studio)
+    studio.tasks[task]["data"] = {"text": "It purrs.", "owner": "not shown"}
+    studio.tasks[other]["data"] = {"text": ["no", "text"]}
+
+    def texts():
+        return [each.text for each in crowdd.content(PET, [str(task), str(other)]).values()]
+
+    sync("--no-text")
+    sync()
+    assert texts() == [None, None]
+    sync("--text")
+    assert texts() == ["It purrs.", None]
+    studio.tasks[task]["data"] = {"text": "It barks."}
+    studio.touch(task)
+    sync()
+    assert texts() == ["It barks.", None]
+    assert crowdd.status(PET).answers == 1

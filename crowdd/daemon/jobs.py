@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from crowdd.daemon.health import describe_exit, die_with_parent, map_health
 from crowdd.daemon.timing import Stopwatch, Timings
 from crowdd.errors import CrowddError
+from crowdd.learning import embeddings
 
 MOST_CHANGE_BYTES = 2**21  # A copy that is further behind is quicker to fork anew.
 
@@ -106,6 +107,7 @@ class Job:
 
     def _serve(self, work: Callable[[], Any], stopwatch: Stopwatch) -> None:
         signal.alarm(self._seconds)
+        embeddings.stop_after(self._seconds / 2)
         try:
             outcome = Outcome(work(), None, stopwatch.take())
         except CrowddError as error:

@@ -4,8 +4,10 @@ A refit runs in a process that then ends, so memory could not keep them.
 """
 
 import hashlib
+import math
 import os
 import sqlite3
+import time
 from contextlib import closing
 from functools import cached_property
 from importlib import import_module
@@ -21,6 +23,18 @@ from crowdd.extras import require
 
 TEXTS_PER_WRITE = 256  # A refit that is ended loses no more work than this.
 
+_deadline = math.inf
+
+
+class OutOfTimeError(Exception):
+    """Some texts are not embedded yet. Those that are have been kept."""
+
+
+def stop_after(seconds: float) -> None:
+    """Embed new texts only for so much longer. A forked job calls it as it starts."""
+    global _deadline
+    _deadline = time.monotonic() + seconds
+
 
 def cache_path() -> Path:
     folder = os.environ.get("CROWDD_CACHE_DIR") or platformdirs.user_cache_dir("crowdd")
@@ -34,11 +48,13 @@ class Embedder:
         self._name = name
 
     def __call__(self, texts: list[str]) -> NDArray[np.float32]:
-        """(texts, the model's width). Raises PluginError."""
+        """(texts, the model's width). Raises PluginError or OutOfTimeError."""
         keys = [hashlib.sha256(f"{self._name}\0{text}".encode()).digest() for text in texts]
         try:
             found = self._vectors(dict(zip(keys, texts, strict=True)))
             return np.stack([np.frombuffer(found[key], "<f4") for key in keys])
+        except OutOfTimeError:
+            raise
         except CrowddError as error:
             raise PluginError(str(error)) from None
         except Exception as error:
@@ -55,6 +71,8 @@ class Embedder:
                 found.update(cache.execute("SELECT key, vector FROM vectors WHERE key = ?", [key]))
             missing = [key for key in texts if key not in found]
             for start in range(0, len(missing), TEXTS_PER_WRITE):
+                if time.monotonic() >= _deadline:
+                    raise OutOfTimeError
                 some = missing[start : start + TEXTS_PER_WRITE]
                 vectors = self._model.encode([texts[key] for key in some], show_progress_bar=False)
                 new = {

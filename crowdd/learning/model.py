@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
+from crowdd.learning.embeddings import OutOfTimeError
 from crowdd.learning.representations import Representation, representations
 from crowdd.learning.ridge import Matrix, Regression, Scores
 from crowdd.plugin import BoolArray, FloatArray, IntArray, TaskContent
@@ -43,6 +44,15 @@ def predict(
 
     teachers are the tasks whose rows of targets say something. If they are many, the first teach.
     """
+    try:
+        return _predict(content, teachers, targets, embedding_model)
+    except OutOfTimeError:  # A later refit goes on embedding. Until then, words must do.
+        return _predict(content, teachers, targets, None)
+
+
+def _predict(
+    content: TaskContent, teachers: IntArray, targets: FloatArray, embedding_model: str | None
+) -> FloatArray | None:
     teachers = teachers[(content.has_text | content.has_features)[teachers]][:MOST_TEACHERS]
     if len(teachers) < LEAST_TEACHERS:
         return None

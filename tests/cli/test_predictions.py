@@ -2,7 +2,6 @@
 
 import json
 import re
-import re
 
 import pytest
 from click.testing import CliRunner
@@ -42,8 +41,8 @@ def test_aggregate_gains_from_a_model_and_says_what_it_is_worth(truth):
 
     beside = run("aggregate answers.csv --predictions resnet.csv --json")
     assert accuracy(beside) > accuracy(run("aggregate answers.csv --json")) + 0.1
-    estimate = re.search(r"Model resnet: about (\d+)%", beside.stderr)[1]
-    assert int(estimate) == pytest.approx(92, abs=4)
+    estimate = re.search(r"Model resnet: about ([\d.]+)%", beside.stderr)[1]
+    assert float(estimate) == pytest.approx(92, abs=4)
     alone = run("aggregate --predictions resnet.csv --json")
     assert accuracy(alone) == pytest.approx(0.92, abs=0.01)
     assert "Model resnet has no weight: no answer or true label has checked it" in alone.stderr

@@ -1,5 +1,6 @@
 """The model that crowdd learns from content."""
 
+import math
 import sys
 import types
 
@@ -11,7 +12,7 @@ from crowdd import LocalProject, PluginError, Settings, SettingsError
 from crowdd import events as e
 from crowdd.engine.belief.models import content_model
 from crowdd.engine.views import content as content_view
-from crowdd.learning import model, ridge
+from crowdd.learning import embeddings, model, ridge
 from crowdd.plugin import TaskContent
 
 
@@ -129,6 +130,22 @@ def test_embeddings_are_learned_from_and_each_text_is_embedded_once(embedded):
         probabilities = predict(content_of(texts=texts), labels, embedding_model="lengths")
         assert (probabilities.argmax(axis=1) == labels).mean() > 0.9
     assert sorted(embedded) == texts
+
+
+def test_a_refit_that_has_no_time_to_embed_uses_words_and_the_next_goes_on(embedded, monkeypatch):
+    labels = np.arange(60) // 30
+    texts = [f"{('cat', 'dog')[label]} {'x' * n}" for n, label in enumerate(labels)]
+    content = content_of(texts=texts)
+    monkeypatch.setattr(embeddings, "TEXTS_PER_WRITE", 20)
+    monkeypatch.setattr(embeddings, "_deadline", math.inf)
+    monkeypatch.setattr(embeddings, "time", types.SimpleNamespace(monotonic=lambda: len(embedded)))
+    embeddings.stop_after(40)
+    hurried = predict(content, labels, embedding_model="lengths")
+    assert len(embedded) == 40
+    assert hurried == pytest.approx(predict(content, labels))
+    embeddings.stop_after(40)
+    assert predict(content, labels, embedding_model="lengths") != pytest.approx(hurried)
+    assert sorted(embedded) == sorted(texts)
 
 
 def test_an_embedding_model_that_cannot_be_had_says_why(embedded, monkeypatch):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from crowdd.plugin import Estimates, FloatArray, IntArray
 from crowdd.strategies.values.intervals import COVERAGE, accepted_truths, with_intervals
-from crowdd.strategies.values.measuring import Answers
+from crowdd.strategies.values.pooling import Answers
 from crowdd.strategies.values.sums import medians, of_workers, total
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -23,9 +23,18 @@ SAME_MISTAKE = 0.05  # Two wrong answers are the same at least this often.
 MISLEADING = 0.01
 
 
-def are_copied(answers: Answers) -> bool:
+def are_copied(kind: Any, answers: Answers, truth: FloatArray) -> bool:
     """Whether answers to one task are exactly the same far more often than round guesses are."""
     task, _, number, n_tasks = answers
+    if not kind.tolerance:
+        return len(number) > 0
+    known = ~np.isnan(truth)
+    # Answers that are all rounded alike agree too, but not with the truths.
+    if (
+        np.mean((total(task, number == truth[task], n_tasks) > 0)[known] if known.sum() > 2 else 1)
+        < 0.5
+    ):
+        return False
     options = _options(answers)
     votes = np.bincount(task, minlength=n_tasks)
     if not (pairs := float(votes @ (votes - 1.0))):
@@ -51,12 +60,16 @@ def fitted_copying(
     task, worker, number, n_tasks = answers
     options, known = _options(answers), ~np.isnan(truth[task])
     distinct, uses = np.unique(number, return_counts=True)
+    agreed = options.number[options.tallies > 1]
     shares = uses / (len(number) + 100)
     arrays: dict[str, NDArray[Any]] = {
         "common": distinct[shares > SAME_MISTAKE],
         "common_shares": shares[shares > SAME_MISTAKE],
         "accuracy": np.full(n_workers + 1, FIRST_ACCURACY),
         "usual_number": np.array(np.median(number)),
+        "range": np.quantile(agreed, [0.01, 0.99])
+        if len(agreed) >= 50
+        else np.array([-1e15, 1e15]),
     }
     # Truths weigh as much as all the rest, within reason, since workers may be wrong together.
     boost = np.clip((~known).sum() / max(int(known.sum()), 1), 1, 10)
@@ -122,6 +135,8 @@ def _chances(arrays: Arrays, answers: Answers, options: _Options) -> tuple[Float
     accuracy = of_workers(arrays["accuracy"], arrays["accuracy"][-1], answers.worker)
     gains = np.log1p(accuracy / (1 - accuracy) / by_luck[options.of_answer])
     odds = by_luck * np.exp(total(options.of_answer, gains, len(by_luck)).clip(max=500))
+    # A number outside those on which workers agree is likelier to be a slipped digit.
+    odds[options.number != options.number.clip(*arrays["range"])] /= 10
     none = np.maximum(1 - total(options.task, by_luck, answers.n_tasks), 0.2)
     whole = none + total(options.task, odds, answers.n_tasks)
     return odds / whole[options.task], none / whole
@@ -131,9 +146,11 @@ def _likeliest(options: _Options, chances: FloatArray, n_tasks: int) -> FloatArr
     """Of those that are about as likely as any, the nearest to the median, and then the smaller."""
     top = np.zeros(n_tasks)
     np.maximum.at(top, options.task, chances)
-    is_behind = chances < 0.7 * top[options.task]
+    is_behind = chances < top[options.task] / 3
     distance = options.from_median.astype(np.float32)
-    order = np.lexsort((np.abs(options.number), -chances, distance, is_behind, options.task))
+    order = np.lexsort(
+        (np.abs(options.number), -chances.astype(np.float32), distance, is_behind, options.task)
+    )
     values = np.zeros(n_tasks)
     values[options.task[order[::-1]]] = options.number[order[::-1]]
     return values

@@ -1,12 +1,15 @@
 """Two checks on confidence: whether the crowd only guesses, and what truths have shown."""
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit, log_expit, logit, softmax
 
 from crowdd.plugin import BoolArray, FloatArray, IntArray
 from crowdd.strategies.lazy import expit, log_expit, logit, softmax
 from crowdd.strategies.values.sums import total
 
-_ALL_GUESS = 0.2  # the prior chance
+_ALL_GUESS, _FEW_AGREE = 0.2, 0.002  # the prior chances
+_MOST_COMPARED = 50  # of the busiest workers
 _AGREEMENTS = np.linspace(0.05, 0.95, 19)
 # Truths move the log odds of being right by a factor and a shift, under normal priors.
 _DEVIATIONS = np.linspace(-4, 4, 17)
@@ -22,13 +25,42 @@ def trust_in_crowd(agreement: float, comparisons: float) -> float:
     A fitted model finds structure in pure noise, so this rests on a plain count. agreement is the
     correlation of two answers to one task, and comparisons the number of pairs that it is worth.
     """
-    gains = comparisons * (agreement * _AGREEMENTS - _AGREEMENTS**2 / 2)
-    evidence = np.logaddexp.reduce(gains) - np.log(len(gains))
+    evidence = _log_evidence(agreement * comparisons, comparisons)
     return min(float(expit(evidence - logit(_ALL_GUESS))) / (1 - _ALL_GUESS), 1.0)
 
 
-def trust_in_scores(task: IntArray, scores: FloatArray) -> float:
+def trust_in_scores(task: IntArray, worker: IntArray, scores: FloatArray) -> float:
     """For votes that are numbers with no wild ones, such as grades or ranks."""
+    trust = _trust_in_all(task, scores)
+    return trust if trust == 1 else max(trust, _trust_in_a_few(task, worker, scores))
+
+
+def _trust_in_a_few(task: IntArray, worker: IntArray, scores: FloatArray) -> float:
+    """Among many who guess, a few who agree show only when workers are compared two by two."""
+    answers = np.bincount(worker)
+    scores = scores - (total(worker, scores, len(answers)) / np.maximum(answers, 1))[worker]
+    scores /= np.sqrt(total(worker, scores**2, len(answers)) / np.maximum(answers, 1) + 1e-9)[
+        worker
+    ]
+    place = np.argsort(np.argsort(-answers, kind="stable"))[worker]
+    busy = (place < _MOST_COMPARED) & (answers[worker] >= 10)
+    cells, shape = (task[busy], place[busy]), (task.max() + 1, _MOST_COMPARED)
+    said, met = (csr_array((each, cells), shape) for each in (scores[busy], np.ones(busy.sum())))
+    pairs = np.triu_indices(_MOST_COMPARED, 1)
+    products, shared = ((each.T @ each).toarray()[pairs] for each in (said, met))
+    either = np.logaddexp(np.log(0.9), np.log(0.1) + _log_evidence(products, shared))
+    return float(expit(either.sum() + logit(_FEW_AGREE)))
+
+
+def _log_evidence(products: FloatArray | float, comparisons: FloatArray | float) -> FloatArray:
+    """For some correlation against none, from the sum of the products of standard scores."""
+    gains = np.multiply.outer(products, _AGREEMENTS)
+    gains -= np.multiply.outer(comparisons, _AGREEMENTS**2 / 2)
+    evidence: FloatArray = np.logaddexp.reduce(gains, axis=-1) - np.log(len(_AGREEMENTS))
+    return evidence
+
+
+def _trust_in_all(task: IntArray, scores: FloatArray) -> float:
     counts = np.bincount(task)
     shared = counts[task] > 1
     task, scores = task[shared], scores[shared]

@@ -15,24 +15,19 @@ from crowdd.strategies.values.intervals import (
     number_estimates,
     rounded,
 )
-from crowdd.strategies.values.measuring import (
-    Answers,
-    Pooled,
-    Workers,
-    fitted_workers,
-    line_to_truth,
-    plausibility,
-    pooled,
-)
+from crowdd.strategies.values.measuring import fitted_workers, line_to_truth
+from crowdd.strategies.values.pooling import Answers, Pooled, Workers, plausibility, pooled
 from crowdd.strategies.values.sums import medians, total
 
 Arrays = Mapping[str, NDArray[Any]]
 
-TASK_PRIOR_ANSWERS = 8  # "This task is as hard as any" counts for so many answers.
+TASK_PRIOR_ANSWERS = 10  # "This task is as hard as any" counts for so many answers.
 PRIOR_PAIRS = 40  # Estimates are drawn to the usual number only once the noise has been measured.
+PRIOR_TRUTHS = 5  # "The intervals are right as they stand" counts for so many truths.
 FEWEST_FOR_A_WARP = 20  # tasks with several answers
 FEWEST_FOR_A_RIVAL = 10  # truths
 WRONG_TOGETHER = 0.1  # the chance that one more answer agrees with an outlier
+MOST_PLAIN_SHARE = 0.6
 MISLEADING = 0.01
 
 
@@ -44,10 +39,15 @@ def fitted_judging(
     seen = np.concatenate([answers.point, truth[verified]])
     answers, truth = answers._replace(point=warp.forward(answers.point)), warp.forward(truth)
     workers = fitted_workers(answers, truth, n_workers, options.prior_answers)
-    if _truths_judge_better(answers, truth, workers, options.prior_answers):
-        workers = fitted_workers(answers, truth, n_workers, options.prior_answers, by_truths=True)
-        trust = 1.0
     pool = pooled(answers, workers)
+    if verified.sum() >= FEWEST_FOR_A_RIVAL:
+        misses = _misses(pool, truth)
+        # Where workers collude, agreement is no sign of skill, and the truths show it.
+        if np.median(misses**2 * pool.precision[verified]) > 2:
+            rival = fitted_workers(answers, truth, n_workers, options.prior_answers, True)
+            theirs = pooled(answers, rival)
+            if _misses(theirs, truth).mean() < 0.7 * misses.mean():
+                workers, pool, trust = rival, theirs, 1.0
     squares, freedom = _scatter(answers, pool)
     dispersion = (squares.sum() + 3) / (freedom.sum() + 3)
     noise = dispersion / pool.precision
@@ -57,27 +57,35 @@ def fitted_judging(
     measured = freedom.sum() / (freedom.sum() + PRIOR_PAIRS) * (1 - 3 / max(answers.n_tasks, 3))
     # The average worker has no bias only as far as there are enough workers to average.
     busy = np.bincount(answers.worker, minlength=n_workers + 1).astype(np.float64)
-    origin = float((workers.offset**2 * workers.slope.clip(0, 1)) @ (busy > 0))
-    origin /= max(int((busy > 0).sum()), 1) ** 2
+    offsets = workers.offset[(busy > 0) & (workers.slope > 0.5)]
+    origin = 2 * float(np.median(offsets**2)) / len(offsets) if len(offsets) else 0.0
+    per_answer = dispersion * (pool.kept.sum() + 1) / (pool.weight.sum() + 1 / workers.variance[-1])
     arrays: dict[str, NDArray[Any]] = workers._asdict() | {
         "warp": np.array(warp),
         "population": np.array([usual, max(variance, 0.02), measured]),
         "noise": np.array([dispersion, min(TASK_PRIOR_ANSWERS, 2 + freedom.sum())]),
-        "shared": np.array(options.shared_error * workers.variance[-1] * dispersion + origin),
+        "shared": np.array(options.shared_error * per_answer + origin),
         "trust": np.array(trust),
+        "plain_share": np.array(0.0),
         "line": np.array([0.0, 1.0]),
         "widening": np.array(1.0),
         "limits": np.array([0 if (seen >= 0).all() else -1e15, 1e15]),
     }
+    if answers.n_tasks:
+        # A model that finds little to change has little to gain, and may be wrong about that little.
+        guess = _guess(arrays, answers, pool)
+        change = np.median(np.abs(_plain(answers, pool) - guess.centre) / guess.scale)
+        arrays["plain_share"] = np.array(MOST_PLAIN_SHARE * trust / (1 + (change / 0.5) ** 4))
     if verified.any():
         guess = _guess(arrays, answers, pool)
         centre, scale = guess.centre[verified], guess.scale[verified]
         shift, slope = line_to_truth(centre, scale**2, truth[verified])
         arrays["line"] = np.array([shift, slope])
-        # The line has spent some of the truths, and the median of |z| is 0.7 if all is well.
-        misses = np.abs(truth[verified] - shift - slope * centre) / scale
-        say_of_truths = max(len(misses) - 2, 0) / (len(misses) + 6)
-        arrays["widening"] = np.array(max(float(np.median(misses)) / 0.7, 0.3) ** say_of_truths)
+        misses = ((truth[verified] - shift - slope * centre) / scale) ** 2
+        squares = misses.clip(max=20 * np.median(misses)).sum() + PRIOR_TRUTHS
+        # The line has spent one of the truths, and is itself in doubt.
+        variance = squares / (len(misses) - 1 + PRIOR_TRUTHS) * (1 + 1 / (len(misses) + 1))
+        arrays["widening"] = np.array(np.sqrt(variance))
     # A worker as good as a newcomer has 0.7, and one who is twice as precise 0.82.
     worth = workers.slope**2 * workers.variance[-1] / workers.variance
     return arrays | {"quality": worth / (worth + 0.43)}
@@ -95,7 +103,8 @@ def judged_estimates(kind: Any, arrays: Arrays, answers: Answers) -> Estimates:
     lower, upper = np.full(n_tasks, np.inf), np.full(n_tasks, -np.inf)
     np.minimum.at(lower, task[pool.kept > 0], number[pool.kept > 0])
     np.maximum.at(upper, task[pool.kept > 0], number[pool.kept > 0])
-    values = np.where((lower == upper) & (np.abs(lower - values) < width / 5), lower, values)
+    reach = width * np.where(total(task, pool.kept, n_tasks) > 2, 1, 0.2)
+    values = np.where((lower == upper) & (np.abs(lower - values) < reach), lower, values)
     # An outlier that may yet be the truth belongs in the interval.
     open_question = (guess.sound[task] < COVERAGE) & (pool.kept == 0)
     low, high = rounded(low, width), rounded(high, width)
@@ -116,6 +125,12 @@ def _guess(arrays: Arrays, answers: Answers, pool: Pooled) -> Guess:
     pull = prior * np.maximum(measured, 1 - np.minimum(precision, 1))
     centre = (precision * pool.mean + pull * usual) / (precision + pull + 1e-100)
     variance = 1 / (precision + prior) + arrays["shared"]
+    reach = 2 * np.sqrt(variance)
+    centre += (
+        arrays["plain_share"]
+        * (precision > 0)
+        * (_plain(answers, pool) - centre).clip(-reach, reach)
+    )
     trust = arrays["trust"]
     centre, variance = usual + trust * (centre - usual), variance + (1 - trust) * max(variety, 1)
 
@@ -133,6 +148,12 @@ def _guess(arrays: Arrays, answers: Answers, pool: Pooled) -> Guess:
     )
 
 
+def _plain(answers: Answers, pool: Pooled) -> FloatArray:
+    """The mean of the answers that are no outliers."""
+    kept = total(answers.task, pool.kept, answers.n_tasks)
+    return total(answers.task, pool.kept * answers.point, answers.n_tasks) / (kept + 1e-100)
+
+
 def _scatter(answers: Answers, pool: Pooled) -> tuple[FloatArray, FloatArray]:
     """(tasks,) each: the squared standard errors of the kept answers, and their freedom."""
     squares = pool.weight * (pool.implied - pool.mean[answers.task]) ** 2
@@ -145,17 +166,19 @@ def _warp(answers: Answers) -> Warp:
     task, _, number, n_tasks = answers
     if not len(number):
         return Warp()
-    warp, level = Warp(), np.mean(medians(task, number, n_tasks), axis=0)
-    gaps = medians(task, np.abs(number - level[task]), n_tasks)[1]
-    usable = (gaps > 0) & (level > 0)
-    if usable.sum() >= FEWEST_FOR_A_WARP and np.mean(number > 0) >= 0.95:
-        sizes, gaps = np.log(level[usable]), np.log(gaps[usable])
-        small, large = sizes <= np.quantile(sizes, 0.3), sizes >= np.quantile(sizes, 0.7)
-        run = np.median(sizes[large]) - np.median(sizes[small])
-        rise = np.median(gaps[large]) - np.median(gaps[small]) - 2 / np.sqrt(len(sizes))
-        if run > 0.5 and rise > 0.3 * run:
-            knee = max(float(np.quantile(level[usable], 0.05)) / 10, 1e-30)
-            warp = Warp(0.0 if rise > 0.65 * run else 0.5, knee)
+    warp, level = Warp(), medians(task, number, n_tasks)[0]
+    is_shared = np.bincount(task) > 1
+    if (n_shared := int(is_shared.sum())) >= FEWEST_FOR_A_WARP and np.mean(number > 0) >= 0.95:
+        gaps = np.abs(number - level[task])
+        least, low, high = np.quantile(level[is_shared], [0.05, 0.3, 0.7])
+        ends = [is_shared[task] & end for end in (level[task] <= low, level[task] >= high)]
+        sizes = [np.median(level[task[end]]) for end in ends]
+        errors = [_usual_gap(gaps[end]) for end in ends]
+        if min(*sizes, *errors) > 0:
+            run, rise = np.log(sizes[1] / sizes[0]), np.log(errors[1] / errors[0])
+            if run > 0.5 and rise > 0.3 * run + 3 / np.sqrt(n_shared):
+                knee = max(float(least), float(sizes[0]) / 100, 1e-30) / 10
+                warp = Warp(0.0 if rise > 0.7 * run else 0.5, knee)
     points = warp.forward(number)
     centre = float(np.median(points))
     gaps = np.abs(points - centre)
@@ -163,27 +186,14 @@ def _warp(answers: Answers) -> Warp:
     return warp._replace(centre=centre, spread=max(spread, 1e-30))
 
 
-def _truths_judge_better(
-    answers: Answers, truth: FloatArray, workers: Workers, strength: float
-) -> bool:
-    """So it is when workers collude, since agreement is then no sign of skill."""
-    verified = np.flatnonzero(~np.isnan(truth))
-    if len(verified) < FEWEST_FOR_A_RIVAL:
-        return False
-    kept = ~np.isnan(truth[answers.task])
-    task = verified.searchsorted(answers.task[kept])
-    checked, truth = (
-        Answers(task, answers.worker[kept], answers.point[kept], len(verified)),
-        truth[verified],
-    )
-    pool = pooled(checked, workers)
-    shift, slope = line_to_truth(pool.mean, 1 / pool.precision, truth)
-    ours, theirs = np.abs(shift + slope * pool.mean - truth), np.empty(len(truth))
-    if np.median(ours**2 * pool.precision) < 2:
-        return False
-    for fold in range(3):
-        held_out = np.arange(len(truth)) % 3 == fold
-        rest = np.where(held_out, np.nan, truth)
-        rival = fitted_workers(checked, rest, len(workers.slope) - 1, strength, by_truths=True)
-        theirs[held_out] = np.abs(pooled(checked, rival).mean - truth)[held_out]
-    return bool(theirs.mean() < 0.8 * ours.mean())
+def _usual_gap(gaps: FloatArray) -> float:
+    """Unlike a median it moves smoothly where numbers are round, and unlike a mean it bears typos."""
+    return float(gaps.clip(max=np.median(gaps[gaps > 0])).mean()) if gaps.any() else 0.0
+
+
+def _misses(pool: Pooled, truth: FloatArray) -> FloatArray:
+    verified = ~np.isnan(truth)
+    mean, truth = pool.mean[verified], truth[verified]
+    shift, slope = line_to_truth(mean, 1 / pool.precision[verified], truth)
+    misses: FloatArray = np.abs(shift + slope * mean - truth)
+    return misses

@@ -6,72 +6,20 @@ All is on a warp's scale, where the answers have median 0 and spread 1. Biases a
 towards 0 and 1 as far as the workers prove alike, so without evidence this is a plain mean.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from crowdd.plugin import FloatArray, IntArray
-from crowdd.strategies.lazy import expit, logit
+from crowdd.strategies.values.pooling import DOUBTED, IGNORED, Answers, Workers, pooled
 from crowdd.strategies.values.sums import medians, total
 
 ROUNDS = 14
-# An answer begins to lose its weight so many standard deviations out, and then has none.
-DOUBTED, IGNORED = 3.0, 6.0
+# Up to this share of a worker's answers may be typos, which say nothing of their precision.
+SLIPS = 0.3
 FIRST_VARIANCE = 0.2  # of a worker's noise, before any two answers have met
 LEAST_VARIANCE = 1e-12
 # A worker whose answers do not follow the truth in the usual way has a slope from a wide prior.
 UNUSUAL, UNUSUAL_SLOPE_VARIANCE = 0.1, 0.25
-SLOPE_VARIANCE = 0.07**2
-
-
-class Answers(NamedTuple):
-    task: IntArray
-    worker: IntArray
-    point: FloatArray
-    n_tasks: int
-
-
-class Workers(NamedTuple):
-    """(workers + 1,) each. The last entry is a newcomer's."""
-
-    offset: FloatArray
-    slope: FloatArray
-    variance: FloatArray
-
-
-class Pooled(NamedTuple):
-    """What the answers say with no prior. The first three are over the answers."""
-
-    kept: FloatArray  # from 0 for an outlier to 1
-    weight: FloatArray  # the precision that it adds
-    implied: FloatArray  # the truth, if it had no noise
-    precision: FloatArray
-    mean: FloatArray
-
-
-def pooled(answers: Answers, workers: Workers) -> Pooled:
-    """Outliers are judged from the weighted median, which no single wild answer can move."""
-    task, n_tasks = answers.task, answers.n_tasks
-    worker = np.minimum(answers.worker, len(workers.slope) - 1)
-    slope = workers.slope[worker]
-    slope = np.where(np.abs(slope) < 1e-3, 1e-3, slope)
-    implied = (answers.point - workers.offset[worker]) / slope
-    full = slope**2 / workers.variance[worker]
-    mean = _weighted_medians(task, implied, np.sqrt(full) * plausibility(implied), n_tasks)
-    counts, precision = np.bincount(task, minlength=n_tasks), total(task, full, n_tasks)
-    scores = np.abs(implied - mean[task]) / np.sqrt(1 / full + 1 / precision[task])
-    # Where most answers are far apart the task is hard, and none of them is an outlier.
-    hardness = np.maximum(1.5 * medians(task, scores, n_tasks)[0] * (counts > 2), 1)
-    kept = ((IGNORED - scores / hardness[task]) / (IGNORED - DOUBTED)).clip(0, 1) ** 2
-    weight = kept * full
-    precision = total(task, weight, n_tasks)
-    mean = total(task, weight * implied, n_tasks) / np.maximum(precision, 1e-100)
-    return Pooled(kept, weight, implied, precision, mean)
-
-
-def plausibility(points: FloatArray) -> FloatArray:
-    """Of two answers that cannot both be near, a slipped digit is the one far from all others."""
-    return 1 / (1 + (points / 3) ** 2)
+FIRST_SLOPE_VARIANCE, MOST_SLOPE_VARIANCE = 0.07**2, 0.25**2  # among the usual workers
 
 
 def line_to_truth(mean: FloatArray, variance: FloatArray, truth: FloatArray) -> FloatArray:
@@ -94,62 +42,82 @@ def line_to_truth(mean: FloatArray, variance: FloatArray, truth: FloatArray) -> 
 
 
 def fitted_workers(
-    answers: Answers, truth: FloatArray, n_workers: int, strength: float, by_truths: bool = False
+    answers: Answers, truth: FloatArray, n_workers: int, strength: float, from_truths: bool = False
 ) -> Workers:
-    """truth: (tasks,), NaN where there is none. by_truths: judge workers by the truths alone.
+    """truth: (tasks,), NaN where there is none. from_truths: let the truths alone begin.
 
     Each answer is compared with what the others on its task say, so it cannot vouch for itself.
     """
     task, worker, point, n_tasks = answers
-    size, verified = n_workers + 1, ~np.isnan(truth)
-    counts = np.bincount(task, minlength=n_tasks)
-    known = verified[task]
-    judged = known | ((counts[task] > 1) & (not by_truths))
-    compared = total(worker, judged, size)
+    counts, size = np.bincount(task, minlength=n_tasks), n_workers + 1
+    known = ~np.isnan(truth[task])
     usual = _first_variance(answers, counts)
     offset, slope, variance = np.zeros(size), np.ones(size), np.full(size, usual)
     workers, bias_variance = Workers(offset, slope, variance), usual / 4
-    for _ in range(ROUNDS if judged.any() else 0):
-        pool = pooled(answers, workers)
-        rest = np.maximum(pool.precision[task] - pool.weight, 1e-9 * pool.precision[task])
-        others = pool.mean[task] + (pool.mean[task] - pool.implied) * pool.weight / rest
-        unsure = 1 / rest
-        if known.any():
-            # A bias that the whole crowd shares is mended later, for newcomers too.
-            found = pool.mean[verified], 1 / pool.precision[verified], truth[verified]
-            shift, scale = (0.0, 1.0) if by_truths else line_to_truth(*found)
-            others[known], unsure[known] = (truth[task[known]] - shift) / max(scale, 0.2), 0
-        others = np.where(unsure < 1e6, others, 0)
+    slope_variance = FIRST_SLOPE_VARIANCE
+    for done in range(-ROUNDS // 2 if from_truths else 0, ROUNDS):
+        by_truths = done < 0
+        judged = known if by_truths else known | (counts[task] > 1)
+        if not judged.any():
+            break
+        compared = total(worker, judged, size)
+        others, unsure = _references(answers, workers, truth, by_truths)
         noise = variance[worker] + slope[worker] ** 2 * unsure
         fitted = offset[worker] + slope[worker] * others
-        reach = DOUBTED * np.sqrt(noise)
-        residual = (point - fitted).clip(-reach, reach)
-        weight = judged / (variance[worker] + unsure)
+        scores = (point - fitted) / np.sqrt(noise)
+        is_wild = judged & (np.abs(scores) > IGNORED)
+        only_slips = total(worker, is_wild, size) <= SLIPS * compared + 1
+        counted = judged & ~(is_wild & only_slips[worker] & (not by_truths))
+        scores = scores.clip(-DOUBTED, DOUBTED)
+        trimmed, weight = fitted + scores * np.sqrt(noise), counted / (variance[worker] + unsure)
 
-        new_slope, usualness = _slopes(worker, size, weight, others, unsure, fitted + residual)
+        evidence_of_slopes = worker, size, weight, others, unsure, trimmed
+        share_unusual = 0.5 if by_truths else UNUSUAL
+        new_slope, usualness, learned = _slopes(*evidence_of_slopes, share_unusual, slope_variance)
+        # Until those who guess have been found, they would pass for variety among the others.
+        slope_variance = learned if done >= ROUNDS - 5 else slope_variance
+        # Workers move halfway, or two who share their tasks would keep changing places.
         slope = (slope + new_slope) / 2
         if not by_truths:
-            informed = usualness * compared + 1e-9
-            slope /= max(float(informed @ slope / informed.sum()), 0.5)
-            slope[compared == 0] = 1
+            slope[compared > 0] /= _usual_slope(slope, variance, compared, usualness)
         precision = total(worker, weight, size)
-        pull = total(worker, weight * (fitted + residual - slope[worker] * others), size)
-        offset = (offset + pull / (precision + 1 / bias_variance)) / 2
+        pull = total(worker, weight * (trimmed - slope[worker] * others), size)
+        offset = (offset + _offsets(pull, precision, bias_variance)) / 2
         offset_doubt = 1 / (precision + 1 / bias_variance)
         evidence = 1 - offset_doubt / bias_variance
         if not by_truths:
-            offset -= evidence * _middle(offset, evidence, bias_variance)
-        squares = (usualness * offset**2).sum() + usual / 4
+            offset -= evidence * _middle(offset, evidence, usualness, bias_variance)
+        squares = usualness @ np.minimum(offset**2, 9 * bias_variance * evidence) + usual / 4
         bias_variance = max(squares / (usualness @ evidence + 1), LEAST_VARIANCE)
 
         # This is the fixed point of EM, reached faster: an answer counts by its share of the noise.
-        own = judged * variance[worker] / noise
-        seen = total(worker, own**2, size)
-        squares = total(worker, own**2 * variance[worker] * residual**2 / noise, size)
-        usual = _usual_variance(squares, seen * usualness, seen, usual)
-        variance = np.maximum((squares + strength * usual) / (seen + strength), LEAST_VARIANCE)
-        workers = Workers(offset, slope, variance + offset_doubt)
+        own = (counted * variance[worker] / noise) ** 2
+        seen = total(worker, own, size)
+        squares = variance * total(worker, own * scores**2, size)
+        prior = 1 if by_truths else strength  # Truths are few, and must be heard.
+        variance = np.maximum((squares + prior * usual) / (seen + prior), LEAST_VARIANCE)
+        say = usualness * seen / (seen + prior)
+        usual = float((say.sum() + 0.5) / (say @ (1 / variance) + 0.5 / usual))
+        workers = Workers(
+            offset, slope, variance + offset_doubt + (1 - usualness) * (compared > 0) * usual
+        )
     return workers
+
+
+def _references(
+    answers: Answers, workers: Workers, truth: FloatArray, as_given: bool
+) -> tuple[FloatArray, FloatArray]:
+    """For each answer, its task's truth or else what the others say, and the variance of that."""
+    task, pool, verified = answers.task, pooled(answers, workers), ~np.isnan(truth)
+    rest = np.maximum(pool.precision[task] - pool.weight, 1e-9 * pool.precision[task])
+    others = pool.mean[task] + (pool.mean[task] - pool.implied) * pool.weight / rest
+    unsure = 1 / rest
+    if (known := verified[task]).any():
+        # A bias that the whole crowd shares is mended later, for newcomers too.
+        found = pool.mean[verified], 1 / pool.precision[verified], truth[verified]
+        shift, scale = (0.0, 1.0) if as_given else line_to_truth(*found)
+        others[known], unsure[known] = (truth[task[known]] - shift) / max(scale, 0.2), 0
+    return np.where(unsure < 1e6, others, 0), unsure
 
 
 def _slopes(
@@ -159,33 +127,51 @@ def _slopes(
     others: FloatArray,
     unsure: FloatArray,
     point: FloatArray,
-) -> tuple[FloatArray, FloatArray]:
-    """Each worker's slope, and the chance that they are of the usual sort."""
+    share_unusual: float,
+    variance: float,
+) -> tuple[FloatArray, FloatArray, float]:
+    """Each worker's slope, the chance that they are of the usual sort, and that sort's variance."""
     mean = total(worker, weight * others, size) / (total(worker, weight, size) + 1e-100)
     centred = others - mean[worker]
     spread = total(worker, weight * centred**2, size) + 1e-100
     # Part of that spread is the others' noise, which no worker can follow.
     signal = np.maximum(spread - total(worker, weight * unsure, size), 1e-6 * spread)
     raw, doubt = total(worker, weight * centred * point, size) / signal, spread / signal / signal
-    usual, unusual = doubt + SLOPE_VARIANCE, doubt + UNUSUAL_SLOPE_VARIANCE
+    usual, unusual = doubt + variance, doubt + UNUSUAL_SLOPE_VARIANCE
     log_odds = (raw**2 / unusual - (raw - 1) ** 2 / usual + np.log(unusual / usual)) / 2
-    usualness = expit(log_odds - logit(UNUSUAL))
-    if_usual = 1 + (raw - 1) * SLOPE_VARIANCE / usual
-    if_unusual = raw * UNUSUAL_SLOPE_VARIANCE / unusual
-    return usualness * if_usual + (1 - usualness) * if_unusual, usualness
+    usualness = expit(log_odds - logit(share_unusual))
+    if_usual = 1 + (raw - 1) * variance / usual
+    if_unusual = raw * UNUSUAL_SLOPE_VARIANCE / unusual * raw**2 / (raw**2 + 3 * doubt + 0.01)
+    squares = usualness @ (if_usual - 1) ** 2 + FIRST_SLOPE_VARIANCE
+    variance = min(float(squares / (usualness @ (variance / usual) + 1)), MOST_SLOPE_VARIANCE)
+    return usualness * if_usual + (1 - usualness) * if_unusual, usualness, variance
 
 
-def _middle(offset: FloatArray, evidence: FloatArray, variance: float) -> float:
-    """The bias of the average worker, which is taken to be none. No one pulls it far."""
-    reach = 2 * np.sqrt(variance)
-    return float(offset.clip(-reach, reach).sum() / (evidence.sum() + 1e-9))
+def _offsets(pull: FloatArray, precision: FloatArray, variance: float) -> FloatArray:
+    """The prior has heavy tails, so that a worker who is far off is not taken for a noisy one."""
+    first = pull / (precision + 1 / variance)
+    return pull / (precision + 1 / np.maximum(variance, first**2 / 2))
 
 
-def _usual_variance(squares: FloatArray, voice: FloatArray, seen: FloatArray, last: float) -> float:
-    """A mean over the workers, in which none has more than ten answers' say."""
-    say = np.minimum(voice, 10)
-    own = np.minimum(squares / (seen + 1e-100), 6 * last)
-    return max(float(say @ own + last) / float(say.sum() + 1), LEAST_VARIANCE)
+def _usual_slope(
+    slope: FloatArray, variance: FloatArray, compared: FloatArray, usualness: FloatArray
+) -> float:
+    """That of the usual worker, unless those whose answers tell most have a very different one."""
+    order = np.argsort(slope)
+    telling = (compared * slope**2 / (slope**2 + variance))[order].cumsum()
+    found = float(slope[order][telling.searchsorted(telling[-1] / 2)])
+    if 0.85 < found < 1.15:
+        found = float(np.average(slope, weights=usualness * compared + 1e-9))
+    return max(found, 0.5)
+
+
+def _middle(offset: FloatArray, evidence: FloatArray, say: FloatArray, variance: float) -> float:
+    """The bias of the average worker, which is taken to be none.
+
+    Those who guess have no say, and those who are far off have little.
+    """
+    say = say / (1 + (offset**2 / (25 * variance)) ** 2)
+    return float(say @ offset / (say @ evidence + 1e-9))
 
 
 def _first_variance(answers: Answers, counts: IntArray) -> float:
@@ -195,13 +181,3 @@ def _first_variance(answers: Answers, counts: IntArray) -> float:
     if not gaps.any():
         return FIRST_VARIANCE
     return max(float(np.quantile(gaps, 0.8) or gaps[gaps > 0].min()) ** 2, LEAST_VARIANCE)
-
-
-def _weighted_medians(
-    task: IntArray, points: FloatArray, weights: FloatArray, n_tasks: int
-) -> FloatArray:
-    order = np.lexsort((points, task))
-    totals = total(task, weights, n_tasks)
-    shares = (weights / totals[task])[order].cumsum()
-    halfway = np.cumsum(totals > 0) - 0.5 - 1e-7
-    return np.append(points[order], 0.0)[np.where(totals > 0, shares.searchsorted(halfway), -1)]

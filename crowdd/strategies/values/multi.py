@@ -43,7 +43,7 @@ Arrays = dict[str, NDArray[Any]]
 MOST_ROUNDS = 25
 SETTLED = 1e-3  # EM ends when a task's probabilities move less than this, on average.
 # Before any answer, a worker is taken to find this share, and to invent so many labels a task.
-FIRST_FOUND, FIRST_INVENTED = 0.75, 0.15
+FIRST_FOUND, FIRST_INVENTED = 0.75, 0.1
 WORKER_FALSE_TICKS = 1.5  # The prior is weak, since workers differ most in what they invent.
 # How many labels workers tick is partly their habit, so the sizes of sets are never fully believed.
 SIZE_PRIOR_TASKS, SIZE_PRIOR_SHARE = 30, 0.2
@@ -71,6 +71,7 @@ class MultiSelect(ValueBackend):
         arrays = _fitted(ticks, evidence.n_workers, self.options.prior_labels)
         arrays |= {
             "common": common,
+            "shares": (popularity + 1 / n_labels) / (len(change.votes) + 2),
             "trust": np.array(_trust(ticks)),
             "slope": np.array((1 + _freedom(ticks)) / 2),
             "correction": doubt.NO_CORRECTION,
@@ -108,7 +109,11 @@ class MultiSelect(ValueBackend):
         if kind.tolerance:
             within = ticks.chance_of_few(slips, int(kind.tolerance))
             confidence = np.maximum(confidence, within * np.exp(-(unticked**2)))
-        confidence = doubt.corrected(confidence * trust * (1 - MISLEADING), arrays["correction"])
+        # If all only guess, the set is as likely as a guess is to give it.
+        shares = arrays["shares"]
+        by_luck = ticks.per_task(logit(shares)[ticks.label] * chosen) + np.log1p(-shares).sum()
+        confidence = trust * confidence + (1 - trust) * np.minimum(np.exp(by_luck), confidence)
+        confidence = doubt.corrected(confidence * (1 - MISLEADING), arrays["correction"])
         return Estimates(
             ticks.sets(chosen),
             confidence,
@@ -124,15 +129,21 @@ def _fitted(ticks: Ticks, n_workers: int, strength: float) -> Arrays:
     start = logit(chances).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS)
     sizes = set_chances(ticks.task, start, weights, ticks.n_tasks).sizes
     truth = np.bincount(ticks.true_entries, minlength=len(chances)).astype(np.float64)
-    true_sizes = np.minimum(ticks.per_task(truth), SIZES - 1) == np.arange(SIZES)[:, None]
     is_known, in_full = ticks.verified[ticks.task], np.ones(ticks.n_tasks)
+    # For the prior a lone vote counts as it is, or common labels would slowly swallow the others.
+    is_fixed, fixed = ticks.verified | (ticks.votes == 1), np.where(is_known, truth, ticks.tallies)
+    fixed_sizes = np.minimum(ticks.per_task(fixed), SIZES - 1) == np.arange(SIZES)[:, None]
     pull = SIZE_PRIOR_TASKS + SIZE_PRIOR_SHARE * np.count_nonzero(~ticks.verified)
-    for _ in range(MOST_ROUNDS):
+    for done in range(MOST_ROUNDS):
         previous = np.where(is_known, truth, chances)
-        by_size = np.where(ticks.verified, true_sizes, sizes).sum(axis=1)
-        by_label = total(ticks.label, previous, ticks.n_labels)
+        by_size = np.where(is_fixed, fixed_sizes, sizes).sum(axis=1)
+        by_label = total(
+            ticks.label, np.where(is_fixed[ticks.task], fixed, chances), ticks.n_labels
+        )
         prior, weights = refitted_prior(prior, weights, by_label, by_size, pull)
-        arrays = _rates(ticks, previous, n_workers, strength)
+        # A lone vote cannot be checked. It counts only once the model has said what to expect of it.
+        counted = np.where((ticks.votes > 1) | ticks.verified | (done > 3), 1.0, 0.0)
+        arrays = _rates(ticks, previous, counted, n_workers, strength)
         arrays |= {"prior": prior, "size_weights": weights}
         log_odds = _log_odds(arrays, ticks, in_full)
         chances, sizes, _ = set_chances(ticks.task, log_odds, weights, ticks.n_tasks)
@@ -141,25 +152,28 @@ def _fitted(ticks: Ticks, n_workers: int, strength: float) -> Arrays:
     return arrays | {"usual_size": np.array((by_label.sum() + 1) / (ticks.n_tasks + 1))}
 
 
-def _rates(ticks: Ticks, chances: FloatArray, n_workers: int, strength: float) -> Arrays:
+def _rates(
+    ticks: Ticks, chances: FloatArray, counted: FloatArray, n_workers: int, strength: float
+) -> Arrays:
     """The M step, from the chance that each entry applies. Rates are drawn towards the crowd's."""
-    n_labels, n_votes = ticks.n_labels, len(ticks.vote_task)
+    chances, of_votes = chances * counted[ticks.task], counted[ticks.vote_task]
+    n_labels, n_votes, ticked = ticks.n_labels, of_votes.sum(), of_votes[ticks.tick_vote]
     applying, hit = ticks.per_task(chances)[ticks.vote_task], chances[ticks.tick_entry]
     finds = (hit.sum() + strength * FIRST_FOUND) / (applying.sum() + strength)
     absent = (n_votes + strength) * n_labels - applying.sum()
-    invents = ((1 - hit).sum() + strength * FIRST_INVENTED) / absent
+    invents = ((ticked - hit).sum() + strength * FIRST_INVENTED) / absent
 
     def shrunk(
         group: IntArray, present: FloatArray, seen: Any, found_prior: float, false_prior: float
     ) -> FloatArray:
         """(2, groups): the shares found and invented."""
-        hits, false = total(group, hit, len(present)), total(group, 1 - hit, len(present))
+        hits, false = total(group, hit, len(present)), total(group, ticked - hit, len(present))
         found = (hits + found_prior * finds) / (present + found_prior)
         invented = (false + false_prior) / (seen - present + false_prior / invents)
         return np.array([found, invented]).clip(*_RATE_LIMITS)
 
     present = total(ticks.vote_worker, applying, n_workers)
-    seen = n_labels * np.bincount(ticks.vote_worker, minlength=n_workers)
+    seen = n_labels * total(ticks.vote_worker, of_votes, n_workers)
     by_worker = shrunk(ticks.tick_worker, present, seen, strength, WORKER_FALSE_TICKS)
     present = total(ticks.label, chances * ticks.votes[ticks.task], n_labels)
     by_label = shrunk(ticks.tick_label, present, n_votes, 3 * strength, strength)

@@ -20,7 +20,7 @@ from crowdd.plugin import (
 from crowdd.strategies.values import doubt
 from crowdd.strategies.values.copying import are_copied, copied_estimates, fitted_copying
 from crowdd.strategies.values.judging import fitted_judging, judged_estimates
-from crowdd.strategies.values.measuring import Answers
+from crowdd.strategies.values.pooling import Answers
 from crowdd.strategies.values.sums import answered, medians, numbers_at, part_of
 
 
@@ -34,18 +34,18 @@ class Numbers(ValueBackend):
 
     class Options(StrategyOptions, frozen=True):
         prior_answers: Annotated[float, Meta(ge=0.5, le=1000)] = 5
-        shared_error: Annotated[float, Meta(ge=0, le=10)] = 0.1
+        shared_error: Annotated[float, Meta(ge=0, le=10)] = 0.06
 
     def learn(self, evidence: Evidence, rng: np.random.Generator) -> CrowdModel:
         change, n_workers, options = answered(evidence), evidence.n_workers, self.options
         answers, places = _answers(evidence, change), evidence.verified[change.tasks]
         verified, truth = places >= 0, np.full(len(places), np.nan)
         truth[verified] = numbers_at(evidence, places[verified])
-        if are_copied(answers):
+        if are_copied(self.kind, answers, truth):
             arrays = fitted_copying(self.kind, answers, truth, n_workers, options.prior_answers)
             quality = arrays["accuracy"]
         else:
-            trust = doubt.trust_in_scores(answers.task, _ranks(answers.point))
+            trust = doubt.trust_in_scores(answers.task, answers.worker, rankdata(answers.point))
             arrays = fitted_judging(answers, truth, n_workers, trust, options)
             quality = arrays["quality"]
         arrays["correction"] = doubt.NO_CORRECTION

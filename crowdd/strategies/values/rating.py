@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
+from scipy.special import expit, softmax
 
 from crowdd.plugin import (
     Belief,
@@ -25,6 +26,7 @@ from crowdd.plugin import (
     ValueBackend,
     Votes,
 )
+from crowdd.strategies.inference.confidence import Confidence
 from crowdd.strategies.inference.hierarchical import Hierarchical
 from crowdd.strategies.lazy import softmax
 from crowdd.strategies.values import doubt
@@ -37,6 +39,7 @@ MOST_LABELING_SHARE = 0.6
 # for each cell of their confusion matrix.
 HALFWAY_ANSWERS = 1.5
 MISLEADING = 0.02  # the share of tasks on which the votes say nothing, however well they agree
+USUAL_CAUTION, CAUTION_LIMITS = 0.5, (0.2, 1.5)  # a factor on redundancy and plain_share
 PRIOR_TRUTHS = 8  # "The crowd is right as it stands" counts for so many truths.
 _SHARPNESSES = np.exp(np.linspace(-1.2, 1.2, 13))
 _SHARPNESS_SPREAD = 0.3
@@ -54,7 +57,7 @@ class Ordinal(ValueBackend):
     class Options(StrategyOptions, frozen=True):
         prior_answers: Annotated[float, Meta(ge=0.5, le=1000)] = 4
         redundancy: Annotated[float, Meta(ge=0, le=1)] = 0.3
-        plain_share: Annotated[float, Meta(ge=0, le=1)] = 0.15
+        plain_share: Annotated[float, Meta(ge=0, le=1)] = 0.18
 
     def prepare(self) -> None:
         self._n_grades = len(self.kind.labels)
@@ -81,8 +84,12 @@ class Ordinal(ValueBackend):
             "bias": bias[:-1],
             "quality": quality,
             "labeling_share": np.array(share if share > 0.05 else 0.0),
-            "trust": np.array(doubt.trust_in_scores(change.position, votes.label.astype(float))),
+            "trust": np.array(
+                doubt.trust_in_scores(change.position, votes.worker, votes.label * 1.0)
+            ),
             "given": np.bincount(votes.label, minlength=n_grades) + 10 / n_grades,
+            "caution": np.array(USUAL_CAUTION),
+            "plain_for_few": np.array(10 / (20 + len(votes))),
             "sharpness": np.array(1.0),
             "to_truth": np.eye(n_grades),
         }
@@ -91,6 +98,10 @@ class Ordinal(ValueBackend):
             belief = self._labeling.fit(as_labels, rng)
             arrays |= {_LABELING + key: array for key, array in belief.arrays.items()}
             arrays["accuracy"] = np.append(belief.worker_quality, belief.newcomer_quality)
+            # That model is less sure where workers draw the lines between grades in different
+            # places, which shows that they err together. It speaks for this one too.
+            slope = Confidence(*belief.arrays["confidence"].tolist()).slope
+            arrays["caution"] = np.clip(2 * (1.1 - slope), *CAUTION_LIMITS)
             luck = 1 / n_grades
             skill = ((arrays["accuracy"] - luck) / (1 - luck)).clip(0, 1)
             quality = (1 - share) * quality + share * np.sqrt(skill)
@@ -113,12 +124,13 @@ class Ordinal(ValueBackend):
         worth = of_workers(arrays["quality"], arrays["quality"][-1], workers) ** 2 + 1e-6
         tallies = tallied(change, grades, self._n_grades, worth)
         counts = tallies.sum(axis=1, keepdims=True) / (arrays["quality"][-1] ** 2 + 1e-6)
-        logits *= np.maximum(counts, 1) ** -self.options.redundancy
+        logits *= np.maximum(counts, 1) ** -(self.options.redundancy * arrays["caution"])
         chances: FloatArray = softmax(logits + np.log(raters.shares), axis=1)
         if share := float(arrays["labeling_share"]):
             chances += share * (self._as_labels(model, evidence, change, grades) - chances)
         plain = (tallies + 0.05 * raters.shares) / (tallies.sum(axis=1, keepdims=True) + 0.05)
-        chances += self.options.plain_share * (plain - chances)
+        share = min(self.options.plain_share * arrays["caution"] + arrays["plain_for_few"], 1)
+        chances += share * (plain - chances)
         misleading = 1 - arrays["trust"] * (1 - MISLEADING)
         chances += misleading * (arrays["given"] / arrays["given"].sum() - chances)
         true: FloatArray = _sharpened(chances, float(arrays["sharpness"])) @ arrays["to_truth"]
@@ -167,10 +179,11 @@ def _corrections(chances: FloatArray, truths: IntArray) -> dict[str, FloatArray]
     anywhere = np.full((n_grades, n_grades), 1 / n_grades)
     ways = np.array([np.eye(n_grades), blurred(n_grades, 0, 0.15), anywhere, *moves])
     of_truth = np.array([(chances @ way)[tasks, truths] for way in ways])
-    weights, prior = np.full(len(ways), 1 / len(ways)), PRIOR_TRUTHS * np.eye(len(ways))[0]
-    for _ in range(30):
-        counts = weights * (of_truth / (weights @ of_truth)).sum(axis=1)
-        weights = (counts + prior) / (len(truths) + PRIOR_TRUTHS)
+    cautious, bold = (_mixture(of_truth, strength) for strength in (PRIOR_TRUTHS, 0.5))
+    # Even a few truths may show beyond doubt that the whole crowd leans.
+    weights = cautious + expit(np.log(bold @ of_truth / (cautious @ of_truth)).sum() - 3) * (
+        bold - cautious
+    )
     matrix = expected = np.tensordot(weights, ways, 1)
     is_truth, pseudo = np.eye(n_grades)[truths], PRIOR_TRUTHS * n_grades / 2
     for _ in range(10):
@@ -182,3 +195,13 @@ def _corrections(chances: FloatArray, truths: IntArray) -> dict[str, FloatArray]
     logs = np.log(_SHARPNESSES)
     posterior = softmax(np.array(fits) - (logs / _SHARPNESS_SPREAD) ** 2 / 2)
     return {"to_truth": matrix, "sharpness": np.array(np.exp(posterior @ logs))}
+
+
+def _mixture(of_truth: FloatArray, strength: float) -> FloatArray:
+    """The weights of the ways, from their (ways, truths) chances. The prior is all on the first."""
+    weights = np.full(len(of_truth), 1 / len(of_truth))
+    for _ in range(30):
+        counts = weights * (of_truth / (weights @ of_truth)).sum(axis=1)
+        counts[0] += strength
+        weights = counts / counts.sum()
+    return weights

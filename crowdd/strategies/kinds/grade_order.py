@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from crowdd.plugin import SettingsError, quoted
+from crowdd.plugin import quoted
 from crowdd.strategies.kinds.numerals import number_text, read_number
 from crowdd.strategies.kinds.spelling import commonest_spellings, folded
 
@@ -60,7 +60,7 @@ def grade_number(text: str) -> float | None:
 
 
 def ordered_grades(cells: Sequence[str], most: int) -> list[str]:
-    """Raises SettingsError if their order cannot be known."""
+    """Raises ValueError if their order cannot be known."""
     counts: Counter[str] = Counter()
     for cell, count in Counter(cells).items():
         counts[" ".join(cell.split())] += count
@@ -68,7 +68,9 @@ def ordered_grades(cells: Sequence[str], most: int) -> list[str]:
     numbers = {text: number for text in counts if (number := grade_number(text)) is not None}
     # A stray word among numbers is refused later, with its place.
     if 2 * sum(counts[text] for text in numbers) >= counts.total():
-        return [number_text(each) for each in _filled(sorted(set(numbers.values())), most)]
+        given = sorted(set(numbers.values()))
+        _refuse_a_stray(given)
+        return [number_text(each) for each in _filled(given, most)]
     names = list(commonest_spellings(counts).values())
     readings = [[_own_number(name) for name in names]]
     readings += [[_place(folded(name), scale) for name in names] for scale in _SCALES]
@@ -80,15 +82,28 @@ def ordered_grades(cells: Sequence[str], most: int) -> list[str]:
         ):
             return [name for _, name in sorted(zip(known, names, strict=True))]
     listed = ", ".join(map(quoted, sorted(names)[:8])) + (", ..." if len(names) > 8 else "")
-    raise SettingsError(
-        f"the order of the grades {listed} is not known; list the labels from lowest to highest"
+    raise ValueError(
+        f"the order of the grades {listed} is not known; give the labels, from lowest to highest"
     )
+
+
+def _refuse_a_stray(numbers: list[float]) -> None:
+    """A code such as 99 for "no opinion" would pass for a grade, and spoil every mean it is in."""
+    if len(numbers) < 4:
+        return
+    for stray, rest in ((numbers[-1], numbers[:-1]), (numbers[0], numbers[1:])):
+        if min(abs(stray - rest[0]), abs(stray - rest[-1])) > 2 * (rest[-1] - rest[0]):
+            others = f"{number_text(rest[0])} to {number_text(rest[-1])}"
+            raise ValueError(
+                f"the grade {number_text(stray)} is far from all others ({others}); "
+                "give the labels if it is on the scale, and else correct it or name it as no answer"
+            )
 
 
 def _filled(numbers: list[float], most: int) -> list[float]:
     """With the grades that nobody gave: 1, 3 and 5 are on the scale from 1 to 5."""
     if len(numbers) == 1:
-        return [numbers[0], numbers[0] + 1]
+        return sorted([numbers[0], numbers[0] + (-1 if numbers[0] >= 2 else 1)])
     hundredths = [round(number * 100) for number in numbers]
     if not numbers or any(each / 100 != n for each, n in zip(hundredths, numbers, strict=True)):
         return numbers

@@ -81,5 +81,5 @@ class Rating(AnswerKind):
 
     @classmethod
     def settings_for(cls, cells: Sequence[str]) -> dict[str, Any]:
-        """Raises SettingsError if the order of the grades cannot be known."""
+        """Raises ValueError if the order of the grades cannot be known."""
         return {"labels": ordered_grades(cells, cls.MOST_GRADES)}

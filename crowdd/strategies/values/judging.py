@@ -72,7 +72,7 @@ def fitted_judging(
         "limits": np.array([0 if (seen >= 0).all() else -1e15, 1e15]),
     }
     if answers.n_tasks:
-        # A model that finds little to change has little to gain, and may be wrong about that little.
+        # A model that finds little to change has little to gain, and may be wrong about it.
         guess = _guess(arrays, answers, pool)
         change = np.median(np.abs(_plain(answers, pool) - guess.centre) / guess.scale)
         arrays["plain_share"] = np.array(MOST_PLAIN_SHARE * trust / (1 + (change / 0.5) ** 4))
@@ -187,13 +187,15 @@ def _warp(answers: Answers) -> Warp:
 
 
 def _usual_gap(gaps: FloatArray) -> float:
-    """Unlike a median it moves smoothly where numbers are round, and unlike a mean it bears typos."""
+    """Unlike a median it moves smoothly on round numbers, and unlike a mean it bears typos."""
     return float(gaps.clip(max=np.median(gaps[gaps > 0])).mean()) if gaps.any() else 0.0
 
 
 def _misses(pool: Pooled, truth: FloatArray) -> FloatArray:
+    """On the verified tasks, once the line has mended what it can."""
     verified = ~np.isnan(truth)
-    mean, truth = pool.mean[verified], truth[verified]
-    shift, slope = line_to_truth(mean, 1 / pool.precision[verified], truth)
+    precision, truth = pool.precision[verified] + 1, truth[verified]
+    mean = pool.mean[verified] * (1 - 1 / precision)
+    shift, slope = line_to_truth(mean, 1 / precision, truth)
     misses: FloatArray = np.abs(shift + slope * mean - truth)
     return misses

@@ -114,7 +114,8 @@ def _references(
     unsure = 1 / rest
     if (known := verified[task]).any():
         # A bias that the whole crowd shares is mended later, for newcomers too.
-        found = pool.mean[verified], 1 / pool.precision[verified], truth[verified]
+        told = verified & (pool.precision > 0.5)
+        found = pool.mean[told], 1 / pool.precision[told], truth[told]
         shift, scale = (0.0, 1.0) if as_given else line_to_truth(*found)
         others[known], unsure[known] = (truth[task[known]] - shift) / max(scale, 0.2), 0
     return np.where(unsure < 1e6, others, 0), unsure
@@ -175,9 +176,9 @@ def _middle(offset: FloatArray, evidence: FloatArray, say: FloatArray, variance:
 
 
 def _first_variance(answers: Answers, counts: IntArray) -> float:
-    """From the gaps between answers and their task's median, whatever the widest fifth are."""
+    """From the median gap between an answer and its task's median, which typos do not move."""
     lower, upper = medians(answers.task, answers.point, answers.n_tasks)
     gaps = np.abs(answers.point - (lower + upper)[answers.task] / 2)[counts[answers.task] > 1]
     if not gaps.any():
         return FIRST_VARIANCE
-    return max(float(np.quantile(gaps, 0.8) or gaps[gaps > 0].min()) ** 2, LEAST_VARIANCE)
+    return max(3 * float(np.quantile(gaps[gaps > 0], 0.5, method="lower")) ** 2, LEAST_VARIANCE)

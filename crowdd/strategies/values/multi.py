@@ -141,7 +141,7 @@ def _fitted(ticks: Ticks, n_workers: int, strength: float) -> Arrays:
             ticks.label, np.where(is_fixed[ticks.task], fixed, chances), ticks.n_labels
         )
         prior, weights = refitted_prior(prior, weights, by_label, by_size, pull)
-        # A lone vote cannot be checked. It counts only once the model has said what to expect of it.
+        # A lone vote cannot be checked. It counts once the model has said what to expect of it.
         counted = np.where((ticks.votes > 1) | ticks.verified | (done > 3), 1.0, 0.0)
         arrays = _rates(ticks, previous, counted, n_workers, strength)
         arrays |= {"prior": prior, "size_weights": weights}

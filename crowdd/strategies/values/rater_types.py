@@ -12,7 +12,7 @@ from crowdd.strategies.lazy import csr_array, ndtr, softmax
 # Each with its prior weight. Biases and spreads are shares of the whole scale.
 _BIASES = {-0.25: 1, -0.15: 2, -0.07: 4, 0.0: 8, 0.07: 4, 0.15: 2, 0.25: 1}
 _SPREADS = {0.01: 1, 0.04: 1, 0.08: 2, 0.13: 3, 0.2: 3, 0.3: 2, 0.5: 1}
-_STRETCHES = {0.6: 1, 1.0: 4, 1.6: 1}
+_STRETCHES = {0.8: 1, 1.0: 6, 1.4: 1}
 _SLIP = 0.03  # Anyone gives a grade at random this often.
 _AT_RANDOM, _ALWAYS_THE_SAME, _REVERSED = 0.05, 0.02, 0.005
 _MOST_FAVOURITES = 11

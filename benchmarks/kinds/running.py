@@ -1,6 +1,5 @@
 """Take a set through the engine, all at once or answer by answer as the engine asks."""
 
-import json
 import math
 import warnings
 from collections.abc import Mapping
@@ -8,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec.json import encode
 
 from benchmarks.kinds.sets import Benchmark, DataSet, Values
 from crowdd import Aggregation, LocalProject, events
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.engine.views.results import Results
 from crowdd.registry import installed
 
@@ -20,9 +21,7 @@ REPLAY_STEP = 0.025  # The figure is taken whenever this share of the answers ha
 
 def settings_for(data: DataSet, **changes: Any) -> dict[str, Any]:
     """Those that a file of these answers gets."""
-    values = (answer["value"] for answer in data.answers)
-    cells = [value if isinstance(value, str) else json.dumps(value) for value in values]
-    found = installed().find_kind(data.kind).settings_for(cells)
+    found = installed().find_kind(data.kind).settings_for(_cells(data))
     return {"kind": data.kind, **found, "audit_share": 0, **changes}
 
 
@@ -35,7 +34,12 @@ def aggregate(data: DataSet, settings: Mapping[str, Any] | None = None) -> Local
             ).project
     project = LocalProject(settings_for(data, answer_budget=0, screening=False, **(settings or {})))
     tasks = [{"type": "task.add", "task": task, "text": text} for task, text in data.texts.items()]
-    _send(project, tasks + [{"type": "answer", **answer} for answer in data.answers])
+    if "task" in data.answers[0]:  # This is how a file is taken in.
+        named = [[answer[key] for answer in data.answers] for key in ("task", "worker")]
+        names, places = zip(*map(_numbered, [*named, _cells(data)]), strict=True)
+        project.load(AnswerColumns(*names, *places), tasks)
+    else:
+        _send(project, tasks + [{"type": "answer", **answer} for answer in data.answers])
     project.results()
     return project
 
@@ -89,7 +93,7 @@ def replay(data: DataSet, benchmark: Benchmark, goal: float, seed: int = 0) -> f
     outputs, spent, scored_at = _send(project, replies), 0, 0
     while queries := [each for each in outputs if type(each) is events.Query]:
         replies = [
-            {"type": "answer", "task": task, "worker": worker, "value": said[task][worker]}
+            events.Answer(task, worker, value=said[task][worker])
             for task, worker in ((query.task, query.worker) for query in queries)
         ]
         outputs = _send(project, replies)
@@ -99,6 +103,17 @@ def replay(data: DataSet, benchmark: Benchmark, goal: float, seed: int = 0) -> f
             if benchmark.reaches(benchmark.score(data.truth, values_of(project, benchmark)), goal):
                 return spent / total
     return 1.0
+
+
+def _cells(data: DataSet) -> list[str]:
+    values = (answer["value"] for answer in data.answers)
+    return [value if isinstance(value, str) else encode(value).decode() for value in values]
+
+
+def _numbered(names: list[str]) -> tuple[list[str], np.ndarray]:
+    places: dict[str, int] = {}
+    numbers = np.array([places.setdefault(name, len(places)) for name in names])
+    return list(places), numbers
 
 
 def _send(project: LocalProject, inbound: list[dict]) -> list[events.Outbound]:

@@ -1,11 +1,9 @@
 """Two checks on confidence: whether the crowd only guesses, and what truths have shown."""
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import expit, log_expit, logit, softmax
 
 from crowdd.plugin import BoolArray, FloatArray, IntArray
-from crowdd.strategies.lazy import expit, log_expit, logit, softmax
+from crowdd.strategies.lazy import csr_array, expit, log_expit, logit, softmax
 from crowdd.strategies.values.sums import total
 
 _ALL_GUESS, _FEW_AGREE = 0.2, 0.002  # the prior chances

@@ -132,7 +132,8 @@ def _guess(arrays: Arrays, answers: Answers, pool: Pooled) -> Guess:
         * (_plain(answers, pool) - centre).clip(-reach, reach)
     )
     trust = arrays["trust"]
-    centre, variance = usual + trust * (centre - usual), variance + (1 - trust) * max(variety, 1)
+    centre += (1 - trust) * measured * (usual - centre)
+    variance += (1 - trust) * max(variety, 1)
 
     likely = plausibility(pool.implied)
     rivals = total(task, likely * (pool.kept == 0), n_tasks)

@@ -9,6 +9,7 @@ towards 0 and 1 as far as the workers prove alike, so without evidence this is a
 import numpy as np
 
 from crowdd.plugin import FloatArray, IntArray
+from crowdd.strategies.lazy import expit, logit
 from crowdd.strategies.values.pooling import DOUBTED, IGNORED, Answers, Workers, pooled
 from crowdd.strategies.values.sums import medians, total
 
@@ -88,7 +89,7 @@ def fitted_workers(
         if not by_truths:
             offset -= evidence * _middle(offset, evidence, usualness, bias_variance)
         squares = usualness @ np.minimum(offset**2, 9 * bias_variance * evidence) + usual / 4
-        bias_variance = max(squares / (usualness @ evidence + 1), LEAST_VARIANCE)
+        bias_variance = max(float(squares / (usualness @ evidence + 1)), LEAST_VARIANCE)
 
         # This is the fixed point of EM, reached faster: an answer counts by its share of the noise.
         own = (counted * variance[worker] / noise) ** 2

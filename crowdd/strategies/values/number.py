@@ -45,7 +45,7 @@ class Numbers(ValueBackend):
             arrays = fitted_copying(self.kind, answers, truth, n_workers, options.prior_answers)
             quality = arrays["accuracy"]
         else:
-            trust = doubt.trust_in_scores(answers.task, answers.worker, rankdata(answers.point))
+            trust = doubt.trust_in_scores(answers.task, answers.worker, _ranks(answers.point))
             arrays = fitted_judging(answers, truth, n_workers, trust, options)
             quality = arrays["quality"]
         arrays["correction"] = doubt.NO_CORRECTION

@@ -57,7 +57,8 @@ def pooled(answers: Answers, workers: Workers) -> Pooled:
             total(task, near, n_tasks) + 1e-9
         )
         scores /= np.maximum(usual, 1)[task]
-        return ((IGNORED - scores) / (IGNORED - DOUBTED)).clip(0, 1) ** 2
+        kept: FloatArray = ((IGNORED - scores) / (IGNORED - DOUBTED)).clip(0, 1) ** 2
+        return kept
 
     kept = kept_around_median(np.sqrt(full) * plausibility(implied))
     if (kept < 1).any():

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
-from scipy.special import expit, softmax
 
 from crowdd.plugin import (
     Belief,
@@ -28,7 +27,7 @@ from crowdd.plugin import (
 )
 from crowdd.strategies.inference.confidence import Confidence
 from crowdd.strategies.inference.hierarchical import Hierarchical
-from crowdd.strategies.lazy import softmax
+from crowdd.strategies.lazy import expit, softmax
 from crowdd.strategies.values import doubt
 from crowdd.strategies.values.grades import grade_estimates, grades_at, tallied
 from crowdd.strategies.values.rater_types import Raters, blurred, fitted_raters, rater_types
@@ -85,7 +84,7 @@ class Ordinal(ValueBackend):
             "quality": quality,
             "labeling_share": np.array(share if share > 0.05 else 0.0),
             "trust": np.array(
-                doubt.trust_in_scores(change.position, votes.worker, votes.label * 1.0)
+                doubt.trust_in_scores(change.position, votes.worker, votes.label.astype(float))
             ),
             "given": np.bincount(votes.label, minlength=n_grades) + 10 / n_grades,
             "caution": np.array(USUAL_CAUTION),

@@ -17,7 +17,7 @@ class Crowd:
 
     def answers(self):
         return [
-            {"type": "answer", "task": task, "worker": worker, "value": value}
+            events.Answer(task, worker, value=value)
             for task, by_worker in self.said.items()
             for worker, value in by_worker.items()
         ]
@@ -40,7 +40,7 @@ class Crowd:
         while inbound:
             queries = [each for each in project.send(inbound, now=0) if type(each) is events.Query]
             inbound = [
-                {"type": "answer", "task": task, "worker": worker, "value": self.said[task][worker]}
+                events.Answer(task, worker, value=self.said[task][worker])
                 for task, worker in ((query.task, query.worker) for query in queries)
             ]
         return project

@@ -13,8 +13,8 @@ PETS = Multi(["cat", "dog", "Smith, J.", "a|b", "3"])
 
 @pytest.mark.parametrize(
     "cell",
-    ["cat|dog", "dog; cat", "Cat, DOG", '["cat","dog"]', "['dog', 'cat']", "{cat,dog}", "[cat, dog]",
-     "cat\ndog", "cat | dog | cat|", '{"choices": ["cat", "dog"]}'],
+    ["cat|dog", "dog; cat", "Cat, DOG", '["cat","dog"]', "['dog', 'cat']", "{cat,dog}",
+     "[cat, dog]", "cat\ndog", "cat | dog | cat|", '{"choices": ["cat", "dog"]}'],
 )  # fmt: skip
 def test_a_cell_is_read_however_it_was_typed(cell):
     assert PETS.plain(PETS.check(PETS.parse(cell))) == ["cat", "dog"]

@@ -7,6 +7,7 @@ from crowdd.strategies.lazy import csr_array, expit, log_expit, logit, softmax
 from crowdd.strategies.values.sums import total
 
 _ALL_GUESS, _FEW_AGREE = 0.2, 0.002  # the prior chances
+_FEWEST_TASKS = 4  # With fewer, answers that agree cannot be told from tasks that are alike.
 _MOST_COMPARED = 50  # of the busiest workers
 _AGREEMENTS = np.linspace(0.05, 0.95, 19)
 # Truths move the log odds of being right by a factor and a shift, under normal priors.
@@ -63,7 +64,7 @@ def _trust_in_all(task: IntArray, scores: FloatArray) -> float:
     shared = counts[task] > 1
     task, scores = task[shared], scores[shared]
     counts, pairs = counts[counts > 1], counts * (counts - 1.0)
-    if len(counts) < 2 or np.ptp(scores) == 0:
+    if len(counts) < _FEWEST_TASKS or np.ptp(scores) == 0:
         return 1.0
     sums = total(task, scores, len(pairs))[pairs > 0]
     # This is the intraclass correlation of a one-way analysis of variance.

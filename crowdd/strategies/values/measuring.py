@@ -146,6 +146,8 @@ def _slopes(
     if_unusual = raw * UNUSUAL_SLOPE_VARIANCE / unusual * raw**2 / (raw**2 + 3 * doubt + 0.01)
     squares = usualness @ (if_usual - 1) ** 2 + FIRST_SLOPE_VARIANCE
     variance = min(float(squares / (usualness @ (variance / usual) + 1)), MOST_SLOPE_VARIANCE)
+    # A worker of whom nothing is known is taken at their word.
+    usualness = np.minimum(usualness / (1 - share_unusual), 1)
     return usualness * if_usual + (1 - usualness) * if_unusual, usualness, variance
 
 

@@ -29,8 +29,8 @@ CASES = {
 }
 
 
-def taus(case: dict, seed: int) -> tuple[float, list[float]]:
-    """That of random pairs, and those of chosen pairs at each of SHARES."""
+def taus(case: dict, seed: int) -> tuple[float, list[float], float]:
+    """That of random pairs, and those of chosen pairs at each of SHARES, and their confidence."""
     world, total = World(**case, seed=seed), COMPARISONS_PER_ITEM * case["items"]
     at_random = project(answer_budget=0)
     at_random.send(world.history(total), now=0)
@@ -41,18 +41,26 @@ def taus(case: dict, seed: int) -> tuple[float, list[float]]:
             curve.append(world.tau(chosen.results()))
 
     world.run(chosen, score, at_once=max(case["items"] // 50, 1))
-    return world.tau(at_random.results()), curve
+    return world.tau(at_random.results()), curve, chosen.results().confidence.mean()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=8, help="for 100 items; fewer items get more")
+    parser.add_argument("--seeds", type=int, default=4, help="for 100 items; fewer items get more")
     seeds, rows = parser.parse_args().seeds, {}
     for name, case in CASES.items():
         runs = [taus(case, seed) for seed in range(max(seeds * 100 // case["items"], 1))]
         goal, curve = np.mean([run[0] for run in runs]), np.mean([run[1] for run in runs], axis=0)
-        rows[name] = [goal, curve[-1], np.interp(goal, np.maximum.accumulate(curve), SHARES)]
-    show("Choosing pairs", ["Tau, random", "Tau, chosen", "Share needed"], rows, digits=3)
+        share = np.interp(goal, np.maximum.accumulate(curve), SHARES)
+        rows[name] = [
+            goal,
+            curve[-1],
+            share,
+            np.mean([run[2] for run in runs]),
+            (1 + curve[-1]) / 2,
+        ]
+    header = ["Tau, random", "Tau, chosen", "Share needed", "Confidence", "Pairs in order"]
+    show("Choosing pairs", header, rows, digits=3)
 
 
 if __name__ == "__main__":

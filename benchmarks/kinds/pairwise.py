@@ -10,7 +10,7 @@ from crowdd.files.options import FileOptions
 from crowdd.simulation.comparison_history import order_agreement
 from crowdd.simulation.replay import replay as replay_file
 
-REPLAYED = "50%"  # A goal that this does not reach counts as needing all the answers.
+REPLAYED = "25%"  # A goal that this does not reach counts as needing all the answers.
 
 
 def peer(name: str):

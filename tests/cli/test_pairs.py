@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import crowdd
+from crowdd import events
 from crowdd.files.output import write_table
 from tests.cli.test_kinds import run, url, values_in
 from tests.pair_crowds import World
@@ -148,3 +149,22 @@ def test_import_loses_no_repeat_and_counts_none_twice(saved, tmp_path, url):
     run("answers", "pairs", "-o", back := tmp_path / "back.csv", url=url)
     assert ranked(back) == exported
     assert "is clearly the best" in run("report", "pairs", url=url).stdout
+
+
+def test_the_daemon_ranks_items_until_its_budget_is_spent(url):
+    world, finish = World(5, spread=3), None
+    settings = {"kind": "pairwise", "dispatch": "push", "answer_budget": 40}
+    with crowdd.Client(url) as client:
+        client.create("live", settings | {"verification_budget": 1, "confidence": 1})
+        client.send(
+            "live", [*map(events.TaskAdd, world.worth), *map(events.WorkerAdd, world.workers)]
+        )
+        for _ in range(200):
+            outputs = [each.event for each in client.read("live", "platform", wait=0.5)]
+            client.send("live", list(filter(None, map(world.reply, outputs))))
+            if finish := [each for each in outputs if type(each) is events.ProjectFinished]:
+                break
+        assert [(each.reason, each.answers, each.verifications) for each in finish] == [
+            ("budget", 40, 1)
+        ]
+        assert world.tau(client.results("live")) >= 0.6

@@ -5,7 +5,9 @@ import msgspec
 import pytest
 
 from crowdd import LocalProject, events
+from crowdd.engine import offload
 from crowdd.engine.project import Project
+from crowdd.engine.step import LoadHints
 from crowdd.errors import InputError, SettingsError
 from crowdd.store import journal, snapshots
 from tests.pair_crowds import World, project
@@ -191,6 +193,19 @@ def test_the_journal_and_a_snapshot_give_the_same_project():
                 assert own.values.tolist() == theirs.values.tolist()
 
     assert world.run(ranking, follow)[-1].reason == "budget"
+
+
+def test_a_step_can_be_made_in_another_process():
+    engine = with_items("abc", dispatch="open").engine
+    engine.begin(1.0)
+    engine.accept(events.TaskAdd("d"))
+    engine.accept(events.Answer(engine.ledger.tasks.names[3], "w", "left"))
+    copy = engine.copy()
+    copy.begin(1.0)
+    offload.take_over(engine, offload.advance(copy, LoadHints()))
+    [query] = engine.step.outputs
+    assert "d" in (query.left, query.right)
+    assert engine.ledger.tasks.names == copy.ledger.tasks.names
 
 
 def test_an_item_is_explained_by_its_comparisons():

@@ -56,8 +56,7 @@ class Items(Tasks):
 
     def open_mask(self) -> BoolArray:
         """A lone item waits for another."""
-        mask: BoolArray = super().open_mask() & (self.count > 1)
-        return mask
+        return super().open_mask() if self.count > 1 else np.zeros(self.size, np.bool_)
 
     def first_free(self, left: str, right: str, is_taken: Callable[[int], bool]) -> Comparison:
         """A numbered comparison whose row is not taken. The taken ones mostly come first."""

@@ -21,6 +21,7 @@ _FIRST_ROUND, _ROUND_GROWTH = 0.02, 0.6  # Shares of the tasks, and of the check
 # What a targeted check teaches the model, in checks saved later. It halves after so many checks.
 _LESSON, _LESSON_HALVED_AFTER = 0.3, 200
 _LESSON_PER_CORRECTION = 0.3
+_LEAST_LESSON = 0.025  # A smaller gain is not worth the chance that the forecast is wrong.
 _STAGE_SIZES = (0.6, 1.1, 2.1)  # As multiples of the best size for a single stage.
 _SAFE_FUNDS = 1.5  # With less than this times the forecast, an audit is made to fit the funds.
 _MEASURING_SAMPLE = 100  # For an order that cannot be met, to say what holds instead.
@@ -76,6 +77,8 @@ def round_size(
         return int(max(min(max(size, now.checks / 2), unaudited), 0))
     lesson = _LESSON / (1 + learning.checked / _LESSON_HALVED_AFTER)
     lesson += _LESSON_PER_CORRECTION * min(learning.corrections, 2)
+    if lesson < _LEAST_LESSON:
+        return 0
     for each in (size, size // 2 + 1):
         if each + now.size <= min(funds, forecast.count):
             later = forecast.audit(limit, risk, forecast.count - each)

@@ -69,7 +69,8 @@ class Fusion:
             return cls(learned, (), shares, none, none, 0.0, none, none, none > 0, none > 0)
         predictions = features.only(predictions, trusted)
         trust = fit_trust(predictions, evidence, shares, ledger.tasks.ranks())
-        checks, lone_votes = trust.checks, weighing.LoneVotes.fit(trust, evidence, len(shares))
+        checks = trust.checks
+        lone_votes = weighing.LoneVotes.fit(trust, predictions, evidence, len(shares))
         return cls(
             learned,
             trusted,

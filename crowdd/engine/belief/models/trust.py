@@ -37,6 +37,7 @@ class Checks(NamedTuple):
     label: IntArray
     before: FloatArray
     after: FloatArray
+    fold: IntArray  # The tasks of a fold were judged by the same weights.
 
 
 class Trust(NamedTuple):
@@ -161,7 +162,7 @@ class _Loss:
         sharpness = _SHARPNESS[np.argmax(_SHARPNESS_PRIOR + [gain.sum() for _, _, gain in tried])]
         prior, posterior, _ = self._beliefs(sharpness * held_out, odds[self._worker])
         top = np.lexsort((np.where(self._is_rest, 1, -prior), self._place))[self._starts]
-        checks = Checks(self.tasks, self._label[top], prior[top], posterior[top])
+        checks = Checks(self.tasks, self._label[top], prior[top], posterior[top], folds)
         weights = sharpness * (self._usual + parameters[: self._n_weights])
         return Trust(weights, odds / (1 + odds), checks)
 

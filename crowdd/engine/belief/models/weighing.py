@@ -4,8 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crowdd.engine.belief.models.trust import Trust
-from crowdd.plugin import Evidence, FloatArray, IntArray
+from crowdd.engine.belief.models import features
+from crowdd.engine.belief.models.trust import Checks, Trust
+from crowdd.plugin import Evidence, FloatArray, IntArray, Predictions
 
 # Beside models of this skill, a lone vote has at least this share of the weight of its worker's
 # skill. Their errors are not independent, so a belief that needed this is then tempered.
@@ -31,17 +32,14 @@ class LoneVotes(NamedTuple):
     lift: float = 0.0  # What full caution adds to the log odds of a dissenting worker's skill.
 
     @classmethod
-    def fit(cls, trust: Trust, evidence: Evidence, n_labels: int) -> Self:
+    def fit(cls, trust: Trust, predictions: Predictions, evidence: Evidence, n_labels: int) -> Self:
         checks = trust.checks
         models_skill = (checks.before.mean() * n_labels - 1) / (n_labels - 1)
         share = float(np.interp(models_skill, MODELS_SKILL, LONE_VOTE_SHARE))
         if not len(evidence.votes):
             return cls(share)
-        sureness = _log_odds(checks.before.clip(0.02, 0.98))
-        of_label = np.bincount(checks.label, sureness) / np.bincount(checks.label).clip(1)
-        spread = (sureness - of_label[checks.label]).std()
         is_judged = (evidence.answers_per_task > 1) | (evidence.verified >= 0)
-        caution = np.interp(spread, TELLING_SPREAD, (1, 0))
+        caution = np.interp(_spread(checks, predictions, n_labels), TELLING_SPREAD, (1, 0))
         caution /= 1 + np.count_nonzero(is_judged[checks.tasks]) / SECOND_OPINIONS
         usual = _log_odds(trust.skills[evidence.votes.worker]).mean()
         lift = _log_odds(models_skill) + WORKERS_MARGIN - usual
@@ -65,6 +63,19 @@ def overlap_tempering(of_votes: FloatArray, of_models: FloatArray) -> FloatArray
     repeated = np.minimum(of_votes, of_models).clip(0)
     power: FloatArray = 1 - OVERLAP * repeated / np.maximum(of_votes + of_models, 1e-9)
     return power
+
+
+def _spread(checks: Checks, predictions: Predictions, n_labels: int) -> float:
+    """How much the models' log odds differ among the tasks to which they gave the same label."""
+    top = features.top_entries(predictions)
+    said = predictions.task[top] * n_labels + predictions.label[top]
+    kept = np.isin(checks.tasks * n_labels + checks.label, said)
+    if not kept.any():
+        return 0.0
+    sureness = _log_odds(checks.before[kept].clip(0.02, 0.98))
+    group = (checks.fold * n_labels + checks.label)[kept]
+    usual = np.bincount(group, sureness) / np.bincount(group).clip(1)
+    return float((sureness - usual[group]).std())
 
 
 def _log_odds(chance: FloatArray) -> FloatArray:

@@ -19,6 +19,8 @@ from tests.servers import wait_until
 
 TASKS_PER_ENTRY = 100
 LIVE_SECONDS = 20
+# These workers are 70% right, so they bear out no more than about 85% for the content's labels.
+CONFIDENCE = 0.75
 SIGNAL = 2.5  # It is added to one feature for each label, which then tells nine tasks in ten.
 
 
@@ -66,7 +68,7 @@ def peak_memory(pid: int) -> Iterator[list[int]]:
 def measure(bench: Bench, tasks: int, width: int) -> dict[str, float]:
     found = {}
     with bench.daemon() as daemon:
-        bench.client.create("large", {"labels": LABELS})
+        bench.client.create("large", {"labels": LABELS, "confidence": CONFIDENCE})
         with peak_memory(daemon.process.pid) as peak:
             started = time.perf_counter()
             for payload in additions(tasks, width):
@@ -87,7 +89,7 @@ def measure(bench: Bench, tasks: int, width: int) -> dict[str, float]:
             # The memory of a whole refit must be in the peak, and so must its adoption.
             if width:
                 answered = tasks // 5 + len(live) // 5
-                wait_until(lambda: bench.client.status("large").decided > 1.2 * answered, 900)
+                wait_until(lambda: bench.client.status("large").decided > 1.2 * answered, 300)
         found["daemon's peak memory, MB"] = peak[0] / 1e6
         found["Redis at the end, MB"] = bench.raw.info("memory")["used_memory"] / 1e6
 

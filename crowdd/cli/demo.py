@@ -1,5 +1,6 @@
 """crowdd demo"""
 
+import json
 import os
 import secrets
 import signal
@@ -7,13 +8,19 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+import time
+import webbrowser
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import click
 
+from crowdd import extras
 from crowdd.cli.certificate import describe_certificate
 from crowdd.cli.options import client_for, json_flag
 from crowdd.cli.terminal import notice, progress_bar, table, write_json, write_text
@@ -32,7 +39,8 @@ if TYPE_CHECKING:
     metavar="URL",
     help="Not a scratch Redis but this one, whose projects the demo's daemon will help to serve.",
 )
-def command(seed: int, as_json: bool, redis_url: str | None) -> None:
+@click.option("--web", is_flag=True, help="Watch it in the console, until Ctrl-C.")
+def command(seed: int, as_json: bool, redis_url: str | None, web: bool = False) -> None:
     """Watch the real daemon work with a simulated crowd.
 
     It orders labels of a given accuracy from a crowd with spammers, and learns a concept. It
@@ -41,6 +49,12 @@ def command(seed: int, as_json: bool, redis_url: str | None) -> None:
     """
     from crowdd.simulation import demo
 
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the servers are stopped
+    if web:
+        if as_json or redis_url:
+            raise click.UsageError("--web goes with neither --json nor --redis")
+        _show_in_console(seed)
+        return
     parts = {
         f"Ordering {demo.PHOTOS} photos labeled at least {demo.TARGET:.0%} right, from "
         f"{demo.WORKERS} simulated workers and a simulated expert": demo.labeling_demo,
@@ -49,7 +63,6 @@ def command(seed: int, as_json: bool, redis_url: str | None) -> None:
         ),
     }
     outcomes = []
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the servers are stopped
     with ExitStack() as stack:
         url = redis_url or stack.enter_context(_scratch_redis())
         client = stack.enter_context(client_for(url))
@@ -77,6 +90,48 @@ def command(seed: int, as_json: bool, redis_url: str | None) -> None:
     write_text("\nA concept's accuracy is the share of its features that are set right.")
     write_text(_describe_order(order))
     notice("\nNext, try your own answers: crowdd report answers.csv -o report.html")
+
+
+def _show_in_console(seed: int) -> None:
+    extras.require("litestar", "web", "`crowdd demo --web`")
+    from crowdd.simulation import web_demo
+    from crowdd.web.server import running
+
+    with (
+        suppress(KeyboardInterrupt),
+        _scratch_redis() as url,
+        client_for(url) as client,
+        _daemon(url),
+        running(url) as server,
+    ):
+        projects = web_demo.create_projects(client, seed)
+        expert = partial(_call_as_expert, server.url, server.token("expert"))
+        notice(
+            "The crowds are simulated. `birds` and `tiramisu` run by themselves, and `reviews` "
+            "waits for you to be its expert.\nIf no browser opens, use this link. It signs you in "
+            "once; after that, use the token below it. Ctrl-C ends the demo and keeps nothing."
+        )
+        write_text(f"{server.sign_in_link()}\n{server.token()}")
+        sys.stdout.flush()
+        # A browser that was not running yet may keep its caller waiting until it is closed.
+        link = server.sign_in_link()
+        threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+        while True:
+            web_demo.tick(projects, expert)
+            time.sleep(web_demo.TICK_SECONDS)
+
+
+def _call_as_expert(url: str, token: str, project: str, route: str, body: Mapping[str, Any]) -> Any:
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    # Unlike urllib, this sends nothing through a proxy that the environment names.
+    with closing(HTTPConnection(urlsplit(url).netloc)) as connection:
+        path = f"/v1/projects/{project}/expert/{route}"
+        connection.request("POST", path, json.dumps(body), headers)
+        response = connection.getresponse()
+        reply = json.loads(response.read() or "null")
+    if response.status >= 400:
+        raise StoreError(reply["message"])
+    return reply
 
 
 def _describe_order(order: "Outcome") -> str:

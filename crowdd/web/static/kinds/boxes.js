@@ -2,13 +2,15 @@ import { h, own } from "../core/dom.js";
 import { content, image, imageOf } from "../parts/content.js";
 import { hueOf, proposals } from "./inputs.js";
 
-/** The image with its boxes, which are in the image's own pixels. */
+// A project's boxes may have any unit. They are drawn in pixels, unless data.box_unit names another.
+const WHOLE_IMAGE = { percent: [100, 100], fraction: [1, 1] };
+
 function draw(value, task, labels) {
   if (!imageOf(task)) return {};
   const boxes = value.map(({ label }) => h("span.box", { class: hueOf(label, labels) }, h("small", own(label ?? ""))));
   const picture = image(task, ({ target }) => {
     const share = (length, whole) => `${(100 * length) / whole}%`;
-    const [across, down] = [target.naturalWidth, target.naturalHeight];
+    const [across, down] = WHOLE_IMAGE[task.data.box_unit] ?? [target.naturalWidth, target.naturalHeight];
     value.forEach(({ x, y, width, height }, place) => {
       Object.assign(boxes[place].style, { left: share(x, across), top: share(y, down), width: share(width, across), height: share(height, down) });
     });

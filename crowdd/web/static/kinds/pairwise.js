@@ -1,21 +1,35 @@
+// The tasks are the items, and a result is an item's score. A request is a comparison of two.
+
 import { h, own } from "../core/dom.js";
+import { count, decimal, signed } from "../core/format.js";
 import { content } from "../parts/content.js";
+import { facts } from "../parts/figures.js";
 import { choiceButton, digitOf } from "./inputs.js";
+
+const SIDES = { left: "The left one", right: "The right one", tie: "A tie" };
 
 export const pairwise = {
   name: "pairwise",
   title: "The better of two",
   about: "Workers compare pairs, and crowdd ranks the items.",
-  show: ({ label, value }) => own(label ?? value ?? "A tie"),
+  show({ label, value, details }) {
+    if (details?.rank) return `Rank ${count(details.rank)}`;
+    return typeof value === "number" ? `Score ${signed(value)}` : own(value ?? SIDES[label] ?? label);
+  },
+  details: ({ value, details }) => facts([["Score", decimal(value)], details?.interval && ["Likely range", details.interval.map(decimal).join(" to ")]]),
+  heading: ({ left, right }) => [own(left), " or ", own(right)],
 
   input({ request, submit }) {
-    const { left, right } = request;
-    const [first, second, tie] = [left, right, null].map((value) => () => submit({ value }));
-    const side = (name) => h("div.stack.tight", h("h3", own(name)), content(request.items?.[name] ?? {}));
-    const keys = { ArrowLeft: first, 1: first, ArrowRight: second, 2: second, ArrowDown: tie, 0: tie };
+    // An item may be called "tie", so the answer names the side.
+    const [left, right, tie] = Object.keys(SIDES).map((label) => () => submit({ label }));
+    const side = (key) => {
+      const item = request.items?.[request[key]] ?? { data: request.data?.[key] };
+      return h("div.stack.tight", h("h3", own(request[key])), content(item));
+    };
+    const keys = { ArrowLeft: left, 1: left, ArrowRight: right, 2: right, ArrowDown: tie, 0: tie };
     return {
-      subject: h("div.pair", side(left), side(right)),
-      element: h("div.choices", choiceButton("←", own(left), first), choiceButton("↓", "A tie", tie), choiceButton("→", own(right), second)),
+      subject: h("div.pair", side("left"), side("right")),
+      element: h("div.choices.three", choiceButton("←", "Left is better", left), choiceButton("↓", "A tie", tie), choiceButton("→", "Right is better", right)),
       actionFor: (event) => keys[digitOf(event) ?? event.key],
     };
   },

@@ -30,7 +30,7 @@ export async function expertPage({ name, me, signal }) {
 
 class ExpertScreen {
   requests = [];
-  // What was done in this sitting, as { task, words(), isAnswer }.
+  // What was done in this sitting, as { request, words(), isAnswer }.
   done = [];
   isSaving = false;
   calls = Promise.resolve();
@@ -117,11 +117,11 @@ class ExpertScreen {
     const onSaved = () => {
       drop();
       this.waiting -= 1;
-      this.done.push({ task: request.task, words, isAnswer });
+      this.done.push({ request, words, isAnswer });
     };
     this.save(path, { task: request.task, ...body }, onSaved, () => {
       drop();
-      return `That was not saved: ${request.task} has gone to another expert, or needs no check any more.`;
+      return "That was not saved: the task has gone to another expert, or needs no check any more. Here is the next.";
     });
   }
 
@@ -137,9 +137,9 @@ class ExpertScreen {
       this.waiting += 1;
       this.requests = [request, ...this.requests.filter(({ task }) => task !== request.task)];
     };
-    this.save("undo", { task: last.task }, onSaved, () => {
+    this.save("undo", { task: last.request.task }, onSaved, () => {
       this.done.pop();
-      return `${last.task} cannot be undone any more.`;
+      return "That cannot be undone any more.";
     });
   };
 
@@ -174,8 +174,12 @@ class ExpertScreen {
         request && button("Skip", "S", this.skip, "Leave this task to another expert"),
         request && button("No one can tell", "X", this.giveUp, "The task is not asked again, and counts as wrong in the proof"),
       ),
-      last && h("div.row.nowrap", h("span.muted.clip", own(last.task), ": ", last.words()), button("Undo", "U", this.undo)),
+      last && h("div.row.nowrap", h("span.muted.clip", this.headingOf(last.request), ": ", last.words()), button("Undo", "U", this.undo)),
     );
+  }
+
+  headingOf(request) {
+    return this.kind.heading?.(request) ?? own(request.task);
   }
 
   showRequest(request) {
@@ -186,7 +190,7 @@ class ExpertScreen {
       return this.stage.replaceChildren(h("div.panel", empty("Nothing to check right now", text)));
     }
     const subject = this.input.subject ?? content(request) ?? h("p.muted", "This task came with no text or image, so look it up by its name.");
-    this.stage.replaceChildren(h("section.panel.stack.subject", h("h2.muted", own(request.task)), subject), this.input.element);
+    this.stage.replaceChildren(h("section.panel.stack.subject", h("h2.muted", this.headingOf(request)), subject), this.input.element);
     if (!this.element.isConnected) return;
     (this.stage.querySelector("[autofocus]") ?? this.stage).focus({ preventScroll: true });
     if (this.stage.getBoundingClientRect().top < 0) this.stage.scrollIntoView();

@@ -24,7 +24,7 @@ export function upload(destination) {
 
   async function send(extra = {}) {
     const { name, ...fields } = destination();
-    const options = Object.fromEntries(columns.filter((input) => input.value).map((input) => [input.name, input.value]));
+    const options = Object.fromEntries(columns.filter((input) => input.value).map(({ name, value }) => [name, name === "label_column" ? value : [value]]));
     const body = new FormData();
     for (const input of chosen()) body.set(input.name, input.files[0]);
     for (const [key, value] of Object.entries({ ...fields, ...extra, options })) body.set(key, JSON.stringify(value));

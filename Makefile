@@ -2,13 +2,21 @@ PYTHON ?= python3
 # The tests start many processes, and each would compile crowdd again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest-redis lint clean
+.PHONY: demo demo-web test test-web test-oldest-redis lint clean
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/crowdd demo
 
+demo-web: .venv-demo/installed
+	@.venv-demo/bin/pip install --quiet --editable ".[web]"
+	@.venv-demo/bin/crowdd demo --web
+
 test: .venv/installed
 	.venv/bin/pytest -n 2
+
+# The console in the Chromium on PATH, against a real daemon.
+test-web: .venv/installed
+	.venv/bin/pytest -n 2 tests/web/browser
 
 # The oldest redis-py that crowdd supports; `make test` has the newest.
 test-oldest-redis: .venv-oldest-redis/installed

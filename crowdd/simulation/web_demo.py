@@ -120,7 +120,9 @@ def _reviews(client: Client, name: str, seed: int, rng: np.random.Generator) -> 
         f"review-{number:02}": written[place]
         for number, place in enumerate(rng.permutation(len(written))[:REVIEWS], 1)
     }
-    client.create(name, {"labels": list(_OPINIONS), "target_accuracy": 0.9, **_PRICES, "seed": seed})
+    client.create(
+        name, {"labels": list(_OPINIONS), "target_accuracy": 0.9, **_PRICES, "seed": seed}
+    )
     client.send(name, [events.TaskAdd(task, data={"text": chosen[task][1]}) for task in chosen])
     workers, answer = _crowd({task: chosen[task][0] for task in chosen}, list(_OPINIONS), rng)
     return SimulatedProject(client, name, answer, 100, workers * 4)

@@ -4,7 +4,8 @@ const format = (number, options) => number.toLocaleString("en-US", options);
 
 export const count = (number) => format(number, { maximumFractionDigits: 0 });
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const decimal = (number) => format(number, { maximumSignificantDigits: 6 });
+export const decimal = (number, significant = 6) =>
+  Math.abs(number) < 10 ** significant ? format(number, { maximumSignificantDigits: significant }) : count(number);
 export const signed = (number) => format(number, { signDisplay: "exceptZero", ...digits(1) });
 export const dateTime = (seconds) =>
   new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

@@ -9,7 +9,6 @@
 //   choices(settings)    The labels to filter tasks by.
 //   heading(request)     What to call a request, in place of its task.
 //   words(label)         A label for people.
-//   details(result)      More about one task's result.
 //   draw(value, task)    The task's { text } or { image } with the value drawn over it.
 
 import { boxes } from "./boxes.js";

@@ -1,9 +1,8 @@
 // The tasks are the items, and a result is an item's score. A request is a comparison of two.
 
 import { h, own } from "../core/dom.js";
-import { count, decimal, signed } from "../core/format.js";
+import { count, signed } from "../core/format.js";
 import { content } from "../parts/content.js";
-import { facts } from "../parts/figures.js";
 import { choiceButton, digitOf } from "./inputs.js";
 
 const SIDES = { left: "The left one", right: "The right one", tie: "A tie" };
@@ -16,7 +15,6 @@ export const pairwise = {
     if (details?.rank) return `Rank ${count(details.rank)}`;
     return typeof value === "number" ? `Score ${signed(value)}` : own(value ?? SIDES[label] ?? label);
   },
-  details: ({ value, details }) => facts([["Score", decimal(value)], details?.interval && ["Likely range", details.interval.map(decimal).join(" to ")]]),
   heading: ({ left, right }) => [own(left), " or ", own(right)],
 
   input({ request, submit }) {

@@ -1,11 +1,11 @@
 // Why one task has its label.
 
 import { h, own } from "../core/dom.js";
-import { count, dateTime, percent, plural, signed } from "../core/format.js";
+import { count, dateTime, decimal, percent, plural, signed } from "../core/format.js";
 import { live } from "../core/live.js";
 import { dialog } from "../parts/actions.js";
 import { content } from "../parts/content.js";
-import { badge, bar } from "../parts/figures.js";
+import { badge, bar, facts } from "../parts/figures.js";
 import { table } from "../parts/listing.js";
 
 export const STATUSES = {
@@ -42,13 +42,14 @@ export function openTask(project, name) {
 
 function explain(kind, task) {
   const { explanation: result } = task;
+  const shares = result.details?.probabilities ?? result.probabilities;
   const section = (title, ...children) => h("section.stack.tight", h("h3", title), children);
   return [
     content(task, kind.draw?.(result.value, task)),
     h("div.row.apart", h("div.verdict", kind.show(result)), statusBadge(result.status)),
     h("p", why(result)),
-    kind.details?.(result),
-    Object.keys(result.probabilities).length > 1 && section("How likely each label is", probabilities(kind, result)),
+    details(result),
+    Object.keys(shares).length > 1 && section("How likely each label is", probabilities(kind, shares)),
     section("Answers", result.answers.length ? answers(kind, result) : h("p.muted", "No one has answered yet.")),
     result.predictions.length > 0 && section("Models", predictions(kind, result)),
     result.skipped_by.length > 0 && h("p.muted", "Skipped by ", own(result.skipped_by.join(", ")), "."),
@@ -65,8 +66,18 @@ function why({ status, confidence, tie, decision, in_flight: asked }) {
   return `${sure} ${REASONS[decision.reason] ?? "It closed"}, on ${dateTime(decision.time)}, with ${plural(decision.answers, "answer")}.`;
 }
 
-function probabilities(kind, result) {
-  const likeliest = Object.entries(result.probabilities).sort((a, b) => b[1] - a[1]);
+function details(result) {
+  const { mean, interval } = result.details ?? {};
+  const entries = [
+    mean != null && ["Mean grade", decimal(mean, 3)],
+    interval && ["Likely range", interval.map((end) => decimal(end)).join(" to ")],
+    Boolean(result.tolerance) && ["Counts as right within", String(result.tolerance)],
+  ];
+  return entries.some(Boolean) && facts(entries);
+}
+
+function probabilities(kind, shares) {
+  const likeliest = Object.entries(shares).sort((a, b) => b[1] - a[1]);
   const line = ([label, share]) =>
     h("li", h("span.clip", own(kind.words?.(label) ?? label)), bar([["info", share]]), h("span.number", percent(share, 1)));
   const others = likeliest.length - LABELS_SHOWN;
@@ -74,6 +85,7 @@ function probabilities(kind, result) {
 }
 
 const weight = { title: "Weight", class: "number", cell: (row) => (row.weight == null ? "" : signed(row.weight)) };
+const distance = { title: "Off by", class: "number", cell: (row) => (row.distance == null ? "" : decimal(row.distance, 3)) };
 
 function answers(kind, result) {
   const said = (row) => (row.state === "counts" ? kind.show(row) : [h("s", kind.show(row)), h("small", NOT_COUNTED[row.state])]);
@@ -83,6 +95,7 @@ function answers(kind, result) {
       { title: "Said", cell: said },
       { title: "Quality", class: "number", cell: (row) => percent(row.worker_quality) },
       result.answers.some((row) => row.weight != null) && weight,
+      result.answers.some((row) => row.distance != null) && distance,
     ],
     result.answers,
   );

@@ -81,7 +81,7 @@ function evidence(project, worker) {
     accuracyBar(worker),
     h("small", "This compares their answers with the expert's checks and with the other workers."),
     worker.types && facts(Object.entries(worker.types).map(([type, share]) => [["Chance of being ", own(type)], percent(share)])),
-    worker.traits && facts(Object.entries(worker.traits).map(([trait, value]) => [sentence(trait.replaceAll("_", " ")).slice(0, -1), decimal(value)])),
+    worker.traits && facts(Object.entries(worker.traits).map(([trait, value]) => [sentence(trait.replaceAll("_", " ")).slice(0, -1), decimal(value, 3)])),
     worker.confusions.length > 0 && h("section.stack.tight", h("h3", "Usual mistakes"), worker.confusions.map((each) => h("p", confusion(project, each)))),
   ];
 }

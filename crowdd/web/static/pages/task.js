@@ -42,7 +42,9 @@ export function openTask(project, name) {
 
 function explain(kind, task) {
   const { explanation: result } = task;
-  const shares = result.details?.probabilities ?? result.probabilities;
+  // Spans and boxes have a list here, with one probability for each mark.
+  const listed = result.details?.probabilities ?? result.probabilities;
+  const shares = Array.isArray(listed) ? {} : listed;
   const section = (title, ...children) => h("section.stack.tight", h("h3", title), children);
   return [
     content(task, kind.draw?.(result.value, task)),

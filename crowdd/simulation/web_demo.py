@@ -91,7 +91,7 @@ def _birds(client: Client, name: str, seed: int, rng: np.random.Generator) -> Si
     """An order that runs by itself, with spammers in the crowd and a model beside it."""
     labels = list(PLUMAGE)
     truths = {f"photo-{number:03}": str(rng.choice(labels)) for number in range(1, PHOTOS + 1)}
-    order = {"target_accuracy": 0.95, "spend_limit": 150, **_PRICES}
+    order = {"target_accuracy": 0.95, "spend_limit": 250, **_PRICES}
     client.create(name, {"labels": labels, **order, "seed": seed})
     client.send(
         name,
@@ -120,10 +120,9 @@ def _reviews(client: Client, name: str, seed: int, rng: np.random.Generator) -> 
         f"review-{number:02}": written[place]
         for number, place in enumerate(rng.permutation(len(written))[:REVIEWS], 1)
     }
-    client.create(
-        name, {"labels": list(_OPINIONS), "target_accuracy": 0.9, **_PRICES, "seed": seed}
-    )
-    client.send(name, [events.TaskAdd(task, data={"text": chosen[task][1]}) for task in chosen])
+    order = {"target_accuracy": 0.9, "learn_from_content": False, **_PRICES}
+    client.create(name, {"labels": list(_OPINIONS), **order, "seed": seed})
+    client.send(name, [events.TaskAdd(task, text=chosen[task][1]) for task in chosen])
     workers, answer = _crowd({task: chosen[task][0] for task in chosen}, list(_OPINIONS), rng)
     return SimulatedProject(client, name, answer, 100, workers * 4)
 

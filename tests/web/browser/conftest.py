@@ -1,6 +1,7 @@
 """The console in real Chromium, on a real server, daemon and Redis. `make test-web` runs it."""
 
 import os
+import re
 import shutil
 from contextlib import ExitStack
 
@@ -20,7 +21,9 @@ def chromium():
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-gpu", "--disable-quic"]
+        )
 
 
 @pytest.fixture(scope="session")
@@ -48,26 +51,28 @@ def client(redis_url):
 def browse(chromium):
     """Opens an address in a browser of its own.
 
-    A script's error, a breach of the content policy or a request to another host fails the test.
+    A script's error, a missing value on the page, a breach of the content policy or a request to
+    another host fails the test.
     """
-    faults = []
+    faults, pages = [], []
 
     def open_page(address, **options):
         context = contexts.enter_context(chromium.new_context(**options))
         page, origin = context.new_page(), address.partition("/#")[0].rstrip("/")
-
-        def refuse(route):
-            faults.append(route.request.url)
-            route.abort()
-
-        context.route(lambda url: not url.startswith(f"{origin}/"), refuse)
+        own = (f"{origin}/", "blob:", "data:")
+        page.on(
+            "request", lambda request: request.url.startswith(own) or faults.append(request.url)
+        )
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+        pages.append(page)
         page.goto(address)
         return page
 
     with ExitStack() as contexts:
         yield open_page
+        for page in pages:
+            faults += re.findall(r"undefined|NaN|\[object", page.locator("body").inner_text())
     assert faults == []
 
 

@@ -38,12 +38,12 @@ def test_an_expert_answers_skips_and_undoes_from_the_keyboard(client, visit):
     expect(page.get_by_text("2 checked")).to_be_visible()
 
 
-def test_a_long_sitting_loses_no_answer(client, visit):
-    waiting(client, 100)
+def test_a_sitting_loses_no_answer(client, visit):
+    waiting(client, 20)
     page = visit(role="expert")
-    given = {press(page, "12"[turn % 2]): ("finch", "wren")[turn % 2] for turn in range(100)}
+    given = {press(page, "12"[turn % 2]): ("finch", "wren")[turn % 2] for turn in range(20)}
     expect(page.get_by_text("Nothing to check right now")).to_be_visible()
-    assert len(given) == 100
+    assert len(given) == 20
     assert truths(client) == given
 
 

@@ -79,6 +79,9 @@ def test_boxes_are_drawn_in_place_and_accepted(client, visit, box, data):
     wait_until(lambda: truths(client) == {"t": [box]})
     page.goto(page.url.replace("expert", "tasks?open=t"))
     assert is_in_the_middle(page.get_by_role("dialog"))
+    client.send("checks", [e.Answer("t", "latecomer", value=[])])
+    expect(page.get_by_text("latecomer")).to_be_visible()
+    assert is_in_the_middle(page.get_by_role("dialog"))
 
 
 def test_a_pair_is_shown_side_by_side_and_the_choice_ranks_it(client, visit):

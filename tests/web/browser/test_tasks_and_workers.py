@@ -51,6 +51,8 @@ def test_a_worker_is_found_benched_restored_and_paid(client, visit):
     expect(rows(page).first).to_contain_text("guesser")
     button(page, "guesser").click()
     expect(page.get_by_role("dialog")).to_contain_text("right over 60 answers")
+    truth, said, _ = next(w for w in client.workers("birds") if w.worker == "guesser").confusions[0]
+    expect(page.get_by_role("dialog")).to_contain_text(f"Says {said} for {truth}")
     button(page, "Bench").click()
     expect(rows(page).filter(has_text="guesser")).to_contain_text("Benched by hand")
     assert client.status("birds").excluded == 1

@@ -71,8 +71,9 @@ function patch(old, fresh) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    // Whether a disclosure is open is the reader's choice.
-    if (value === old.getAttribute(name) || name === "open") continue;
+    // The reader opens a disclosure, and an image hides itself when it fails.
+    const isOwnState = name === "open" || (name === "hidden" && old.tagName === "IMG");
+    if (value === old.getAttribute(name) || isOwnState) continue;
     // The content security policy forbids writing the style attribute itself.
     if (name === "style") old.style.cssText = fresh.style.cssText;
     else if (value === null) old.removeAttribute(name);

@@ -8,8 +8,10 @@
 // It may also have:
 //   choices(settings)    The labels to filter tasks by.
 //   heading(request)     What to call a request, in place of its task.
+//   isOffByShare         Whether its distances and its tolerance are shares, from 0 to 1.
 //   words(label)         A label for people.
-//   draw(value, task)    The task's { text } or { image } with the value drawn over it.
+//   draw(value, task, labels)
+//                        The task's { text } or { image } with the value drawn over it.
 
 import { boxes } from "./boxes.js";
 import { concept } from "./concept.js";

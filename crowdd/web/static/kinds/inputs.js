@@ -36,7 +36,7 @@ export function choices(labels, pick, { words = (label) => label, isPicked } = {
     const found = matches();
     const key = (place) => (search ? search.value.trim() && place === 0 && "Enter" : keys[place]);
     const button = (label, place) =>
-      choiceButton(key(place), own(words(label)), () => choose(label), { "data-key": label, "aria-pressed": isPicked && String(isPicked(label)) });
+      choiceButton(key(place) !== label && key(place), own(words(label)), () => choose(label), { "data-key": label, "aria-pressed": isPicked && String(isPicked(label)) });
     const shown = found.filter((label, place) => place < MATCHES_SHOWN || isPicked?.(label));
     update(list, shown.map(button), !found.length && h("p.muted", "No label matches."), found.length > shown.length && h("p.muted", "Type to find more."));
   }
@@ -89,11 +89,12 @@ export function proposals(request, drawn, submit) {
     update(
       element,
       h("button.primary", { onclick: accept }, values[place].length ? "This is right" : "Right: there is nothing to mark", h("kbd", "Enter")),
-      values.length > 1 && [
+      values.length > 1 && h(
+        "div.row.nowrap",
         h("button", { onclick: step(-1), "aria-label": "Previous proposal" }, "←"),
         h("span.muted", `Proposal ${place + 1} of ${values.length}`),
         h("button", { onclick: step(1), "aria-label": "Next proposal" }, "→"),
-      ],
+      ),
     );
   }
 
@@ -103,7 +104,4 @@ export function proposals(request, drawn, submit) {
 }
 
 /** One of a few colours, the same for a label wherever it is drawn. */
-export function hueOf(label, labels = []) {
-  const place = labels.includes(label) ? labels.indexOf(label) : [...String(label)].length;
-  return `hue-${place % 6}`;
-}
+export const hueOf = (label, labels) => `hue-${Math.max(labels.indexOf(label), 0) % 6}`;

@@ -24,6 +24,7 @@ export const spans = {
   title: "Spans in a text",
   about: "Workers mark and label passages, such as names.",
   list: "labels",
+  isOffByShare: true,
   show: ({ value }) => plural(value.length, "span"),
   draw,
   input: ({ request, labels, submit }) =>

@@ -49,7 +49,7 @@ export function newProjectPage() {
       panel(
         "What to ask",
         null,
-        h("div.fields", labeled("Name", "Letters, digits, dots, dashes and underscores, with no spaces.", name), kindField),
+        h("div.fields", labeled("Name", "Letters, digits and dashes, with no spaces.", name), kindField),
         lists.labels.element,
         lists.features.element,
       ),

@@ -2,7 +2,6 @@
 
 import { projectApi } from "../core/api.js";
 import { h, own } from "../core/dom.js";
-import { count } from "../core/format.js";
 import { live } from "../core/live.js";
 import { projectLink } from "../core/routes.js";
 import { kindOf } from "../kinds/index.js";
@@ -48,9 +47,8 @@ export async function projectPage({ name, tab, query, me, signal }) {
 
   function tabLink([key, [title]]) {
     const current = key === shown && "page";
-    const { rejected } = project.overview.status;
     const needsCare = key === "rejects" && project.overview.attention.some(({ code }) => code === "rejects");
-    return h("a", { href: projectLink(name, key), "aria-current": current }, title, needsCare && h("span.count", count(rejected)));
+    return h("a", { href: projectLink(name, key), "aria-current": current }, title, needsCare && h("i.dot"));
   }
 
   function heading(latest) {

@@ -17,40 +17,47 @@ export const STATUSES = {
 export const UNCHECKED = "Confidence is crowdd's own estimate. No random audit has checked it yet.";
 export const statusBadge = (status) => badge(...STATUSES[status]);
 
+/** A task that nothing is known of has a label all the same, which would only mislead. */
+export const isBlank = (result, answers) => !answers && result.status !== "verified" && (result.tie || result.value != null);
+
 const REASONS = {
-  confident: "It closed because crowdd was sure enough",
-  max_answers: "It closed because it had the most answers allowed",
-  budget: "It closed because the budget ran out",
-  no_workers: "It closed because no worker was left to ask",
-  target: "It closed because the plan for the ordered accuracy needs no more answers on it",
+  confident: "crowdd was sure enough",
+  max_answers: "it had the most answers allowed",
+  budget: "the budget ran out",
+  no_workers: "no worker was left to ask",
+  target: "the plan for the ordered accuracy needs no more answers on it",
 };
 const NOT_COUNTED = { retracted: "taken back", replaced: "replaced", excluded: "worker benched" };
-const LABELS_SHOWN = 5;
+const LABELS_SHOWN = 7;
 
 export function openTask(project, name) {
   const closed = new AbortController();
   const view = live({
     signal: closed.signal,
     seconds: 3,
-    load: () => project.api.get("task", { task: name }),
-    render: (task) => explain(project.kind, task),
+    load: async () => ({ commit: project.overview.commit, ...(await project.api.get("task", { task: name })) }),
+    isCurrent: project.isCurrent,
+    render: (task) => explain(project, task),
   });
   const element = dialog(project.signal, "dialog.drawer", own(name), view.element);
   element.addEventListener("close", () => closed.abort());
   return element;
 }
 
-function explain(kind, task) {
+function explain({ kind, settings }, task) {
   const { explanation: result } = task;
   // Spans and boxes have a list here, with one probability for each mark.
   const listed = result.details?.probabilities ?? result.probabilities;
   const shares = Array.isArray(listed) ? {} : listed;
   const section = (title, ...children) => h("section.stack.tight", h("h3", title), children);
+  if (isBlank(result, result.answers.length + result.predictions.length)) {
+    return [content(task), h("div.row", statusBadge(result.status)), h("p.muted", "No one has answered yet, so it has no label.")];
+  }
   return [
-    content(task, kind.draw?.(result.value, task)),
+    content(task, kind.draw?.(result.value, task, settings.labels)),
     h("div.row.apart", h("div.verdict", kind.show(result)), statusBadge(result.status)),
     h("p", why(result)),
-    details(result),
+    details(kind, result),
     Object.keys(shares).length > 1 && section("How likely each label is", probabilities(kind, shares)),
     section("Answers", result.answers.length ? answers(kind, result) : h("p.muted", "No one has answered yet.")),
     result.predictions.length > 0 && section("Models", predictions(kind, result)),
@@ -65,15 +72,15 @@ function why({ status, confidence, tie, decision, in_flight: asked }) {
   if (status === "verified") return "An expert gave this label, and that overrules the crowd.";
   const sure = `crowdd is ${percent(confidence)} sure${tie ? ", and another label is just as likely" : ""}.`;
   if (!decision) return `${sure} The task is still open${asked ? `, with ${plural(asked, "more answer")} asked for` : ""}.`;
-  return `${sure} ${REASONS[decision.reason] ?? "It closed"}, on ${dateTime(decision.time)}, with ${plural(decision.answers, "answer")}.`;
+  return `${sure} The task closed on ${dateTime(decision.time)}, with ${plural(decision.answers, "answer")}${decision.reason in REASONS ? `, because ${REASONS[decision.reason]}` : ""}.`;
 }
 
-function details(result) {
+function details(kind, result) {
   const { mean, interval } = result.details ?? {};
   const entries = [
     mean != null && ["Mean grade", decimal(mean, 3)],
     interval && ["Likely range", interval.map((end) => decimal(end)).join(" to ")],
-    Boolean(result.tolerance) && ["Counts as right within", String(result.tolerance)],
+    Boolean(result.tolerance) && ["Counts as right within", typeof result.tolerance === "string" ? result.tolerance : offBy(kind, result, result.tolerance)],
   ];
   return entries.some(Boolean) && facts(entries);
 }
@@ -87,7 +94,11 @@ function probabilities(kind, shares) {
 }
 
 const weight = { title: "Weight", class: "number", cell: (row) => (row.weight == null ? "" : signed(row.weight)) };
-const distance = { title: "Off by", class: "number", cell: (row) => (row.distance == null ? "" : decimal(row.distance, 3)) };
+
+function offBy(kind, result, distance) {
+  const isShare = kind.isOffByShare || typeof result.tolerance === "string";
+  return isShare ? `${decimal(distance * 100, 2)}%` : decimal(distance, 3);
+}
 
 function answers(kind, result) {
   const said = (row) => (row.state === "counts" ? kind.show(row) : [h("s", kind.show(row)), h("small", NOT_COUNTED[row.state])]);
@@ -97,7 +108,11 @@ function answers(kind, result) {
       { title: "Said", cell: said },
       { title: "Quality", class: "number", cell: (row) => percent(row.worker_quality) },
       result.answers.some((row) => row.weight != null) && weight,
-      result.answers.some((row) => row.distance != null) && distance,
+      result.answers.some((row) => row.distance != null) && {
+        title: "Off by",
+        class: "number",
+        cell: (row) => row.distance != null && offBy(kind, result, row.distance),
+      },
     ],
     result.answers,
   );

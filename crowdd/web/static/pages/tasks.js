@@ -7,7 +7,7 @@ import { textOf, thumbnail } from "../parts/content.js";
 import { bar } from "../parts/figures.js";
 import { Listing } from "../parts/listing.js";
 import { empty } from "../parts/states.js";
-import { STATUSES, UNCHECKED, openTask, statusBadge } from "./task.js";
+import { STATUSES, UNCHECKED, isBlank, openTask, statusBadge } from "./task.js";
 
 const DOUBTS = [["", "Any confidence"], ["0.9", "Up to 90% sure"], ["0.7", "Up to 70% sure"], ["0.5", "Up to 50% sure"]];
 
@@ -24,8 +24,8 @@ export function tasksTab(project, query) {
     h("div.row.nowrap", thumbnail(row), h("div.clip", h("button.link", own(row.task)), textOf(row) && h("small.clip", { dir: "auto" }, textOf(row))));
   const columns = [
     { title: "Task", sort: "task", class: "main", cell: name },
-    { title: "Label", cell: (row) => h("div.brief", kind.show(row)) },
-    { title: "Confidence", sort: "confidence", cell: (row) => h("div.measure", h("span.number", percent(row.confidence)), bar([["info", row.confidence]])) },
+    { title: kind.choices ? "Label" : "Result", cell: (row) => (isBlank(row, row.answers) ? h("span.muted", "None yet") : h("div.brief", kind.show(row))) },
+    { title: "Confidence", sort: "confidence", cell: (row) => !isBlank(row, row.answers) && h("div.measure", h("span.number", percent(row.confidence)), bar([["info", row.confidence]])) },
     { title: "Answers", sort: "answers", class: "number wide", cell: (row) => count(row.answers) },
     { title: "Status", class: "wide", cell: (row) => statusBadge(row.status) },
   ];

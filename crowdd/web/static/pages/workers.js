@@ -48,7 +48,7 @@ export function workersTab(project, query) {
   );
 }
 
-function confusion({ kind }, { said, truth, share }) {
+function confusion({ kind }, [truth, said, share]) {
   const words = (label) => h("b", own(kind.words?.(label) ?? label));
   return ["Says ", words(said), " for ", words(truth), `, ${percent(share)} of the time`];
 }

@@ -34,7 +34,7 @@ function progress(status) {
     return { title: "Answers", value: count(status.answers), note };
   }
   const { tasks, verified, decided, unresolved, open } = status;
-  const parts = [["good", verified, "checked by an expert"], ["info", decided, "decided by the crowd"], ["warn", unresolved, "unresolved"]];
+  const parts = [["good", verified, "checked"], ["info", decided, "decided"], ["warn", unresolved, "unresolved"]];
   const said = [...parts, ["idle", open, "open"]].filter(([, number]) => number);
   return {
     title: "Tasks done",
@@ -54,7 +54,7 @@ function spend({ cost, spend_limit: limit, answer_cost, verification_cost, spent
     picture: limit != null && bar([["info", answer_cost / limit], ["good", verification_cost / limit]]),
     note: [
       h("span.key", h("i.info"), `${amount(answer_cost)} for ${plural(spent, "answer")}${budget}`),
-      h("span.key", h("i.good"), `${amount(verification_cost)} for ${plural(verifications, "check")}`),
+      verifications > 0 && h("span.key", h("i.good"), `${amount(verification_cost)} for ${plural(verifications, "check")}`),
     ],
   };
 }
@@ -63,8 +63,8 @@ function accuracy({ kind, target, audit, probability }) {
   const title = "Accuracy proved";
   if (kind === "concept") {
     const value = probability == null ? "None yet" : percent(probability);
-    const note = "That the recommendation is right, by crowdd's own estimate.";
-    return { title: "Chance", value, picture: bar([["info", probability]]), note };
+    const note = "For the recommendation, by crowdd's own estimate.";
+    return { title: "Chance of being right", value, picture: bar([["info", probability]]), note };
   }
   if (target) {
     return {
@@ -90,8 +90,10 @@ function toFinish(status, settings) {
   const { target } = status;
   if (target?.certified || status.finished === "done") return { title, value: "0", note: "Nothing is left to buy." };
   if (target?.cost_to_finish != null) {
+    const isOver = status.spend_limit != null && status.cost + target.cost_to_finish > status.spend_limit;
+    const beside = isOver && "over the limit";
     const note = `A forecast: ${plural(target.answers_to_finish, "more answer")} and ${plural(target.checks_to_finish, "more check")}. It changes as crowdd learns.`;
-    return { title, value: `≈ ${amount(Number(target.cost_to_finish.toPrecision(2)))}`, note };
+    return { title, value: `≈ ${amount(Number(target.cost_to_finish.toPrecision(2)))}`, beside, note };
   }
   if (target) return { title, value: "Not known", note: "There is no plan yet, or the expert has skipped too many tasks." };
   if (!settings?.max_answers || !status.open || status.kind === "concept") {

@@ -14,15 +14,17 @@ export function failure(error, retry) {
     "div.state",
     { role: "alert" },
     h("h2", titles[error.status] ?? "This could not be loaded"),
-    h("p", sentence(error.message)),
+    h("p", withCode(sentence(error.message))),
     error.status in titles
       ? h("a.button", { href: "#/" }, "All projects")
       : h("button", { onclick: retry }, "Try again"),
   );
 }
 
-/** tone is info, good, warn or bad. Words between backticks are commands or settings. */
+/** tone is info, good, warn or bad. */
 export function notice(tone, text, ...actions) {
-  const words = text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
-  return h("div.notice", { class: tone }, h("p", words), actions);
+  return h("div.notice", { class: tone }, h("p", withCode(text)), actions);
 }
+
+// In the server's messages, the words between backticks are commands or settings.
+const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));

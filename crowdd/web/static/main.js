@@ -22,7 +22,10 @@ async function show() {
   visit.abort();
   visit = new AbortController();
   const { signal } = visit;
-  const slow = setTimeout(() => signal.aborted || main.replaceChildren(loading()), LOADING_DELAY_MS);
+  const slow = setTimeout(
+    () => signal.aborted || main.replaceChildren(loading()),
+    LOADING_DELAY_MS,
+  );
   const page = await open(signal).catch((error) => failure(error, show));
   clearTimeout(slow);
   if (signal.aborted) return;

@@ -96,3 +96,17 @@ def test_a_pair_is_shown_side_by_side_and_the_choice_ranks_it(client, visit):
     assert caught_up(client, "checks").verifications == 1
     page.goto(page.url.replace("expert", "tasks"))
     expect(rows(page).filter(has_text=preferred)).to_contain_text("Rank 1")
+    button(page, "other").click()
+    expect(page.get_by_role("dialog")).to_contain_text("ties with")
+
+
+def test_the_form_asks_for_what_the_kind_needs(client, visit):
+    page = visit("new")
+    page.get_by_label("Name").first.fill("prices")
+    page.get_by_label("Labels").first.fill("left over")
+    page.get_by_label("Kind of answer").select_option("A number")
+    page.get_by_label("Counts as right within").fill("2,5 %")
+    button(page, "Create project").click()
+    expect(page.get_by_role("heading", name="No tasks yet")).to_be_visible()
+    made = client.settings("prices")
+    assert (made.kind, made.labels, made.tolerance) == ("number", (), "2.5%")

@@ -20,7 +20,13 @@ export async function api(method, path, { query, body, token, keepalive } = {}) 
     body = JSON.stringify(body);
   }
   const signal = method === "GET" ? AbortSignal.timeout(READ_TIMEOUT_MS) : undefined;
-  const response = await checked(apiAddress(path, query), { method, headers, body, keepalive, signal });
+  const response = await checked(apiAddress(path, query), {
+    method,
+    headers,
+    body,
+    keepalive,
+    signal,
+  });
   return response.status === 204 ? null : response.json();
 }
 
@@ -55,5 +61,7 @@ async function checked(address, options) {
   const { status } = response;
   if (status === 401 && !options?.headers.Authorization) signedOut();
   const { message } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(message ?? `The server answered with error ${status}.`), { status });
+  throw Object.assign(new Error(message ?? `The server answered with error ${status}.`), {
+    status,
+  });
 }

@@ -5,7 +5,9 @@ const format = (number, options) => number.toLocaleString("en-US", options);
 export const count = (number) => format(number, { maximumFractionDigits: 0 });
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const decimal = (number, significant = 6) =>
-  Math.abs(number) < 10 ** significant ? format(number, { maximumSignificantDigits: significant }) : count(number);
+  Math.abs(number) < 10 ** significant
+    ? format(number, { maximumSignificantDigits: significant })
+    : count(number);
 export const signed = (number) => format(number, { signDisplay: "exceptZero", ...digits(1) });
 export const dateTime = (seconds) =>
   new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -36,7 +38,9 @@ export function sentence(text) {
 export function readNumber(typed) {
   const text = typed.trim().replace("−", "-");
   if (/^[+-]?[1-9]\d{0,2},\d{3}$/.test(text)) {
-    throw new Error(`“${text}” could be ${text.replace(",", "")} or ${text.replace(",", ".")}. Type one of those.`);
+    throw new Error(
+      `“${text}” could be ${text.replace(",", "")} or ${text.replace(",", ".")}. Type one of those.`,
+    );
   }
   const isGrouped = /^[+-]?[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?$/.test(text);
   const plain = isGrouped ? text.replace(/[, ]/g, "") : text.replace(",", ".");

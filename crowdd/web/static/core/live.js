@@ -25,15 +25,25 @@ export function live({ signal, seconds, load, render, isCurrent = () => false, i
 
   async function refresh() {
     const turn = ++latest;
-    const outcome = await load().then((fresh) => ({ fresh }), (error) => ({ error }));
+    const outcome = await load().then(
+      (fresh) => ({ fresh }),
+      (error) => ({ error }),
+    );
     if (turn !== latest || signal.aborted) return;
     const { fresh, error } = outcome;
     data = error?.status === 404 ? undefined : (fresh ?? data);
-    update(trouble, error && data && notice("warn", `${sentence(error.message)} What you see may be out of date. Trying again…`));
+    update(
+      trouble,
+      error &&
+        data &&
+        notice("warn", `${sentence(error.message)} What you see may be out of date. Trying again…`),
+    );
     if (fresh || !data) update(body, fresh ? render(fresh) : failure(error, refresh));
   }
 
   const needsLoading = () => !data || trouble.hasChildNodes() || !isCurrent(data);
-  Promise.resolve(initial ?? refresh()).then(() => repeat(signal, seconds, () => needsLoading() && refresh()));
+  Promise.resolve(initial ?? refresh()).then(() =>
+    repeat(signal, seconds, () => needsLoading() && refresh()),
+  );
   return { element: h("div.stack", trouble, body), refresh };
 }

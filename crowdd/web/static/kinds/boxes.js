@@ -14,7 +14,12 @@ function draw(value, task, labels) {
     const [across, down] = WHOLE_IMAGE[task.data.box_unit] ?? loaded.size;
     const share = (length, whole) => `${(100 * length) / whole}%`;
     for (const { x, y, width, height, label } of value) {
-      const style = { left: share(x, across), top: share(y, down), width: share(width, across), height: share(height, down) };
+      const style = {
+        left: share(x, across),
+        top: share(y, down),
+        width: share(width, across),
+        height: share(height, down),
+      };
       picture.append(h("span.box", { class: hueOf(label, labels), style }, h("small", own(label))));
     }
   }
@@ -35,5 +40,9 @@ export const boxes = {
   show: ({ value }) => `${value.length} ${value.length === 1 ? "box" : "boxes"}`,
   draw,
   input: ({ request, labels, submit }) =>
-    proposals(request, (value) => imageOf(request) && content(request, draw(value, request, labels)), submit),
+    proposals(
+      request,
+      (value) => imageOf(request) && content(request, draw(value, request, labels)),
+      submit,
+    ),
 };

@@ -9,6 +9,7 @@ export const concept = {
   title: "Features of a concept",
   about: "Find out which features a thing needs.",
   list: "features",
+  lacks: ["target_accuracy", "tolerance"],
   choices: (settings) => (settings.dont_care ? ["T", "F", "DC"] : ["T", "F"]),
   words,
   show: ({ label }) => words(label),

@@ -7,6 +7,8 @@
 //                        submit takes { label } or { value }. subject replaces the task's content.
 // It may also have:
 //   choices(settings)    The labels to filter tasks by.
+//   lacks                The common settings that do not apply to it.
+//   facts(result)        More [name, value] pairs about a result.
 //   heading(request)     What to call a request, in place of its task.
 //   isOffByShare         Whether its distances and its tolerance are shares, from 0 to 1.
 //   words(label)         A label for people.

@@ -6,6 +6,7 @@ export const labeling = {
   title: "One label",
   about: "Each task has one label from a list.",
   list: "labels",
+  lacks: ["tolerance"],
   choices: (settings) => settings.labels,
   show: ({ label }) => own(label),
   input: ({ labels, submit }) => choices(labels, (label) => submit({ label })),

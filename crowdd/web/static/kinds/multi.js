@@ -7,13 +7,23 @@ export const multi = {
   title: "Several labels",
   about: "Each task has any number of labels from a list.",
   list: "labels",
-  show: ({ value }) => (value.length ? h("span.tags", value.map((label) => badge("idle", own(label)))) : h("span.muted", "None")),
+  show: ({ value }) =>
+    value.length
+      ? h(
+          "span.tags",
+          value.map((label) => badge("idle", own(label))),
+        )
+      : h("span.muted", "None"),
 
   input({ labels, submit }) {
     const picked = new Set();
     const send = () => submit({ value: labels.filter((label) => picked.has(label)) });
     const save = h("button.primary", { onclick: send });
-    const count = () => save.replaceChildren(picked.size ? `Save these ${picked.size}` : "None of these", h("kbd", "Enter"));
+    const count = () =>
+      save.replaceChildren(
+        picked.size ? `Save these ${picked.size}` : "None of these",
+        h("kbd", "Enter"),
+      );
     const toggle = (label) => {
       if (!picked.delete(label)) picked.add(label);
       count();
@@ -21,7 +31,11 @@ export const multi = {
     const list = choices(labels, toggle, { isPicked: (label) => picked.has(label) });
     count();
     return {
-      element: h("div.stack", list.element, h("div.row", save, h("span.muted", "Choose all that apply."))),
+      element: h(
+        "div.stack",
+        list.element,
+        h("div.row", save, h("span.muted", "Choose all that apply.")),
+      ),
       actionFor: (event) => list.actionFor(event) || (event.key === "Enter" && send),
     };
   },

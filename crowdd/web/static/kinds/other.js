@@ -7,5 +7,6 @@ export const other = (name) => ({
   name,
   title: name,
   show: ({ label, value }) => own(label ?? JSON.stringify(value)),
-  input: ({ submit }) => typed("textarea", { placeholder: "The right value, as JSON" }, JSON.parse, submit),
+  input: ({ submit }) =>
+    typed("textarea", { placeholder: "The right value, as JSON" }, JSON.parse, submit),
 });

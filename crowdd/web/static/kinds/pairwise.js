@@ -11,10 +11,18 @@ export const pairwise = {
   name: "pairwise",
   title: "The better of two",
   about: "Workers compare pairs, and crowdd ranks the items.",
-  show({ label, value, details }) {
+  lacks: ["target_accuracy", "tolerance"],
+  show({ label, value, details, left, right }) {
+    if (left != null)
+      return label === "left" || label === "right"
+        ? [own(value), " over ", own(label === "left" ? right : left)]
+        : [own(left), " ties with ", own(right)];
     if (details?.rank) return `Rank ${count(details.rank)}`;
-    return typeof value === "number" ? `Score ${signed(value)}` : own(value ?? SIDES[label] ?? label);
+    return typeof value === "number"
+      ? `Score ${signed(value)}`
+      : own(value ?? SIDES[label] ?? label);
   },
+  facts: ({ value }) => [["Score", signed(value)]],
   heading: ({ left, right }) => [own(left), " or ", own(right)],
 
   input({ request, submit }) {
@@ -27,7 +35,12 @@ export const pairwise = {
     const keys = { ArrowLeft: left, 1: left, ArrowRight: right, 2: right, ArrowDown: tie, 0: tie };
     return {
       subject: h("div.pair", side("left"), side("right")),
-      element: h("div.choices.three", choiceButton("←", "Left is better", left), choiceButton("↓", "A tie", tie), choiceButton("→", "Right is better", right)),
+      element: h(
+        "div.choices.three",
+        choiceButton("←", "Left is better", left),
+        choiceButton("↓", "A tie", tie),
+        choiceButton("→", "Right is better", right),
+      ),
       actionFor: (event) => keys[digitOf(event) ?? event.key],
     };
   },

@@ -7,13 +7,17 @@ import { hueOf, proposals } from "./inputs.js";
 function draw(value, task, labels) {
   // Offsets count characters, and JavaScript's own indices count an emoji as two.
   const characters = [...(textOf(task) ?? "")];
-  const cuts = [...new Set([0, characters.length, ...value.flatMap(({ start, end }) => [start, end])])].sort((a, b) => a - b);
+  const cuts = [
+    ...new Set([0, characters.length, ...value.flatMap(({ start, end }) => [start, end])]),
+  ].sort((a, b) => a - b);
   const text = cuts.slice(1).map((to, place) => {
     const from = cuts[place];
     const piece = characters.slice(from, to).join("");
     const covering = value.filter(({ start, end }) => start <= from && to <= end);
     if (!covering.length) return piece;
-    const tags = covering.filter(({ end }) => end === to).map(({ label }) => h("small", { class: hueOf(label, labels) }, own(label)));
+    const tags = covering
+      .filter(({ end }) => end === to)
+      .map(({ label }) => h("small", { class: hueOf(label, labels) }, own(label)));
     return h("mark", { class: hueOf(covering.at(-1).label, labels) }, piece, tags);
   });
   return { text };
@@ -28,5 +32,9 @@ export const spans = {
   show: ({ value }) => plural(value.length, "span"),
   draw,
   input: ({ request, labels, submit }) =>
-    proposals(request, (value) => textOf(request) && content(request, draw(value, request, labels)), submit),
+    proposals(
+      request,
+      (value) => textOf(request) && content(request, draw(value, request, labels)),
+      submit,
+    ),
 };

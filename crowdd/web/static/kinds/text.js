@@ -7,5 +7,6 @@ export const text = {
   about: "Each task has a text, such as a transcription.",
   isOffByShare: true,
   show: ({ value }) => own(value),
-  input: ({ submit }) => typed("textarea", { placeholder: "The right text" }, (words) => words.trim(), submit),
+  input: ({ submit }) =>
+    typed("textarea", { placeholder: "The right text" }, (words) => words.trim(), submit),
 };

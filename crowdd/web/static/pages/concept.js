@@ -12,11 +12,27 @@ const TONES = { T: "info", DC: "idle", F: "warn" };
 const FEATURES_SHOWN = 200;
 
 export function conceptPanel(project) {
-  const tones = Object.entries(TONES).filter(([label]) => label !== "DC" || project.settings.dont_care);
+  const tones = Object.entries(TONES).filter(
+    ([label]) => label !== "DC" || project.settings.dont_care,
+  );
   const columns = [
-    { title: "Feature", cell: ({ feature }) => h("a", { href: projectLink(project.name, "tasks", { open: feature }) }, own(feature)) },
-    { title: "Probabilities", class: "plot", cell: ({ probabilities }) => bar(tones.map(([label, tone]) => [tone, probabilities[label]])) },
-    { title: "Likeliest", cell: ({ label, probabilities }) => [concept.words(label), h("span.muted", ` ${percent(probabilities[label])}`)] },
+    {
+      title: "Feature",
+      cell: ({ feature }) =>
+        h("a", { href: projectLink(project.name, "tasks", { open: feature }) }, own(feature)),
+    },
+    {
+      title: "Probabilities",
+      class: "plot",
+      cell: ({ probabilities }) => bar(tones.map(([label, tone]) => [tone, probabilities[label]])),
+    },
+    {
+      title: "Likeliest",
+      cell: ({ label, probabilities }) => [
+        concept.words(label),
+        h("span.muted", ` ${percent(probabilities[label])}`),
+      ],
+    },
     { title: "Cost", class: "number wide", cell: ({ cost }) => amount(cost) },
   ];
 
@@ -27,14 +43,32 @@ export function conceptPanel(project) {
       probability == null
         ? h("p.muted", "There is no recommendation yet.")
         : [
-            h("div.row.tight", chosen.length ? chosen.map(({ feature }) => badge("info", own(feature))) : "Leave every feature out."),
-            h("p", "It costs ", h("b", amount(cost)), `${limit}, and has a `, h("b", percent(probability)), " chance of being right."),
+            h(
+              "div.row.tight",
+              chosen.length
+                ? chosen.map(({ feature }) => badge("info", own(feature)))
+                : "Leave every feature out.",
+            ),
+            h(
+              "p",
+              "It costs ",
+              h("b", amount(cost)),
+              `${limit}, and has a `,
+              h("b", percent(probability)),
+              " chance of being right.",
+            ),
           ],
       table(columns, features.slice(0, FEATURES_SHOWN), { key: ({ feature }) => feature }),
-      features.length > FEATURES_SHOWN && h("a", { href: projectLink(project.name, "tasks") }, "All features"),
+      features.length > FEATURES_SHOWN &&
+        h("a", { href: projectLink(project.name, "tasks") }, "All features"),
       legend(tones.map(([label, tone]) => [tone, concept.words(label)])),
     ];
   }
 
-  return panel("Recommendation", null, live({ signal: project.signal, seconds: 2, load: () => project.api.get("concept"), render }).element);
+  return panel(
+    "Recommendation",
+    null,
+    live({ signal: project.signal, seconds: 2, load: () => project.api.get("concept"), render })
+      .element,
+  );
 }

@@ -15,11 +15,19 @@ const IDLE_POLL_SECONDS = 1;
 
 export function expertHome({ signal }) {
   function render({ projects }) {
-    if (!projects.length) return empty("No projects yet", "There is nothing to check until someone creates one.");
-    if (projects.length === 1 && !signal.aborted) location.replace(projectLink(projects[0], "expert"));
-    return projects.map((name) => h("section.panel.project", h("h2", h("a", { href: projectLink(name, "expert") }, own(name)))));
+    if (!projects.length)
+      return empty("No projects yet", "There is nothing to check until someone creates one.");
+    if (projects.length === 1 && !signal.aborted)
+      location.replace(projectLink(projects[0], "expert"));
+    return projects.map((name) =>
+      h("section.panel.project", h("h2", h("a", { href: projectLink(name, "expert") }, own(name)))),
+    );
   }
-  return h("div.stack.narrow", h("h1", "Choose a project to check"), live({ signal, seconds: 5, load: () => api("GET", "me"), render }).element);
+  return h(
+    "div.stack.narrow",
+    h("h1", "Choose a project to check"),
+    live({ signal, seconds: 5, load: () => api("GET", "me"), render }).element,
+  );
 }
 
 export async function expertPage({ name, me, signal }) {
@@ -42,7 +50,9 @@ class ExpertScreen {
     this.stage = h("div.stack", { tabindex: "-1" });
     this.footer = h("div.row.apart");
     const back =
-      me.role === "expert" ? me.projects.length > 1 && h("a.back", { href: "#/" }, "Projects") : h("a.back", { href: projectLink(name) }, "Overview");
+      me.role === "expert"
+        ? me.projects.length > 1 && h("a.back", { href: "#/" }, "Projects")
+        : h("a.back", { href: projectLink(name) }, "Overview");
     const heading = h("div.row.apart.bottom", h("div", back, h("h1", own(name))), this.tally);
     this.element = h("div.stack.narrow.expert", heading, this.stage, this.problem, this.footer);
   }
@@ -67,11 +77,15 @@ class ExpertScreen {
   }
 
   async fetch() {
-    const { requests, waiting, kind, labels } = await this.api.post("expert/next", { count: HELD_REQUESTS });
+    const { requests, waiting, kind, labels } = await this.api.post("expert/next", {
+      count: HELD_REQUESTS,
+    });
     Object.assign(this, { waiting, labels, kind: kindOf(kind) });
     // The task on the screen never changes under the expert's hands.
     const [current] = this.requests;
-    this.requests = current ? [current, ...requests.filter(({ task }) => task !== current.task)] : requests;
+    this.requests = current
+      ? [current, ...requests.filter(({ task }) => task !== current.task)]
+      : requests;
     for (const address of requests.map(imageOf).filter(Boolean)) new Image().src = address;
     this.show();
   }
@@ -83,7 +97,10 @@ class ExpertScreen {
       this.isOffline = false;
     } catch (error) {
       this.isOffline = true;
-      update(this.problem, notice("warn", `${sentence(error.message)} Your earlier answers are saved.`));
+      update(
+        this.problem,
+        notice("warn", `${sentence(error.message)} Your earlier answers are saved.`),
+      );
     }
   }
 
@@ -96,7 +113,8 @@ class ExpertScreen {
       onSaved(await this.inOrder(() => this.api.post(`expert/${path}`, body)));
       update(this.problem);
     } catch (error) {
-      const text = error.status === 409 ? onConflict() : `That was not saved. ${sentence(error.message)}`;
+      const text =
+        error.status === 409 ? onConflict() : `That was not saved. ${sentence(error.message)}`;
       update(this.problem, notice(error.status === 409 ? "warn" : "bad", text));
       if (error.status !== 409) return;
     } finally {
@@ -149,7 +167,8 @@ class ExpertScreen {
     // On a Mac, Alt turns a letter into a symbol, so the key's place is used then.
     const letter = event.altKey ? event.code.replace("Key", "") : !isTyping && event.key;
     const command = { s: this.skip, x: this.giveUp, u: this.undo }[String(letter).toLowerCase()];
-    const isOwnKey = event.key === "Enter" && event.target.matches("a, summary, button:not(.choice)");
+    const isOwnKey =
+      event.key === "Enter" && event.target.matches("a, summary, button:not(.choice)");
     const act = command ?? (!event.altKey && !isOwnKey && this.input?.actionFor(event));
     if (!act) return;
     event.preventDefault();
@@ -160,21 +179,39 @@ class ExpertScreen {
   show() {
     const [request] = this.requests;
     const checked = this.done.filter(({ isAnswer }) => isAnswer).length;
-    update(this.tally, h("b", count(checked)), " checked · ", h("b", count(Math.max(this.waiting, this.requests.length))), " waiting");
+    update(
+      this.tally,
+      h("b", count(checked)),
+      " checked · ",
+      h("b", count(Math.max(this.waiting, this.requests.length))),
+      " waiting",
+    );
     this.stage.inert = false;
     if (request !== this.shown || !this.stage.hasChildNodes()) this.showRequest(request);
 
     const last = this.done.at(-1);
     const alt = this.stage.querySelector("input, textarea") ? "Alt+" : "";
-    const button = (title, key, onclick, hint) => h("button", { "data-key": key, onclick, title: hint }, title, h("kbd", alt + key));
+    const button = (title, key, onclick, hint) =>
+      h("button", { "data-key": key, onclick, title: hint }, title, h("kbd", alt + key));
     update(
       this.footer,
       h(
         "div.row",
         request && button("Skip", "S", this.skip, "Leave this task to another expert"),
-        request && button("No one can tell", "X", this.giveUp, "The task is not asked again, and counts as wrong in the proof"),
+        request &&
+          button(
+            "No one can tell",
+            "X",
+            this.giveUp,
+            "The task is not asked again, and counts as wrong in the proof",
+          ),
       ),
-      last && h("div.row.nowrap", h("span.muted.clip", this.headingOf(last.request), ": ", last.words()), button("Undo", "U", this.undo)),
+      last &&
+        h(
+          "div.row.nowrap",
+          h("span.muted.clip", this.headingOf(last.request), ": ", last.words()),
+          button("Undo", "U", this.undo),
+        ),
     );
   }
 
@@ -186,11 +223,18 @@ class ExpertScreen {
     this.shown = request;
     this.input = request && this.kind.input({ request, labels: this.labels, submit: this.answer });
     if (!request) {
-      const text = "crowdd asks for checks in rounds. Leave this page open, and the next request appears by itself.";
+      const text =
+        "crowdd asks for checks in rounds. Leave this page open, and the next request appears by itself.";
       return this.stage.replaceChildren(h("div.panel", empty("Nothing to check right now", text)));
     }
-    const subject = this.input.subject ?? content(request) ?? h("p.muted", "This task came with no text or image, so look it up by its name.");
-    this.stage.replaceChildren(h("section.panel.stack.subject", h("h2.muted", this.headingOf(request)), subject), this.input.element);
+    const subject =
+      this.input.subject ??
+      content(request) ??
+      h("p.muted", "This task came with no text or image, so look it up by its name.");
+    this.stage.replaceChildren(
+      h("section.panel.stack.subject", h("h2.muted", this.headingOf(request)), subject),
+      this.input.element,
+    );
     if (!this.element.isConnected) return;
     (this.stage.querySelector("[autofocus]") ?? this.stage).focus({ preventScroll: true });
     if (this.stage.getBoundingClientRect().top < 0) this.stage.scrollIntoView();

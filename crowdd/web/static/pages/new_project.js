@@ -10,21 +10,50 @@ import { panel } from "../parts/figures.js";
 import { describeImport, upload } from "../parts/upload.js";
 
 export function newProjectPage() {
-  const name = h("input", { name: "name", required: true, autofocus: true, autocomplete: "off", autocapitalize: "off" });
-  const kind = h("select", { name: "kind", onchange: showKind }, KINDS.map((each) => h("option", { value: each.name }, each.title)));
+  const name = h("input", {
+    name: "name",
+    required: true,
+    autofocus: true,
+    autocomplete: "off",
+    autocapitalize: "off",
+  });
+  const kind = h(
+    "select",
+    { name: "kind", onchange: showKind },
+    KINDS.map((each) => h("option", { value: each.name }, each.title)),
+  );
   const kindField = labeled("Kind of answer", " ", kind);
   const lists = { labels: settingField("labels"), features: settingField("feature_names") };
-  const target = settingField("target_accuracy");
-  const prices = [settingField("spend_limit"), settingField("answer_price", null, 1), settingField("verification_price", null, 10)];
+  const quality = {
+    target_accuracy: settingField("target_accuracy"),
+    tolerance: settingField("tolerance"),
+  };
+  const prices = [
+    settingField("spend_limit"),
+    settingField("answer_price", null, 1),
+    settingField("verification_price", null, 10),
+  ];
 
-  const optional = [...Object.values(lists), target];
-  const applying = () => [lists[kindOf(kind.value).list], kind.value !== "concept" && target].filter(Boolean);
+  const optional = Object.values({ ...lists, ...quality });
+
+  function applying() {
+    const { list, lacks = [] } = kindOf(kind.value);
+    return [
+      lists[list],
+      ...Object.keys(quality).map((key) => !lacks.includes(key) && quality[key]),
+    ].filter(Boolean);
+  }
+
   function settings() {
     const { feature_names: features, ...others } = changesOf([...applying(), ...prices]);
     return { kind: kind.value, features, ...others };
   }
   // A trial read needs a name too, and the files may be chosen first.
-  const files = upload(() => ({ name: name.value.trim() || "unnamed", create: true, settings: settings() }));
+  const files = upload(() => ({
+    name: name.value.trim() || "unnamed",
+    create: true,
+    settings: settings(),
+  }));
 
   function showKind() {
     for (const field of optional) field.element.hidden = !applying().includes(field);
@@ -49,12 +78,25 @@ export function newProjectPage() {
       panel(
         "What to ask",
         null,
-        h("div.fields", labeled("Name", "Letters, digits and dashes, with no spaces.", name), kindField),
+        h(
+          "div.fields",
+          labeled("Name", "Letters, digits and dashes, with no spaces.", name),
+          kindField,
+        ),
         lists.labels.element,
         lists.features.element,
       ),
-      panel("Start from files", h("span.muted", "Optional"), h("p.muted", "With a file of answers, you can leave the labels empty."), files.element),
-      panel("Quality and cost", h("span.muted", "Optional"), fieldGrid([target, ...prices])),
+      panel(
+        "Start from files",
+        h("span.muted", "Optional"),
+        h("p.muted", "With a file of answers, you can leave the labels empty."),
+        files.element,
+      ),
+      panel(
+        "Quality and cost",
+        h("span.muted", "Optional"),
+        fieldGrid([...Object.values(quality), ...prices]),
+      ),
       h("div.row", h("button.primary", "Create project"), h("a.button", { href: "#/" }, "Cancel")),
     ),
   );

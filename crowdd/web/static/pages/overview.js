@@ -24,8 +24,14 @@ export function overviewTab(project) {
     columns.hidden = !status.tasks;
     update(
       top,
-      h("div.stack", status.target?.certified && certified(project), attention(project.overview, project.me)),
-      status.tasks ? h("div.figures.cards", keyFigures(status, project.settings)) : noTasks(project),
+      h(
+        "div.stack",
+        status.target?.certified && certified(project),
+        attention(project.overview, project.me),
+      ),
+      status.tasks
+        ? h("div.figures.cards", keyFigures(status, project.settings))
+        : noTasks(project),
     );
     update(side, activity(status), results(project));
   };
@@ -36,12 +42,19 @@ export function overviewTab(project) {
 function certified(project) {
   const { target, tasks } = project.overview.status;
   const promise = `Certified: at least ${exactPercent(target.accuracy)} of the ${count(tasks)} labels are right, if ${target.assumption}. The chance of a false certificate is at most ${exactPercent(target.risk)}.`;
-  return notice("good", promise, action("button", "Download the certificate", () => project.api.download("certificate")));
+  return notice(
+    "good",
+    promise,
+    action("button", "Download the certificate", () => project.api.download("certificate")),
+  );
 }
 
 function noTasks(project) {
   const address = new URL(`v1/projects/${project.name}/events`, location.href).href;
-  const text = ["Import a file, or have your platform send tasks and answers to ", h("code", address)];
+  const text = [
+    "Import a file, or have your platform send tasks and answers to ",
+    h("code", address),
+  ];
   return h("div.panel", empty("No tasks yet", text, importButton(project, "button.primary")));
 }
 
@@ -52,7 +65,12 @@ function importButton(project, selector) {
       if (!files.hasFiles()) throw new Error("Choose a file first.");
       toast(`Imported ${describeImport(await files.send())}.`);
     }
-    askFirst(project.signal, { title: "Import files", body: files.element, button: "Import", work });
+    askFirst(project.signal, {
+      title: "Import files",
+      body: files.element,
+      button: "Import",
+      work,
+    });
   }
   return project.isAdmin && h(selector, { onclick }, "Import files");
 }
@@ -72,12 +90,24 @@ function activity(status) {
 
 function results(project) {
   const { target } = project.overview.status;
-  const download = (title, path, format) => action("button", title, () => project.api.download(path, { format }));
+  const download = (title, path, format) =>
+    action("button", title, () => project.api.download(path, { format }));
   return panel(
     "Files",
     null,
-    h("p.muted", target && !target.certified ? "You can download the best labels so far. They are not certified yet." : "Download each task's best label, with its confidence."),
-    h("div.row", download("Labels as CSV", "labels", "csv"), download("Labels for Excel", "labels", "xlsx"), download("Every answer", "answers", "csv"), importButton(project, "button")),
+    h(
+      "p.muted",
+      target && !target.certified
+        ? "You can download the best labels so far. They are not certified yet."
+        : "Download each task's best label, with its confidence.",
+    ),
+    h(
+      "div.row",
+      download("Labels as CSV", "labels", "csv"),
+      download("Labels for Excel", "labels", "xlsx"),
+      download("Every answer", "answers", "csv"),
+      importButton(project, "button"),
+    ),
   );
 }
 
@@ -86,18 +116,41 @@ function crowdPanel(project) {
     h(
       "li",
       { "data-key": worker.worker },
-      h("a.clip", { href: projectLink(project.name, "workers", { search: worker.worker }) }, own(worker.worker)),
+      h(
+        "a.clip",
+        { href: projectLink(project.name, "workers", { search: worker.worker }) },
+        own(worker.worker),
+      ),
       accuracyBar(worker),
       h("span.number", percent(worker.accuracy)),
-      h("span.number", worker.benched ? standingBadge(worker) : h("span.muted", plural(worker.answers, "answer"))),
+      h(
+        "span.number",
+        worker.benched ? standingBadge(worker) : h("span.muted", plural(worker.answers, "answer")),
+      ),
     );
   function render({ workers, total }) {
-    const active = workers.filter((worker) => worker.answers).sort((a, b) => b.accuracy - a.accuracy);
+    const active = workers
+      .filter((worker) => worker.answers)
+      .sort((a, b) => b.accuracy - a.accuracy);
     if (!active.length) return h("p.muted", "No one has answered yet.");
     const which = total > WORKERS_SHOWN ? `the ${active.length} busiest workers` : "each worker";
-    return [h("ul.chart", active.map(line)), h("small", `The estimated accuracy of ${which}, with its likely range.`)];
+    return [
+      h("ul.chart", active.map(line)),
+      h("small", `The estimated accuracy of ${which}, with its likely range.`),
+    ];
   }
-  const load = () => project.api.get("workers", { limit: WORKERS_SHOWN, sort: "answers", descending: true });
-  const chart = live({ signal: project.signal, seconds: 3, load, render, isCurrent: project.isCurrent });
-  return panel("The crowd", h("a", { href: projectLink(project.name, "workers") }, "All workers"), chart.element);
+  const load = () =>
+    project.api.get("workers", { limit: WORKERS_SHOWN, sort: "answers", descending: true });
+  const chart = live({
+    signal: project.signal,
+    seconds: 3,
+    load,
+    render,
+    isCurrent: project.isCurrent,
+  });
+  return panel(
+    "The crowd",
+    h("a", { href: projectLink(project.name, "workers") }, "All workers"),
+    chart.element,
+  );
 }

@@ -23,9 +23,18 @@ const TABS = {
 
 export async function projectPage({ name, tab, query, me, signal }) {
   const api = projectApi(name);
-  const [overview, { settings, changed }] = await Promise.all([api.get("overview"), api.get("settings")]);
+  const [overview, { settings, changed }] = await Promise.all([
+    api.get("overview"),
+    api.get("settings"),
+  ]);
   const project = {
-    name, me, signal, api, overview, settings, changed,
+    name,
+    me,
+    signal,
+    api,
+    overview,
+    settings,
+    changed,
     kind: kindOf(overview.status.kind),
     isAdmin: me.role === "admin",
     maySend: me.role === "admin" || me.role === "platform",
@@ -42,13 +51,23 @@ export async function projectPage({ name, tab, query, me, signal }) {
 
   async function setPaused(paused) {
     await api.configure({ paused });
-    toast(paused ? "Paused. No more questions go out, and answers that still come in count." : "Resumed.");
+    toast(
+      paused
+        ? "Paused. No more questions go out, and answers that still come in count."
+        : "Resumed.",
+    );
   }
 
   function tabLink([key, [title]]) {
     const current = key === shown && "page";
-    const needsCare = key === "rejects" && project.overview.attention.some(({ code }) => code === "rejects");
-    return h("a", { href: projectLink(name, key), "aria-current": current }, title, needsCare && h("i.dot"));
+    const needsCare =
+      key === "rejects" && project.overview.attention.some(({ code }) => code === "rejects");
+    return h(
+      "a",
+      { href: projectLink(name, key), "aria-current": current },
+      title,
+      needsCare && h("i.dot"),
+    );
   }
 
   function heading(latest) {
@@ -56,7 +75,11 @@ export async function projectPage({ name, tab, query, me, signal }) {
     return [
       h(
         "div.row.apart.bottom",
-        h("div", h("a.back", { href: "#/" }, "Projects"), h("div.row", h("h1", own(name)), stateBadge(latest))),
+        h(
+          "div",
+          h("a.back", { href: "#/" }, "Projects"),
+          h("div.row", h("h1", own(name)), stateBadge(latest)),
+        ),
         project.isAdmin &&
           h(
             "div.row",

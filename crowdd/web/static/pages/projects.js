@@ -30,12 +30,22 @@ export function projectsPage({ me, signal }) {
 
   function render({ projects, broken }) {
     if (!projects.length && !broken.length) {
-      const text = "A project is a set of tasks that need labels, with the workers who answer them.";
+      const text =
+        "A project is a set of tasks that need labels, with the workers who answer them.";
       return empty("No projects yet", text, create("Create the first one"));
     }
-    return [broken.map(({ name, message }) => notice("bad", `Project ${name} cannot be read. ${sentence(message)}`)), projects.map(card)];
+    return [
+      broken.map(({ name, message }) =>
+        notice("bad", `Project ${name} cannot be read. ${sentence(message)}`),
+      ),
+      projects.map(card),
+    ];
   }
 
   const list = live({ signal, seconds: 2, load: () => api("GET", "projects"), render });
-  return h("div.stack", h("div.row.apart", h("h1", "Projects"), create("New project")), list.element);
+  return h(
+    "div.stack",
+    h("div.row.apart", h("h1", "Projects"), create("New project")),
+    list.element,
+  );
 }

@@ -13,19 +13,32 @@ export function rejectsTab(project, query) {
     await listing.view.refresh();
   }
   const columns = [
-    { title: "Why it was refused", cell: (row) => [h("p", own(sentence(row.reason))), h("code.event", row.event)] },
+    {
+      title: "Why it was refused",
+      cell: (row) => [h("p", own(sentence(row.reason))), h("code.event", row.event)],
+    },
     project.maySend && {
       title: h("span.unseen", "Action"),
       class: "number",
-      cell: (row) => (row.whole ? action("button", "Resend", () => resend([row.id])) : h("small", "Too large to keep")),
+      cell: (row) =>
+        row.whole
+          ? action("button", "Resend", () => resend([row.id]))
+          : h("small", "Too large to keep"),
     },
   ];
   const listing = new Listing(project, query, "rejects", (page) => {
-    if (!page.total) return empty("Nothing is rejected", "An event that crowdd cannot use, such as an answer with an unknown label, is kept here.");
+    if (!page.total)
+      return empty(
+        "Nothing is rejected",
+        "An event that crowdd cannot use, such as an answer with an unknown label, is kept here.",
+      );
     return [
       h(
         "div.row.apart",
-        h("p.muted", "crowdd could not use these events. Mend the cause, such as a label missing from the settings, and resend them."),
+        h(
+          "p.muted",
+          "crowdd could not use these events. Mend the cause, such as a label missing from the settings, and resend them.",
+        ),
         project.maySend && action("button.primary", "Resend all", () => resend(null)),
       ),
       listing.page(columns, page.rejects, page, { key: (row) => row.id }),

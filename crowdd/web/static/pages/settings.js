@@ -7,8 +7,20 @@ import { panel } from "../parts/figures.js";
 import { notice } from "../parts/states.js";
 
 const GROUPS = {
-  "Quality and cost": ["target_accuracy", "spend_limit", "answer_price", "verification_price"],
-  "When to stop asking": ["confidence", "min_answers", "max_answers", "answer_budget", "verification_budget"],
+  "Quality and cost": [
+    "target_accuracy",
+    "spend_limit",
+    "answer_price",
+    "verification_price",
+    "tolerance",
+  ],
+  "When to stop asking": [
+    "confidence",
+    "min_answers",
+    "max_answers",
+    "answer_budget",
+    "verification_budget",
+  ],
   "Labels and workers": ["labels", "screening"],
 };
 const SET_ELSEWHERE = ["kind", "paused", "renamed_labels"];
@@ -16,19 +28,29 @@ const CONCEPT_ONLY = ["features", "dont_care", "constraints", "expert_types"];
 
 export function settingsTab(project) {
   const holder = h("div.stack.narrow.left");
-  const show = () => holder.replaceChildren(...[settingsForm(project, show), project.isAdmin && deletion(project)].filter(Boolean));
+  const show = () =>
+    holder.replaceChildren(
+      ...[settingsForm(project, show), project.isAdmin && deletion(project)].filter(Boolean),
+    );
   show();
   return holder;
 }
 
 function settingsForm(project, saved) {
   const { settings, changed, kind } = project;
-  const unused = [...SET_ELSEWHERE, ...(kind.name === "concept" ? ["target_accuracy"] : CONCEPT_ONLY), kind.list !== "labels" && "labels"];
+  const unused = [
+    ...SET_ELSEWHERE,
+    ...(kind.lacks ?? []),
+    ...(kind.list === "features" ? [] : CONCEPT_ONLY),
+    kind.list !== "labels" && "labels",
+  ];
   const fields = [];
   function grid(names) {
     // A default shows as a placeholder, since some settings act differently once they are given.
     const field = (name) =>
-      name in changed || typeof settings[name] === "boolean" ? settingField(name, settings[name]) : settingField(name, null, settings[name]);
+      name in changed || typeof settings[name] === "boolean"
+        ? settingField(name, settings[name])
+        : settingField(name, null, settings[name]);
     const made = names.filter((name) => !unused.includes(name)).map(field);
     fields.push(...made);
     return fieldGrid(made);
@@ -42,15 +64,24 @@ function settingsForm(project, saved) {
     saved();
   }
 
-  const others = Object.keys(settings).filter((name) => !Object.values(GROUPS).flat().includes(name));
+  const others = Object.keys(settings).filter(
+    (name) => !Object.values(GROUPS).flat().includes(name),
+  );
   return form(
     submit,
-    project.isAdmin ? h("p.muted", "An empty field has its default.") : notice("info", "Only an admin can change the settings."),
+    project.isAdmin
+      ? h("p.muted", "An empty field has its default.")
+      : notice("info", "Only an admin can change the settings."),
     h(
       "fieldset.stack",
       { disabled: !project.isAdmin },
       Object.entries(GROUPS).map(([title, names]) => panel(title, null, grid(names))),
-      h("details.panel", h("summary", "All other settings"), h("p.muted", "These have the names that the manual gives them. Lists and tables are JSON."), grid(others)),
+      h(
+        "details.panel",
+        h("summary", "All other settings"),
+        h("p.muted", "These have the names that the manual gives them. Lists and tables are JSON."),
+        grid(others),
+      ),
     ),
     project.isAdmin && h("div.row", h("button.primary", "Save changes")),
   );
@@ -65,8 +96,17 @@ function deletion(project) {
       location.hash = "#/";
       toast(`Deleted ${project.name}.`);
     }
-    const body = [h("p", "Every answer and label is deleted, and cannot be brought back."), labeled(["Type ", h("code", project.name), " to confirm"], "", typed)];
-    askFirst(project.signal, { title: ["Delete ", own(project.name), "?"], body, button: "Delete", danger: true, work });
+    const body = [
+      h("p", "Every answer and label is deleted, and cannot be brought back."),
+      labeled(["Type ", h("code", project.name), " to confirm"], "", typed),
+    ];
+    askFirst(project.signal, {
+      title: ["Delete ", own(project.name), "?"],
+      body,
+      button: "Delete",
+      danger: true,
+      work,
+    });
   }
   return panel("Delete this project", h("button.danger", { onclick }, "Delete…"));
 }

@@ -7,10 +7,17 @@ import { labeled } from "../parts/fields.js";
 import { notice } from "../parts/states.js";
 
 export function signInPage(signedIn, reason) {
-  const token = h("input", { type: "password", required: true, autofocus: true, autocomplete: "current-password" });
+  const token = h("input", {
+    type: "password",
+    required: true,
+    autofocus: true,
+    autocomplete: "current-password",
+  });
   async function submit() {
     await api("POST", "session", { token: token.value.trim() }).catch((error) => {
-      throw error.status === 401 ? new Error("That token is not known, or has been revoked.") : error;
+      throw error.status === 401
+        ? new Error("That token is not known, or has been revoked.")
+        : error;
     });
     signedIn();
   }
@@ -19,6 +26,10 @@ export function signInPage(signedIn, reason) {
     h("h1", "Sign in"),
     reason && notice("warn", reason),
     form(submit, labeled("Token", "", token), h("button.primary", "Sign in")),
-    h("small", "Whoever runs crowdd can make you one: ", h("code", "crowdd token create --role admin")),
+    h(
+      "small",
+      "Whoever runs crowdd can make you one: ",
+      h("code", "crowdd token create --role admin"),
+    ),
   );
 }

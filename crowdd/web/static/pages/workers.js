@@ -9,10 +9,16 @@ import { badge, facts, interval, panel } from "../parts/figures.js";
 import { Listing, table } from "../parts/listing.js";
 import { empty, notice } from "../parts/states.js";
 
-const STANDINGS = [["", "Everyone"], ["active", "Working"], ["benched", "Benched by crowdd"], ["excluded", "Benched by hand"]];
+const STANDINGS = [
+  ["", "Everyone"],
+  ["active", "Working"],
+  ["benched", "Benched by crowdd"],
+  ["excluded", "Benched by hand"],
+];
 const BENCH_REASONS = { guessing: "Guessing", price: "Too dear", selector: "Benched" };
 
-export const accuracyBar = ({ low, accuracy, high, benched }) => interval(low, accuracy, high, benched ? "warn" : "info");
+export const accuracyBar = ({ low, accuracy, high, benched }) =>
+  interval(low, accuracy, high, benched ? "warn" : "info");
 
 export function standingBadge({ excluded, benching }) {
   if (excluded) return badge("bad", "Benched by hand");
@@ -20,21 +26,37 @@ export function standingBadge({ excluded, benching }) {
 }
 
 export function workersTab(project, query) {
-  const accuracy = (row) => (row.answers ? h("div.measure", h("span.number", percent(row.accuracy)), accuracyBar(row)) : h("span.muted", "Not known"));
+  const accuracy = (row) =>
+    row.answers
+      ? h("div.measure", h("span.number", percent(row.accuracy)), accuracyBar(row))
+      : h("span.muted", "Not known");
   const columns = [
     { title: "Worker", sort: "worker", cell: (row) => h("button.link", own(row.worker)) },
     { title: "Accuracy", sort: "accuracy", class: "plot", cell: accuracy },
     { title: "Answers", sort: "answers", class: "number", cell: (row) => count(row.answers) },
     { title: "Standing", cell: standingBadge },
-    { title: "Note", class: "wide muted", cell: (row) => (row.benching ? BENCH_REASONS[row.benching.reason] : row.confusions[0] && confusion(project, row.confusions[0])) },
+    {
+      title: "Note",
+      class: "wide muted",
+      cell: (row) =>
+        row.benching
+          ? BENCH_REASONS[row.benching.reason]
+          : row.confusions[0] && confusion(project, row.confusions[0]),
+    },
   ];
-  const listing = new Listing(project, { sort: "answers", descending: "true", ...query }, "workers", (page) => {
-    const onOpen = (worker) => openWorker(project, worker);
-    if (page.total) return listing.page(columns, page.workers, page, { key: (row) => row.worker, onOpen });
-    return project.overview.status.workers
-      ? empty("No worker matches", "Try another name, or show everyone.")
-      : empty("No workers yet", "They appear here once they ask for work or give an answer.");
-  });
+  const listing = new Listing(
+    project,
+    { sort: "answers", descending: "true", ...query },
+    "workers",
+    (page) => {
+      const onOpen = (worker) => openWorker(project, worker);
+      if (page.total)
+        return listing.page(columns, page.workers, page, { key: (row) => row.worker, onOpen });
+      return project.overview.status.workers
+        ? empty("No worker matches", "Try another name, or show everyone.")
+        : empty("No workers yet", "They appear here once they ask for work or give an answer.");
+    },
+  );
   return h(
     "div.stack",
     h(
@@ -56,7 +78,9 @@ function confusion({ kind }, [truth, said, share]) {
 function openWorker(project, worker) {
   const isOut = worker.excluded || worker.benched;
   async function submit() {
-    await project.api.post(isOut ? "workers/restore" : "workers/exclude", { worker: worker.worker });
+    await project.api.post(isOut ? "workers/restore" : "workers/exclude", {
+      worker: worker.worker,
+    });
     element.close();
     toast(`${isOut ? "Restored" : "Benched"} ${worker.worker}.`);
   }
@@ -69,26 +93,59 @@ function openWorker(project, worker) {
     own(worker.worker),
     h("div.row", standingBadge(worker)),
     worker.benching && notice("warn", worker.benching.evidence),
-    worker.excluded ? h("p.muted", "Their answers do not count, so their accuracy is not estimated.") : evidence(project, worker),
-    project.maySend && form(submit, h("p.muted", effect), h("div.row", isOut ? h("button.primary", "Restore") : h("button.danger", "Bench"))),
+    worker.excluded
+      ? h("p.muted", "Their answers do not count, so their accuracy is not estimated.")
+      : evidence(project, worker),
+    project.maySend &&
+      form(
+        submit,
+        h("p.muted", effect),
+        h("div.row", isOut ? h("button.primary", "Restore") : h("button.danger", "Bench")),
+      ),
   );
 }
 
 function evidence(project, worker) {
   if (!worker.answers) return h("p.muted", "They have given no answer yet.");
   return [
-    h("p", "About ", h("b", percent(worker.accuracy)), ` right over ${plural(worker.answers, "answer")}, and very likely between ${percent(worker.low)} and ${percent(worker.high)}.`),
+    h(
+      "p",
+      "About ",
+      h("b", percent(worker.accuracy)),
+      ` right over ${plural(worker.answers, "answer")}, and very likely between ${percent(worker.low)} and ${percent(worker.high)}.`,
+    ),
     accuracyBar(worker),
     h("small", "This compares their answers with the expert's checks and with the other workers."),
-    worker.types && facts(Object.entries(worker.types).map(([type, share]) => [["Chance of being ", own(type)], percent(share)])),
-    worker.traits && facts(Object.entries(worker.traits).map(([trait, value]) => [sentence(trait.replaceAll("_", " ")).slice(0, -1), decimal(value, 3)])),
-    worker.confusions.length > 0 && h("section.stack.tight", h("h3", "Usual mistakes"), worker.confusions.map((each) => h("p", confusion(project, each)))),
+    worker.types &&
+      facts(
+        Object.entries(worker.types).map(([type, share]) => [
+          ["Chance of being ", own(type)],
+          percent(share),
+        ]),
+      ),
+    worker.traits &&
+      facts(
+        Object.entries(worker.traits).map(([trait, value]) => [
+          sentence(trait.replaceAll("_", " ")).slice(0, -1),
+          decimal(value, 3),
+        ]),
+      ),
+    worker.confusions.length > 0 &&
+      h(
+        "section.stack.tight",
+        h("h3", "Usual mistakes"),
+        worker.confusions.map((each) => h("p", confusion(project, each))),
+      ),
   ];
 }
 
 function askForPay(project) {
   const [first, last] = [h("input", { type: "date" }), h("input", { type: "date" })];
-  const format = h("select", h("option", { value: "csv" }, "CSV"), h("option", { value: "xlsx" }, "Excel"));
+  const format = h(
+    "select",
+    h("option", { value: "csv" }, "CSV"),
+    h("option", { value: "xlsx" }, "Excel"),
+  );
   function midnight(input, daysLater) {
     if (!input.value) return null;
     const day = new Date(`${input.value}T00:00`);
@@ -97,27 +154,60 @@ function askForPay(project) {
   askFirst(project.signal, {
     title: "Download pay",
     body: [
-      h("p.muted", "What each worker is owed. Days are in your time zone. Leave them empty for the whole project."),
-      h("div.fields", labeled("First day", "", first), labeled("Last day", "", last), labeled("Format", "", format)),
+      h(
+        "p.muted",
+        "What each worker is owed. Days are in your time zone. Leave them empty for the whole project.",
+      ),
+      h(
+        "div.fields",
+        labeled("First day", "", first),
+        labeled("Last day", "", last),
+        labeled("Format", "", format),
+      ),
     ],
     button: "Download",
-    work: () => project.api.download("payouts", { since: midnight(first, 0), until: midnight(last, 1), format: format.value }),
+    work: () =>
+      project.api.download("payouts", {
+        since: midnight(first, 0),
+        until: midnight(last, 1),
+        format: format.value,
+      }),
   });
 }
 
 function models(project) {
   const columns = [
     { title: "Model", cell: (row) => own(row.model) },
-    { title: "Accuracy", class: "number", cell: (row) => (row.accuracy == null ? "Not known" : percent(row.accuracy)) },
+    {
+      title: "Accuracy",
+      class: "number",
+      cell: (row) => (row.accuracy == null ? "Not known" : percent(row.accuracy)),
+    },
     { title: "Predictions", class: "number wide", cell: (row) => count(row.predictions) },
     { title: "Seen by people", class: "number wide", cell: (row) => count(row.checked) },
     { title: "Weight", class: "number", cell: (row) => signed(row.weight) },
-    { title: "Standing", cell: (row) => (row.trusted ? badge("good", "Counts") : badge("idle", "On trial")) },
+    {
+      title: "Standing",
+      cell: (row) => (row.trusted ? badge("good", "Counts") : badge("idle", "On trial")),
+    },
   ];
-  const note = "A model counts once people's answers have shown that it helps. Each 0.7 of weight doubles the odds of its label.";
-  const render = ({ models: rows }) => rows.length > 0 && panel("Models", null, table(columns, rows, { key: (row) => row.model }), h("small", note));
-  const load = async () => ({ commit: project.overview.commit, ...(await project.api.get("models")) });
-  const view = live({ signal: project.signal, seconds: 10, load, render, isCurrent: project.isCurrent, initial: { models: [] } });
+  const note =
+    "A model counts once people's answers have shown that it helps. Each 0.7 of weight doubles the odds of its label.";
+  const render = ({ models: rows }) =>
+    rows.length > 0 &&
+    panel("Models", null, table(columns, rows, { key: (row) => row.model }), h("small", note));
+  const load = async () => ({
+    commit: project.overview.commit,
+    ...(await project.api.get("models")),
+  });
+  const view = live({
+    signal: project.signal,
+    seconds: 10,
+    load,
+    render,
+    isCurrent: project.isCurrent,
+    initial: { models: [] },
+  });
   view.refresh();
   return view.element;
 }

@@ -57,7 +57,13 @@ export function dialog(signal, selector, title, ...children) {
   const element = h(selector, { "aria-labelledby": "dialog-title" });
   const close = () => element.close();
   const cross = h("button.plain", { type: "button", onclick: close, "aria-label": "Close" }, "✕");
-  element.append(h("div.stack", h("div.row.apart.nowrap", h("h2", { id: "dialog-title" }, title), cross), children));
+  element.append(
+    h(
+      "div.stack",
+      h("div.row.apart.nowrap", h("h2", { id: "dialog-title" }, title), cross),
+      children,
+    ),
+  );
   element.onmousedown = (event) => event.target === element && close();
   element.addEventListener("close", () => {
     document.body.append(document.querySelector("#toast"));

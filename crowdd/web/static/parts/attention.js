@@ -18,6 +18,10 @@ export function attention({ status, attention: items }, me) {
   return items.map(({ code, message }) => {
     const [tone, words, tab, needsAdmin] = REMEDIES[code] ?? ["warn"];
     const isOffered = words && (!needsAdmin || me.role === "admin");
-    return notice(tone, sentence(message), isOffered && h("a.button", { href: projectLink(status.name, tab) }, words));
+    return notice(
+      tone,
+      sentence(message),
+      isOffered && h("a.button", { href: projectLink(status.name, tab) }, words),
+    );
   });
 }

@@ -6,13 +6,16 @@ import { notice } from "./states.js";
 
 const IMAGE_ENDING = /\.(avif|gif|jpe?g|png|svg|webp)([?#]|$)/i;
 
-const matching = (pattern, value) => (typeof value === "string" && pattern.test(value) ? value : null);
+const matching = (pattern, value) =>
+  typeof value === "string" && pattern.test(value) ? value : null;
 const webAddress = (value) => matching(/^https?:\/\//i, value);
 
 export const imageOf = ({ data }) =>
-  matching(/^(https?:\/\/|data:image\/)/i, data?.image) ?? matching(IMAGE_ENDING, webAddress(data?.url));
+  matching(/^(https?:\/\/|data:image\/)/i, data?.image) ??
+  matching(IMAGE_ENDING, webAddress(data?.url));
 
-export const textOf = ({ text, data }) => text ?? (typeof data?.text === "string" ? data.text : null);
+export const textOf = ({ text, data }) =>
+  text ?? (typeof data?.text === "string" ? data.text : null);
 
 export const thumbnail = (task) =>
   imageOf(task) && h("img.thumbnail", { src: imageOf(task), alt: "", loading: "lazy" });
@@ -33,7 +36,9 @@ export function content(task, drawn = {}) {
   const data = task.data ?? {};
   const [text, picture] = [textOf(task), imageOf(task)];
   const [audio, video] = [webAddress(data.audio), webAddress(data.video)];
-  const rest = Object.entries(data).filter(([, value]) => value == null || ![text, picture, audio, video].includes(value));
+  const rest = Object.entries(data).filter(
+    ([, value]) => value == null || ![text, picture, audio, video].includes(value),
+  );
   const parts = [
     picture && (drawn.image ?? image(task)),
     audio && h("audio", { src: audio, controls: true }),

@@ -8,27 +8,50 @@ const share = {
   write: (value) => exactPercent(value).slice(0, -1),
   read(text) {
     const value = readNumber(text.replace(/%$/, ""));
-    if (value <= 1 || value > 100) throw new Error("give a percentage above 1 and up to 100, such as 95");
+    if (value <= 1 || value > 100)
+      throw new Error("give a percentage above 1 and up to 100, such as 95");
     return Number((value / 100).toPrecision(12));
   },
   inputmode: "decimal",
 };
-const countOrShare = { write: String, read: (text) => (text.endsWith("%") ? text.replace(/\s/g, "").replace(",", ".") : readNumber(text)) };
+const numberOrShare = {
+  write: String,
+  read: (text) =>
+    text.endsWith("%") ? text.replace(/\s/g, "").replace(",", ".") : readNumber(text),
+};
 const lines = {
   write: (values) => values.join("\n"),
-  read: (text) => text.split("\n").map((line) => line.trim()).filter(Boolean),
+  read: (text) =>
+    text
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean),
   tag: "textarea",
 };
 // Any other setting is typed as JSON, where a bare word is a string.
 const anything = {
   write: (value) => (typeof value === "string" ? value : JSON.stringify(value)),
-  read: (text) => (/^([[{"\d-]|(true|false)$)/.test(text) && !text.endsWith("%") ? JSON.parse(text) : text),
+  read: (text) =>
+    /^([[{"\d-]|(true|false)$)/.test(text) && !text.endsWith("%") ? JSON.parse(text) : text,
 };
 
 const FIELDS = {
   labels: ["Labels", "One on each line. Once the project exists, new ones go at the end.", lines],
-  feature_names: ["Features", "One on each line, such as the possible ingredients of a recipe.", lines],
-  target_accuracy: ["Accuracy to prove, in %", "crowdd buys answers and expert checks until it can prove this. Leave it empty to work without an expert.", share],
+  feature_names: [
+    "Features",
+    "One on each line, such as the possible ingredients of a recipe.",
+    lines,
+  ],
+  target_accuracy: [
+    "Accuracy to prove, in %",
+    "crowdd buys answers and expert checks until it can prove this. Leave it empty to work without an expert.",
+    share,
+  ],
+  tolerance: [
+    "Counts as right within",
+    "How far a result may be from the truth: a number, or a share such as 10%.",
+    numberOrShare,
+  ],
   spend_limit: ["Spending limit", "The most that answers and checks may cost together.", number],
   answer_price: ["Price of an answer", "In any currency.", number],
   verification_price: ["Price of an expert's check", "In the same currency.", number],
@@ -36,8 +59,15 @@ const FIELDS = {
   min_answers: ["Fewest answers on a task", "", number],
   max_answers: ["Most answers on a task", "After so many, it closes as unresolved.", number],
   answer_budget: ["Most answers in all", "", number],
-  verification_budget: ["Most expert checks", "A number, or a share of the tasks such as 5%.", countOrShare],
-  screening: ["Bench workers who only guess", "They get no more tasks until they have earned another try."],
+  verification_budget: [
+    "Most expert checks",
+    "A number, or a share of the tasks such as 5%.",
+    numberOrShare,
+  ],
+  screening: [
+    "Bench workers who only guess",
+    "They get no more tasks until they have earned another try.",
+  ],
 };
 
 export function labeled(title, hint, input) {
@@ -55,7 +85,12 @@ export function settingField(name, value, placeholder) {
     };
   }
   const text = (given) => (given == null ? "" : type.write(given));
-  const input = h(type.tag ?? "input", { name, inputmode: type.inputmode, placeholder: text(placeholder), autocomplete: "off" });
+  const input = h(type.tag ?? "input", {
+    name,
+    inputmode: type.inputmode,
+    placeholder: text(placeholder),
+    autocomplete: "off",
+  });
   input.value = text(value);
   function change() {
     if (input.value === text(value)) return {};
@@ -69,4 +104,8 @@ export function settingField(name, value, placeholder) {
 }
 
 export const changesOf = (fields) => Object.assign({}, ...fields.map((field) => field.change()));
-export const fieldGrid = (fields) => h("div.fields", fields.map((field) => field.element));
+export const fieldGrid = (fields) =>
+  h(
+    "div.fields",
+    fields.map((field) => field.element),
+  );

@@ -9,7 +9,10 @@ export function bar(parts, goal) {
   return h(
     "span.bar",
     { "aria-hidden": "true" },
-    h("span.track", parts.map(([tone, share]) => h("i", { class: tone, style: { width: width(share) } }))),
+    h(
+      "span.track",
+      parts.map(([tone, share]) => h("i", { class: tone, style: { width: width(share) } })),
+    ),
     goal != null && h("i.goal", { style: { left: width(goal) } }),
   );
 }
@@ -24,13 +27,19 @@ export function interval(low, middle, high, tone) {
 }
 
 export const legend = (entries) =>
-  h("ul.legend", entries.map(([tone, text]) => h("li", h("i", { class: tone }), text)));
+  h(
+    "ul.legend",
+    entries.map(([tone, text]) => h("li", h("i", { class: tone }), text)),
+  );
 
 export const badge = (tone, text) => h("span.badge", { class: tone }, text);
 
 /** A list of [name, value]. An entry that is false is left out. */
 export const facts = (entries) =>
-  h("dl.facts", entries.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    entries.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 export const panel = (title, aside, ...children) =>
   h("section.panel.stack", h("div.row.apart", h("h2", title), aside), children);

@@ -50,28 +50,43 @@ export class Listing {
       timer = setTimeout(() => this.change({ search: target.value.trim() }), TYPING_PAUSE_MS);
     };
     const value = this.query.search;
-    return h("input.grow", { type: "search", placeholder: title, "aria-label": title, value, oninput });
+    return h("input.grow", {
+      type: "search",
+      placeholder: title,
+      "aria-label": title,
+      value,
+      oninput,
+    });
   }
 
   /** options are [value, words]. */
   filter(name, title, options) {
     const onchange = ({ target }) => this.change({ [name]: target.value });
-    const option = ([value, words]) => h("option", { value, selected: value === this.query[name] }, words);
+    const option = ([value, words]) =>
+      h("option", { value, selected: value === this.query[name] }, words);
     return h("select", { "aria-label": title, onchange }, options.map(option));
   }
 
   /** The page's table, with headings that sort, and the way to the other pages. */
   page(columns, rows, page, options) {
     const heading = (column) => (column.sort ? this.sortingHeading(column) : plainHeading(column));
-    return [h("div.panel.flush", table(columns, rows, { ...options, heading })), this.pager(page, rows.length)];
+    return [
+      h("div.panel.flush", table(columns, rows, { ...options, heading })),
+      this.pager(page, rows.length),
+    ];
   }
 
   sortingHeading(column) {
     const isSorted = this.query.sort === column.sort;
     const isDescending = this.query.descending === "true";
-    const onclick = () => this.change({ sort: column.sort, descending: String(isSorted && !isDescending) });
+    const onclick = () =>
+      this.change({ sort: column.sort, descending: String(isSorted && !isDescending) });
     const order = isSorted && (isDescending ? "descending" : "ascending");
-    return h("th", { class: column.class, scope: "col", "aria-sort": order }, h("button", { onclick }, column.title));
+    return h(
+      "th",
+      { class: column.class, scope: "col", "aria-sort": order },
+      h("button", { onclick }, column.title),
+    );
   }
 
   pager({ offset, total }, shown) {
@@ -82,7 +97,12 @@ export class Listing {
     const lastPage = Math.floor((total - 1) / PAGE_ROWS) * PAGE_ROWS;
     return h(
       "div.row.apart",
-      h("span.muted", shown ? `${count(offset + 1)}–${count(offset + shown)} of ${count(total)}` : "The list has become shorter."),
+      h(
+        "span.muted",
+        shown
+          ? `${count(offset + 1)}–${count(offset + shown)} of ${count(total)}`
+          : "The list has become shorter.",
+      ),
       (offset > 0 || total > shown) &&
         h(
           "div.row",

@@ -4,7 +4,11 @@ import { h } from "../core/dom.js";
 import { amount, count, dateTime, exactPercent, percent, plural } from "../core/format.js";
 import { badge, bar } from "./figures.js";
 
-const STATES = { running: ["info", "Running"], paused: ["warn", "Paused"], halted: ["bad", "Halted"] };
+const STATES = {
+  running: ["info", "Running"],
+  paused: ["warn", "Paused"],
+  halted: ["bad", "Halted"],
+};
 
 export function stateBadge({ state, status }) {
   if (state === "running" && !status.owner) return badge("warn", "No daemon");
@@ -34,27 +38,51 @@ function progress(status) {
     return { title: "Answers", value: count(status.answers), note };
   }
   const { tasks, verified, decided, unresolved, open } = status;
-  const parts = [["good", verified, "checked"], ["info", decided, "decided"], ["warn", unresolved, "unresolved"]];
+  const parts = [
+    ["good", verified, "checked"],
+    ["info", decided, "decided"],
+    ["warn", unresolved, "unresolved"],
+  ];
   const said = [...parts, ["idle", open, "open"]].filter(([, number]) => number);
   return {
     title: "Tasks done",
     value: count(tasks - open),
     beside: `of ${count(tasks)}`,
     picture: bar(parts.map(([tone, number]) => [tone, number / tasks])),
-    note: said.map(([tone, number, words]) => h("span.key", h("i", { class: tone }), `${count(number)} ${words}`)),
+    note: said.map(([tone, number, words]) =>
+      h("span.key", h("i", { class: tone }), `${count(number)} ${words}`),
+    ),
   };
 }
 
-function spend({ cost, spend_limit: limit, answer_cost, verification_cost, spent, answer_budget, verifications }) {
+function spend({
+  cost,
+  spend_limit: limit,
+  answer_cost,
+  verification_cost,
+  spent,
+  answer_budget,
+  verifications,
+}) {
   const budget = answer_budget == null ? "" : ` of at most ${count(answer_budget)}`;
   return {
     title: "Spent",
     value: amount(cost),
     beside: limit == null ? "with no limit" : `of ${amount(limit)}`,
-    picture: limit != null && bar([["info", answer_cost / limit], ["good", verification_cost / limit]]),
+    picture:
+      limit != null &&
+      bar([
+        ["info", answer_cost / limit],
+        ["good", verification_cost / limit],
+      ]),
     note: [
       h("span.key", h("i.info"), `${amount(answer_cost)} for ${plural(spent, "answer")}${budget}`),
-      verifications > 0 && h("span.key", h("i.good"), `${amount(verification_cost)} for ${plural(verifications, "check")}`),
+      verifications > 0 &&
+        h(
+          "span.key",
+          h("i.good"),
+          `${amount(verification_cost)} for ${plural(verifications, "check")}`,
+        ),
     ],
   };
 }
@@ -75,7 +103,12 @@ function accuracy({ kind, target, audit, probability }) {
       note: `At a risk of ${exactPercent(target.risk)}, if ${target.assumption}.${target.certified ? "" : " Most of the proof comes at the end, with the audit."}`,
     };
   }
-  if (!audit) return { title, value: "None", note: "No audit has checked these labels. Their confidence is crowdd's own estimate." };
+  if (!audit)
+    return {
+      title,
+      value: "None",
+      note: "No audit has checked these labels. Their confidence is crowdd's own estimate.",
+    };
   return {
     title,
     value: percent(audit.lower_bound, 1),
@@ -88,19 +121,37 @@ function accuracy({ kind, target, audit, probability }) {
 function toFinish(status, settings) {
   const title = "Cost to finish";
   const { target } = status;
-  if (target?.certified || status.finished === "done") return { title, value: "0", note: "Nothing is left to buy." };
+  if (target?.certified || status.finished === "done")
+    return { title, value: "0", note: "Nothing is left to buy." };
   if (target?.cost_to_finish != null) {
-    const isOver = status.spend_limit != null && status.cost + target.cost_to_finish > status.spend_limit;
+    const isOver =
+      status.spend_limit != null && status.cost + target.cost_to_finish > status.spend_limit;
     const beside = isOver && "over the limit";
     const note = `A forecast: ${plural(target.answers_to_finish, "more answer")} and ${plural(target.checks_to_finish, "more check")}. It changes as crowdd learns.`;
-    return { title, value: `≈ ${amount(Number(target.cost_to_finish.toPrecision(2)))}`, beside, note };
+    return {
+      title,
+      value: `≈ ${amount(Number(target.cost_to_finish.toPrecision(2)))}`,
+      beside,
+      note,
+    };
   }
-  if (target) return { title, value: "Not known", note: "There is no plan yet, or the expert has skipped too many tasks." };
+  if (target)
+    return {
+      title,
+      value: "Not known",
+      note: "There is no plan yet, or the expert has skipped too many tasks.",
+    };
   if (!settings?.max_answers || !status.open || status.kind === "concept") {
-    return { title, value: "Not known", note: "crowdd makes a forecast for a project with an accuracy to prove." };
+    return {
+      title,
+      value: "Not known",
+      note: "crowdd makes a forecast for a project with an accuracy to prove.",
+    };
   }
   const checks = Math.max(status.verification_budget - status.verifications, 0);
-  const most = status.open * settings.max_answers * settings.answer_price + checks * settings.verification_price;
+  const most =
+    status.open * settings.max_answers * settings.answer_price +
+    checks * settings.verification_price;
   const andChecks = checks ? `, with ${plural(checks, "more check")}` : "";
   const note = `If each open task took ${plural(settings.max_answers, "more answer")} at the standard price${andChecks}. Most take fewer.`;
   return { title, value: `≤ ${amount(most)}`, note };

@@ -27,4 +27,5 @@ export function notice(tone, text, ...actions) {
 }
 
 // In the server's messages, the words between backticks are commands or settings.
-const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
+const withCode = (text) =>
+  text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));

@@ -86,7 +86,7 @@ def test_boxes_are_drawn_in_place_and_accepted(client, visit, box, data):
 
 def test_a_pair_is_shown_side_by_side_and_the_choice_ranks_it(client, visit):
     items = [e.TaskAdd(name, text=f"Essay {name}") for name in ("tie", "other")]
-    answer = {"type": "answer", "worker": "ann", "left": "tie", "right": "other", "label": "tie"}
+    answer = e.Answer('["tie","other",1]', "ann", "tie")
     with_requests(client, {"kind": "pairwise"}, [*items, answer], 1)
     page = visit("projects/checks/expert")
     expect(page.locator(".pair .passage")).to_have_count(2)
@@ -103,7 +103,7 @@ def test_a_pair_is_shown_side_by_side_and_the_choice_ranks_it(client, visit):
 def test_the_form_asks_for_what_the_kind_needs(client, visit):
     page = visit("new")
     page.get_by_label("Name").first.fill("prices")
-    page.get_by_label("Labels").first.fill("left over")
+    page.get_by_role("textbox", name="Labels").fill("left over")
     page.get_by_label("Kind of answer").select_option("A number")
     page.get_by_label("Counts as right within").fill("2,5 %")
     button(page, "Create project").click()

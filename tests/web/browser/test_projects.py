@@ -43,7 +43,7 @@ def test_a_sign_in_link_works_once_and_leaves_the_address(client, web, browse):
 def test_a_project_is_made_from_the_form(client, visit):
     page = visit("new")
     page.get_by_label("Name").first.fill("birds")
-    page.get_by_label("Labels").first.fill("finch\n\n wren, winter \n")
+    page.get_by_role("textbox", name="Labels").fill("finch\n\n wren, winter \n")
     page.get_by_label("Price of an answer").fill("0,02")
     for typed, complaint in ("0.95", "such as 95"), ("9,500", "could be 9500 or 9.500"):
         page.get_by_label("Accuracy to prove").fill(typed)
@@ -153,7 +153,7 @@ def test_a_reject_is_resent_once_its_cause_is_mended(client, visit):
     page.get_by_role("link", name="See why").click()
     expect(rows(page)).to_contain_text(["robin"])
     page.get_by_role("link", name="Settings").click()
-    page.get_by_label("Labels").first.fill("finch\nwren\nrobin")
+    page.get_by_role("textbox", name="Labels").fill("finch\nwren\nrobin")
     button(page, "Save changes").click()
     expect(page.get_by_text("Saved.")).to_be_visible()
     page.get_by_role("link", name="Rejects").click()

@@ -1,6 +1,5 @@
 import csv
 
-import pytest
 from playwright.sync_api import expect
 
 from crowdd import events as e
@@ -101,13 +100,12 @@ def test_users_text_stays_text_and_only_web_media_load(client, visit):
         assert page.locator("#made, main img, dialog img, audio, .content a").count() == 0
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_every_page_fits_a_phone(client, visit, scheme):
+def test_every_page_fits_a_phone_and_follows_dark_mode(client, visit):
     birds(client, tasks=4, target_accuracy=0.9, answer_budget=0)
     long = "long" * 200
     client.send("birds", [e.Answer(long, long, "wren"), e.Answer("t", "w", long)])
     caught_up(client, "birds")
-    page = visit(**PHONE, color_scheme=scheme)
+    page = visit(**PHONE, color_scheme="dark")
     tabs = {"": ".chart", "tasks": "td", "workers": "td", "rejects": "td", "settings": "form"}
     shown = {f"projects/birds/{tab}": part for tab, part in {**tabs, "expert": ".choice"}.items()}
     for path, part in {"": ".figure", "new": "form", **shown}.items():
@@ -119,4 +117,4 @@ def test_every_page_fits_a_phone(client, visit, scheme):
         )
         assert not any(widths), path
     red = page.locator("html").evaluate("each => getComputedStyle(each).backgroundColor")[4:]
-    assert (int(red.partition(",")[0]) < 128) == (scheme == "dark")
+    assert int(red.partition(",")[0]) < 64

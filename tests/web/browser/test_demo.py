@@ -30,5 +30,5 @@ def test_the_demo_opens_on_running_projects_and_lets_the_visitor_check(
             page.keyboard.press("1")
             expect(page.get_by_text("1 checked")).to_be_visible()
         finally:
-            demo.send_signal(signal.SIGINT)
-    assert demo.returncode == 0
+            demo.terminate()
+    assert demo.returncode == 128 + signal.SIGTERM

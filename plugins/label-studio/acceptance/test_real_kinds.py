@@ -38,7 +38,7 @@ ANSWERS = {
         BOX | {"rotation": 0, "rectanglelabels": ["cat"]},
         [BOX | {"label": "cat"}],
     ),
-    "better": (None, "better", "pairwise", {"selected": "left"}, None),
+    "better": (None, "text", "pairwise", {"selected": "left"}, None),
 }
 RESULT = [
     {"from_name": name, "to_name": target, "type": control, "value": region}

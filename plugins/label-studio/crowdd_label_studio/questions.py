@@ -121,7 +121,8 @@ def _question(element: ElementTree.Element, flags: dict[str, str]) -> Question:
     if control == "Choices" and flags.get("choice") == "multiple":
         control = "multiple Choices"
     elif control == "Pairwise":
-        target, options = name, ["left", "right"]
+        # The server takes a prediction only if it names one object.
+        target, options = target.partition(",")[0].strip(), ["left", "right"]
     elif control == "Rating":
         most = flags.get("maxrating", "5")
         options = [

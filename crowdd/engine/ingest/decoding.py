@@ -13,7 +13,7 @@ import numpy as np
 
 from crowdd import limits
 from crowdd.errors import InputError, quoted, suggestion
-from crowdd.events import LATER_FIELDS, NO_TASK, Inbound, TaskAdd, Value, WorkerRecord
+from crowdd.events import LATER_FIELDS, NO_TASK, Answer, Inbound, TaskAdd, WorkerRecord
 
 EVENT_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Inbound)}
 _NAME_FIELDS = ("id", "task", "worker", "label", "answer_id", "model", "gold")
@@ -32,12 +32,6 @@ _LOOSE: dict[bytes, Any] = {
         payload, strict_map_key=False, timestamp=1, unicode_errors="surrogateescape"
     ),
 }
-
-
-class _OneValue(msgspec.Struct, array_like=True):
-    """msgspec analyses a struct once, but a bare union at every call, which takes far longer."""
-
-    value: Value
 
 
 class Refusal(NamedTuple):
@@ -127,7 +121,7 @@ def _without_unusable(kind: type, fields: dict[str, Any]) -> dict[str, Any]:
             value = _respelled({name: fields[name]})[name]
             usable = name != "data" or _can_be_echoed(value)
             if usable:
-                msgspec.msgpack.encode(msgspec.convert(value, _field_type(kind, name)))
+                msgspec.msgpack.encode(_as_field(kind, name, value))
         except (InputError, msgspec.ValidationError, UnicodeError, OverflowError):
             usable = False
         if not usable:
@@ -144,7 +138,7 @@ def _with_usable_value(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
     if value is None:
         return fields
     try:
-        value = msgspec.convert([msgspec.to_builtins(value, enc_hook=_plain)], _OneValue).value
+        value = _as_field(Answer, "value", msgspec.to_builtins(value, enc_hook=_plain))
         msgspec.msgpack.encode(value)
     except (InputError, msgspec.ValidationError, TypeError, ValueError, RecursionError) as error:
         if has_label:
@@ -187,9 +181,15 @@ def _can_be_echoed(data: Any) -> bool:
         return False
 
 
+def _as_field(kind: type, name: str, value: Any) -> Any:
+    return msgspec.convert([value], _holder(kind, name)).value
+
+
 @cache
-def _field_type(kind: type, name: str) -> Any:
-    return get_type_hints(kind, include_extras=True)[name]
+def _holder(kind: type, name: str) -> Any:
+    """msgspec analyses a struct's types only once, but a bare type at every call."""
+    field = ("value", get_type_hints(kind, include_extras=True)[name])
+    return msgspec.defstruct("Holder", [field], array_like=True)
 
 
 def _plain(value: Any) -> Any:

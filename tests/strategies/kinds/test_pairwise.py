@@ -140,6 +140,16 @@ def test_chosen_pairs_beat_half_as_many_more_random_ones():
     assert np.mean(gains) > 0
 
 
+def test_close_pairs_that_go_either_way_are_not_taken_for_noise():
+    world, chosen = (
+        World(80, spread=10),
+        project(answer_budget=1_000, confidence=1, screening=False),
+    )
+    world.run(chosen, at_once=5)
+    results = chosen.results()
+    assert results.confidence.mean() == pytest.approx(share_in_order(world, results), abs=0.03)
+
+
 def test_order_agreement_counts_pairs():
     rng = np.random.default_rng(0)
     truth, found = (dict(enumerate(rng.integers(5, size=30).tolist())) for _ in range(2))

@@ -65,7 +65,7 @@ class PairwiseBackend(RankingBackend):
             items, fitted.scores.mean * scale, variance * scale**2, covariance, newcomer
         )
         arrays = self.arrays_of(evidence, ranked)
-        arrays["confidence"] -= (arrays["confidence"] - 0.5) * chance_all_alike(fitted)
+        arrays["confidence"] -= (arrays["confidence"] - 0.5) * chance_all_alike(fitted, verdicts)
         arrays["left_chance"] = np.full(evidence.n_tasks, 0.5)
         expected = fitted.expected_gap / np.sqrt(fitted.expected_variance + _SHARP_NOISE**2)
         arrays["left_chance"][tasks] = ndtr(verdicts.side * expected[question])

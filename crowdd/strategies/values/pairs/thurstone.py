@@ -23,6 +23,7 @@ _MOST_ROUNDS, _LEAST_ROUNDS, _ROUNDS_BEFORE_LEARNING = 40, 9, 5
 _SETTLED = 0.01  # No score moves by more than this share of its standard error, on average.
 _DAMPING = 0.75
 _ALL_ALIKE = 0.1
+_FORESIGHT_BY_LUCK = 5.0
 _ONE_SIDED = 0.95
 _LOG_ODDS_FOR_REVERSAL = 3.0
 
@@ -115,7 +116,7 @@ def _propagate(
     return Fitted(scores, judges, score_spread, effect_spread, *final)
 
 
-def chance_all_alike(fitted: Fitted) -> float:
+def chance_all_alike(fitted: Fitted, verdicts: Verdicts) -> float:
     """The chance that the items do not differ at all, so that any order is the work of noise."""
     scores, spread = fitted.scores, fitted.score_spread
     if scores.covariance is None:
@@ -124,7 +125,14 @@ def chance_all_alike(fitted: Fitted) -> float:
         narrowing = np.linalg.slogdet(scores.covariance / spread)[1]
     # The spread was fitted to these scores. A small one takes up little of its prior.
     log_prior = np.log(min(spread**0.5 / SCORE_SPREAD, 1) * (1 - _ALL_ALIKE) / _ALL_ALIKE)
-    return float(expit(-(scores.fit_gain + narrowing) / 2 - log_prior))
+    # That evidence is understated where pairs were chosen to be close. So it is enough, too, if
+    # the other questions foretell each verdict better than equal scores would.
+    gap = verdicts.side * fitted.expected_gap[verdicts.question]
+    foretold = fitted.judges.likelihood(gap, fitted.expected_variance[verdicts.question]).chance
+    equal = fitted.judges.likelihood(0 * gap, np.full(len(gap), fitted.effect_spread)).chance
+    foresight = np.log(foretold / equal) @ (1 / np.bincount(verdicts.question)[verdicts.question])
+    evidence = max((scores.fit_gain + narrowing) / 2, foresight - _FORESIGHT_BY_LUCK)
+    return float(expit(-evidence - log_prior))
 
 
 def _next_score_spread(scores: Scores, spread: float) -> float:

@@ -4,13 +4,14 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate, islice
 from operator import countOf
 from typing import Any
 
 import msgspec
 
 from crowdd import limits
-from crowdd.engine.ingest.decoding import Refusal, decode_strictly, events_of_entry
+from crowdd.engine.ingest.decoding import Refusal, decode_strictly, events_of_entry, leading_answers
 from crowdd.engine.ledger.records import Configure, Input
 from crowdd.engine.project import Project
 from crowdd.errors import InputError, SettingsError
@@ -24,6 +25,7 @@ from crowdd.store.log import Reject
 EVENTS_PER_BATCH = 8_000
 BYTES_PER_BATCH = 2**20  # Events that carry content are large, so they end it sooner.
 _EVENTS_PER_REQUEST = 40  # Choosing a query costs about as much as this many answers.
+_LEAST_BACKLOG = 100
 _EVENT_FIELDS = (b"json", b"msgpack")
 
 
@@ -37,11 +39,12 @@ class Batch:
 
 def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
     """Take entries from the front. A change of settings ends the batch."""
-    taken: list[Entry] = []
-    starts: list[int] = []  # Each entry's events begin at these places in inputs.
+    answers, size = _leading_answers(entries)
+    taken = [entries.popleft() for _ in answers]
+    starts = list(range(len(taken)))  # Each entry's events begin at these places in inputs.
     unreadable: set[int] = set()
-    inputs: list[Input | Refusal] = []
-    room, size, configured = EVENTS_PER_BATCH, 0, False
+    inputs: list[Input | Refusal] = [*answers]
+    room, configured = EVENTS_PER_BATCH, False
     while entries and (place := len(inputs)) < room and size < BYTES_PER_BATCH:
         taken.append(entry := entries.popleft())
         starts.append(place)
@@ -80,6 +83,17 @@ def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
         ):
             project.accept(Configure(rest.to_stored()))
     return batch
+
+
+def _leading_answers(entries: deque[Entry]) -> tuple[list[Answer], int]:
+    """The lone answers at the front, and their bytes. A backlog is mostly such entries."""
+    if len(entries) < _LEAST_BACKLOG:
+        return [], 0
+    name, stretch = entries[0][1][0], islice(entries, EVENTS_PER_BATCH)
+    payloads = [each[1] if len(each) == 2 and each[0] == name else b"" for _, each in stretch]
+    sizes = list(accumulate(map(len, payloads), initial=0))
+    answers = leading_answers(name, payloads[: bisect_right(sizes, BYTES_PER_BATCH) - 1])
+    return answers, sizes[len(answers)]
 
 
 def with_labels_of(in_force: Settings, wanted: Mapping[str, Any]) -> Settings | None:

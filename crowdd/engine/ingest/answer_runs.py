@@ -4,11 +4,14 @@ A plain answer is a worker's first on a task, and counts. The ledger ends up exa
 it had accepted them one by one.
 """
 
+import itertools
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import compress, takewhile
+from itertools import compress, repeat, takewhile
 from operator import attrgetter
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from crowdd import limits
@@ -72,7 +75,7 @@ def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
     ledger.event_ids.add_facts(keys[:n_new], ledger.answers.size + with_id[:n_new])
     for roster, new, rows in ((tasks, new_tasks, task), (workers, new_workers, worker)):
         if (n_names := int(rows.max()) + 1 - roster.size) > 0:
-            roster.add_names(new[:n_names])
+            roster.add_names(_copied(new[:n_names]))
     _add_rows(ledger, run[:count], task, worker, label[:count])
     # A new task is a change of its own. New tasks are numbered in the order that they appear.
     highest = np.maximum.accumulate(np.maximum(task, known_tasks - 1))
@@ -85,10 +88,20 @@ def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
 def _numbered(index: Mapping[str, int], names: list[str]) -> tuple[IntArray, list[str]]:
     """Each name's number, and the unknown names, which are numbered on as they appear."""
     # A large index is slow to reach, so each name is looked up in it only once.
-    numbers = {name: index.get(name) for name in dict.fromkeys(names)}
-    new = [name for name, number in numbers.items() if number is None]
-    numbers.update(zip(new, range(len(index), len(index) + len(new)), strict=True))
-    return np.fromiter(map(numbers.__getitem__, names), np.int64, len(names)), new
+    places = defaultdict[str, int](itertools.count().__next__)
+    place = np.fromiter(map(places.__getitem__, names), np.int64, len(names))
+    numbers = np.fromiter(map(index.get, places, repeat(-1)), np.int64, len(places))
+    new = list(compress(places, (is_new := numbers < 0).tolist()))
+    numbers[is_new] = np.arange(len(index), len(index) + len(new))
+    return numbers[place], new
+
+
+def _copied(names: list[str]) -> list[str]:
+    """New strings, which lie together in memory.
+
+    Keeping the events' own would leave holes all over the heap, and cost a quarter of the intake.
+    """
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(names), type=list[str])
 
 
 def _add_rows(

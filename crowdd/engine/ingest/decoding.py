@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
+from itertools import takewhile
 from numbers import Integral, Real
 from typing import Any, NamedTuple, get_args, get_type_hints
 
@@ -52,6 +54,15 @@ def decode_strictly(field: bytes, payload: bytes) -> _Entry | None:
         return _STRICT[field](payload) if len(payload) <= limits.ENTRY_BYTES else None
     except (KeyError, msgspec.DecodeError, UnicodeError, RecursionError):
         return None
+
+
+def leading_answers(field: bytes, payloads: Iterable[bytes]) -> list[Answer]:
+    """The events of these small entries, for as long as each is a lone answer."""
+    answers: list[Any] = []
+    with suppress(KeyError, msgspec.DecodeError, UnicodeError, RecursionError):
+        # An error leaves in the list what was decoded before it.
+        answers.extend(takewhile(Answer.__instancecheck__, map(_STRICT[field], payloads)))
+    return answers
 
 
 def events_of_entry(

@@ -33,7 +33,10 @@ def look_up(arrays: Arrays, votes: Votes, n_labels: int) -> tuple[FloatArray, In
     """The (votes, labels) weights, and which votes the fit has no weights for."""
     keys = votes.worker * np.int64(n_labels) + votes.label
     pairs = arrays["pairs"]
-    places = pairs.searchsorted(keys)
+    if 0 < (size := int(keys.max(initial=-1)) + 1) < len(keys):
+        places = pairs.searchsorted(np.arange(size))[keys]  # Keys in order are found much sooner.
+    else:
+        places = pairs.searchsorted(keys)
     return arrays["weights"].take(places, axis=0), (pairs[places] != keys).nonzero()[0]
 
 

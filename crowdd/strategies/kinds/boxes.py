@@ -10,6 +10,7 @@ from crowdd.strategies.kinds.marks import Marks, most_pairs
 
 # Mechanical Turk writes left and top.
 _OTHER_NAMES = {"x": "left", "y": "top", "width": "w", "height": "h"}
+_NUMBERS = (int, float)
 _FEW_PAIRS = 16  # Up to here a loop is quicker than arrays.
 
 
@@ -44,6 +45,22 @@ class Boxes(Marks):
         return mark
 
     def position(self, fields: Mapping[str, Any]) -> tuple[Any, ...]:
+        given: Any = map(fields.get, _OTHER_NAMES)
+        x, y, width, height = given
+        least, most = self.smallest_side, self.largest_number
+        # Nearly every box is in order, and is taken without looking for a cause.
+        if (
+            type(x) in _NUMBERS
+            and type(y) in _NUMBERS
+            and type(width) in _NUMBERS
+            and type(height) in _NUMBERS
+            and -most <= x <= most
+            and -most <= y <= most
+            and least <= width <= most
+            and least <= height <= most
+            and "rotation" not in fields
+        ):
+            return x + 0.0, y + 0.0, width + 0.0, height + 0.0
         if fields.get("rotation"):
             raise ValueError("it is rotated, and only upright boxes can be combined")
         numbers = []
@@ -62,9 +79,14 @@ class Boxes(Marks):
 
     def plain(self, stored: Stored) -> Any:
         return [
-            {key: _short(number) for key, number in zip(_OTHER_NAMES, box, strict=False)}
-            | {"label": self.labels[box[4]]}
-            for box in stored
+            {
+                "x": _short(x),
+                "y": _short(y),
+                "width": _short(w),
+                "height": _short(h),
+                "label": self.labels[label],
+            }
+            for x, y, w, h, label in stored
         ]
 
     def hits(self, estimate: Stored, truth: Stored) -> int:

@@ -66,6 +66,8 @@ class Marks(AnswerKind):
         return tuple(sorted(marks))
 
     def _label_of(self, label: Any) -> int:
+        if type(label) is str and label in self._label_index:
+            return self._label_index[label]
         if label is not None:
             return self.label_index(label)
         if len(self.labels) > 1:

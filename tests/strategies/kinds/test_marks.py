@@ -81,7 +81,7 @@ def test_a_files_labels_are_found_whatever_their_case():
 @pytest.mark.parametrize(("kind", "simulated"), [(SPANS, spans_crowd), (BOXES, boxes_crowd)])
 def test_values_survive_their_text_form(kind, simulated):
     for answer in simulated(tasks=10).answers():
-        stored = kind.check(answer["value"])
+        stored = kind.check(answer.value)
         assert kind.check(kind.parse(kind.text(stored))) == stored
         assert kind.check(json.loads(kind.text(stored))[::-1]) == stored
 

@@ -68,7 +68,9 @@ def peak_memory(pid: int) -> Iterator[list[int]]:
 def measure(bench: Bench, tasks: int, width: int) -> dict[str, float]:
     found = {}
     with bench.daemon() as daemon:
-        bench.client.create("large", {"labels": LABELS, "confidence": CONFIDENCE})
+        # A benched worker would get no query to time.
+        settings = {"labels": LABELS, "confidence": CONFIDENCE, "screening": False}
+        bench.client.create("large", settings)
         with peak_memory(daemon.process.pid) as peak:
             started = time.perf_counter()
             for payload in additions(tasks, width):

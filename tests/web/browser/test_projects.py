@@ -128,10 +128,11 @@ def test_saving_settings_changes_only_what_was_edited(client, visit):
     page.get_by_label("Bench workers").uncheck()
     page.get_by_text("All other settings").click()
     page.get_by_label("dispatch").fill("open")
+    page.get_by_label("max_in_flight").fill("30")
     button(page, "Save changes").click()
     expect(page.get_by_text("Saved.")).to_be_visible()
     edits = {"max_answers": None, "spend_limit": 1200.5, "screening": False, "dispatch": "open"}
-    assert client.settings("birds") == before.changed(edits)
+    assert client.settings("birds") == before.changed({**edits, "max_in_flight": 30})
 
 
 def test_deleting_needs_the_name(client, visit):

@@ -92,5 +92,5 @@ export async function projectPage({ name, tab, query, me, signal }) {
   }
 
   const head = live({ signal, seconds: 1, load, render: heading, initial: overview });
-  return h("div.stack", head.element, TABS[shown][1](project, query));
+  return h("div.stack", head.element, await TABS[shown][1](project, query));
 }

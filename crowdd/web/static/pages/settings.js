@@ -1,5 +1,6 @@
 // Changing a project's settings, and deleting it.
 
+import { api } from "../core/api.js";
 import { h, own } from "../core/dom.js";
 import { askFirst, form, toast } from "../parts/actions.js";
 import { changesOf, fieldGrid, labeled, settingField } from "../parts/fields.js";
@@ -26,17 +27,22 @@ const GROUPS = {
 const SET_ELSEWHERE = ["kind", "paused", "renamed_labels"];
 const CONCEPT_ONLY = ["features", "dont_care", "constraints", "expert_types"];
 
-export function settingsTab(project) {
+export async function settingsTab(project) {
+  // The settings in force leave out those that have no value.
+  const { schema } = await api("GET", "settings-schema");
+  const everyName = Object.keys(schema.$defs.Settings.properties);
   const holder = h("div.stack.narrow.left");
   const show = () =>
     holder.replaceChildren(
-      ...[settingsForm(project, show), project.isAdmin && deletion(project)].filter(Boolean),
+      ...[settingsForm(project, everyName, show), project.isAdmin && deletion(project)].filter(
+        Boolean,
+      ),
     );
   show();
   return holder;
 }
 
-function settingsForm(project, saved) {
+function settingsForm(project, everyName, saved) {
   const { settings, changed, kind } = project;
   const unused = [
     ...SET_ELSEWHERE,
@@ -64,9 +70,7 @@ function settingsForm(project, saved) {
     saved();
   }
 
-  const others = Object.keys(settings).filter(
-    (name) => !Object.values(GROUPS).flat().includes(name),
-  );
+  const others = everyName.filter((name) => !Object.values(GROUPS).flat().includes(name));
   return form(
     submit,
     project.isAdmin

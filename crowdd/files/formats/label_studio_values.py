@@ -42,5 +42,6 @@ def _marks(region: dict[str, Any]) -> list[dict[str, Any]]:
     else:
         offsets = region.get("globalOffsets") or region
         place = {key: offsets.get(key) for key in ("start", "end")}
-    labels = next((region[key] for key in _LABELS if isinstance(region.get(key), list)), [])
+    lists = (region[key] for key in _LABELS if isinstance(region.get(key), list))
+    labels: list[Any] = next(lists, [])
     return [place | {"label": label} for label in labels] or [place]

@@ -24,8 +24,8 @@ def clusters_of(drawn: Drawn, least: float, least_if_labels_differ: float) -> In
     # Rounding errors must not decide, or pixels and percent would give different clusters.
     shared = overlap(drawn.position[one], drawn.position[other]).round(9)
     agrees = drawn.label[one] == drawn.label[other]
-    near = shared >= np.where(agrees, least, least_if_labels_differ)
-    near = np.flatnonzero(near & (drawn.answer[one] != drawn.answer[other]))
+    is_near = shared >= np.where(agrees, least, least_if_labels_differ)
+    near = np.flatnonzero(is_near & (drawn.answer[one] != drawn.answer[other]))
     near = near[np.argsort(-(shared + 0.2 * agrees)[near], kind="stable")]
 
     cluster, answers = list(range(len(drawn.label))), (1 << drawn.rank).tolist()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdd.plugin import FloatArray
+from crowdd.plugin import FloatArray, IntArray
 from crowdd.strategies.values.listed import shrunk
 from crowdd.strategies.values.mark_rates import Arrays, Typical
 from crowdd.strategies.values.mark_tables import Candidates
@@ -38,10 +38,11 @@ def fitted_doubts(found: Candidates, chance: FloatArray, n_workers: int) -> Arra
     confirmed = (givers @ (givers - 1) + 2) / (givers @ (answers - 1) + 4)
 
     # Only a mark that two others gave is surely there, whatever the pair in question made of it.
-    def vouched(others: FloatArray) -> FloatArray:
-        return others.clip(0) * (others - 1).clip(0)
+    def vouched(others: FloatArray | IntArray) -> FloatArray:
+        pairs: FloatArray = others.clip(0) * (others - 1.0).clip(0)
+        return pairs
 
-    weight = vouched(givers[candidate] - agrees) / vouched(answers - 1.0).clip(1)[candidate]
+    weight = vouched(givers[candidate] - agrees) / vouched(answers - 1).clip(1)[candidate]
     usual = (weight @ ~agrees + 1) / (weight.sum() + 5)
     expected = shrunk(found.worker, weight * ~agrees, weight, n_workers, usual, 2)[found.worker]
     surprise = ~agrees - expected
@@ -55,7 +56,7 @@ def fitted_doubts(found: Candidates, chance: FloatArray, n_workers: int) -> Arra
         + vouched(givers - 1) * 2 * right * wrong
         + vouched(givers) * (wrong**2 - wrong_squares)
     )
-    others = (answers - 1.0) * vouched(answers - 2.0)
+    others = (answers - 1.0) * vouched(answers - 2)
     covariance = products @ (1 / others.clip(1))
     variance = (weight * surprise**2) @ (others > 0)[candidate]
     correlation = (covariance + _CORRELATION_PRIOR * _USUAL_CORRELATION) / (

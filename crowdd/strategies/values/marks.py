@@ -157,7 +157,7 @@ class MarkBackend(ValueBackend):
         # An error is a kept mark of nothing, a kept mark in place of the true one, or a true mark
         # that was left out or that no one made.
         present = np.maximum(found.over_rivals(chance).clip(0, 1), right)
-        alone = found.over_rivals(kept * 1.0) == 0
+        alone = found.over_rivals(kept.astype(np.float64)) == 0
         left_out = alone * np.maximum(chance, right / found.over_rivals(np.ones(len(kept))))
         unseen = _unseen(found, arrays, chance, shared)
         errors = np.array(

@@ -37,7 +37,7 @@ class SpansBackend(MarkBackend):
         pairs = Counts.of(spans.nesting[nested], np.ones(nested.sum()))
         together = Counts.of(spans.nesting[nested], spans.together[nested]).sums
         is_usual = together >= np.maximum(_NESTING_SHARE * pairs.sums, _FEWEST_NESTED)
-        arrays = Counts(pairs.keys, is_usual * 1.0).named("nesting")
+        arrays = Counts(pairs.keys, is_usual.astype(np.float64)).named("nesting")
         return self._candidates(drawn, spans, arrays), arrays
 
     def candidates(

@@ -9,7 +9,7 @@ import numpy as np
 from crowdd import LocalProject
 from crowdd import events as e
 
-_MANUAL = (Path(__file__).parent.parent / "docs" / "quality.md").read_text()
+_MANUAL = (Path(__file__).parent.parent / "docs" / "quality-method.md").read_text()
 _SCRIPT: dict = {}
 exec(re.search(r"^```python\n(.*?)^```", _MANUAL, re.MULTILINE | re.DOTALL)[1], _SCRIPT)
 

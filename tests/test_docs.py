@@ -74,7 +74,8 @@ def test_metrics_are_documented_and_alerts_use_none_but_those():
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
+    links = re.findall(r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)[)"]', path.read_text())
+    for target, anchor in links:
         linked = path.parent / target if target else path
         assert linked.exists(), target
         if anchor:
@@ -91,6 +92,8 @@ def test_the_example_settings_make_projects():
     ("name", "language", "expected"),
     [
         ("getting-started", "sh", "photo-1,finch,"),
+        ("files", "sh", "p2,elm,"),
+        ("crowd", "sh", '"task": "t17", "worker": "w7"'),
         ("protocol", "sh", '"task":"t2","worker":"w1"'),
         ("python", "python", "photo-1 finch"),
         ("models", "python", "resnet is about "),
@@ -106,3 +109,24 @@ def test_the_examples_run(redis_server, daemon, tmp_path, name, language, expect
     )
     assert done.returncode == 0, done.stderr
     assert expected in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("quality", r"Bought \d+ answers and \d+ checks.\nProved that at most 2\d of 500 .*\n"),
+        ("screening", r"Benched guesser. .*\n"),
+        ("labeling", r"(\S+ \['finch', 'wren', 'wren'\] .*\n){3}"),
+        ("concept", r"(Asking .*\n)+\{'eggs': True, 'rum': True, 'garlic': False\} 0.9[5-9]\d*\n"),
+    ],
+    ids=["quality", "screening", "labeling", "concept"],
+)
+def test_the_examples_with_no_daemon_print_what_their_guides_say(capsys, name, expected):
+    exec(blocks(name, "python")[0], {})
+    assert re.fullmatch(expected, capsys.readouterr().out)
+
+
+def test_the_table_of_contents_leads_to_every_page():
+    contents = page("README")
+    names = [path.relative_to(ROOT / "docs").as_posix() for path in PAGES[2:]]
+    assert [name for name in names if f"({name}" not in contents] == ["README.md"]

@@ -1,4 +1,4 @@
-"""The exact bound behind a certificate. docs/quality.md has the argument.
+"""The exact bound behind a certificate. docs/quality-method.md has the argument.
 
 An audit freezes some labels in an order, most confident first, and draws a uniform sample of them
 in up to three growing stages. A stage accepts the labels before its sampled error number

@@ -29,7 +29,7 @@ RECORD_LIMIT = 100  # A record was earned on other work, so it never counts for 
 
 
 class ModelOptions(StrategyOptions, frozen=True):
-    """benchmarks/labeling_values.py chooses the defaults; docs/labeling.md explains them."""
+    """benchmarks/labeling_values.py chooses the defaults; docs/labeling.md lists them."""
 
     prior_answers: Annotated[float, Meta(ge=0.5, le=1000)] = 8
     vote_limit: Annotated[float, Meta(ge=0.5, le=100)] = 3

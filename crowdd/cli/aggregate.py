@@ -12,7 +12,7 @@ from crowdd.cli import file_options, options
 from crowdd.cli.certificate import describe_order, describe_tolerance
 from crowdd.cli.file_options import SettingsFlags
 from crowdd.cli.models import describe
-from crowdd.cli.terminal import notice, progress_bar, write_json
+from crowdd.cli.terminal import notice, progress_bar
 from crowdd.files.options import FileOptions
 
 if TYPE_CHECKING:
@@ -60,7 +60,8 @@ def command(
     from crowdd.cli.file_input import read_job
     from crowdd.cli.order_in_sheets import play_order, target_for
     from crowdd.engine.belief.chance import CHANCE_WARNING
-    from crowdd.files.results import results_json, write_results, write_workers
+    from crowdd.files.json_results import write_results_json
+    from crowdd.files.results import write_results, write_workers
 
     job = read_job(
         files,
@@ -76,7 +77,7 @@ def command(
         project = job.project() if target is None else play_order(job, target).project
         results = project.results(copy=False)
     if as_json:
-        write_json(results_json(results), output)
+        write_results_json(output, results)
     else:
         write_results(output, results)
     if workers:

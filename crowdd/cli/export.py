@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from crowdd.cli.options import client_for, json_flag, output_option, redis_option
-from crowdd.cli.terminal import notice, write_json
+from crowdd.cli.terminal import notice
 
 if TYPE_CHECKING:
     from crowdd.client import Client
@@ -27,14 +27,15 @@ def command(name: str, output: Path | None, as_json: bool, redis_url: str | None
     The label takes in every processed answer, those that came after a decision too.
     """
     from crowdd.engine.belief.chance import CHANCE_WARNING
-    from crowdd.files.results import results_json, write_results
+    from crowdd.files.json_results import write_results_json
+    from crowdd.files.results import write_results
 
     with client_for(redis_url) as client:
         warn_of_lag(client, name)
         results = client.results(name)
         has_target = client.settings(name).target_accuracy is not None
     if as_json:
-        write_json(results_json(results), output)
+        write_results_json(output, results)
     else:
         write_results(output, results)
     if results.certified:

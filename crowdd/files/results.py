@@ -1,7 +1,7 @@
-"""A project's results as the table and the JSON that aggregate and export share."""
+"""A project's results, workers, answers and review sheets as tables."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,6 @@ from crowdd.plugin import FloatArray
 
 _ANSWER_COLUMNS = ("task", "worker", "label", "time", "price", "standing", "gold", "received")
 _LAST_SECOND = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
-MOST_JSON_PROBABILITIES, LIKELIEST_LABELS = 10_000_000, 10
 
 
 def rounded(confidence: FloatArray) -> list[float]:
@@ -73,70 +72,6 @@ def _cells(results: Results) -> list[Any]:
     values = results.value or ()
     are_numbers = values and all(type(value) in (int, float) for value in values)
     return list(values if are_numbers else results.label)
-
-
-def _values_json(results: Results) -> dict[str, Any]:
-    assert results.value is not None
-    assert results.details is not None
-    columns = (results.confidence.tolist(), results.answers.tolist(), results.status)
-    rows = zip(results.tasks, results.value, results.details, *columns, strict=True)
-    return {
-        "tasks": {
-            task: {
-                "value": value,
-                "confidence": sure,
-                **details,
-                "answers": count,
-                "status": status,
-            }
-            for task, value, details, sure, count, status in rows
-        },
-        "tolerance": results.tolerance,
-        "calibrated": results.calibrated,
-        "at_chance": results.at_chance,
-    }
-
-
-def _named_probabilities(results: Results) -> Iterator[dict[str, float]]:
-    """Those of every label or, where that would take gigabytes, of each task's likeliest."""
-    rows, labels = results.probabilities, results.labels
-    if rows.size <= MOST_JSON_PROBABILITIES or len(labels) <= LIKELIEST_LABELS:
-        return (dict(zip(labels, row, strict=True)) for row in rows.tolist())
-    tops = (np.argsort(-row, kind="stable")[:LIKELIEST_LABELS].tolist() for row in rows)
-    return ({labels[k]: float(row[k]) for k in top} for row, top in zip(rows, tops, strict=True))
-
-
-def results_json(results: Results) -> dict[str, Any]:
-    if results.value is not None:
-        return _values_json(results)
-    rows = zip(
-        results.tasks,
-        results.label,
-        results.confidence.tolist(),
-        _named_probabilities(results),
-        results.answers.tolist(),
-        results.status,
-        results.tie.tolist(),
-        strict=True,
-    )
-    document: dict[str, Any] = {
-        "tasks": {
-            task: {
-                "label": label,
-                "confidence": confidence,
-                "probabilities": probabilities,
-                "answers": answers,
-                "status": status,
-                "tie": tie,
-            }
-            for task, label, confidence, probabilities, answers, status, tie in rows
-        },
-        "calibrated": results.calibrated,
-        "at_chance": results.at_chance,
-    }
-    if results.recommendation is not None:
-        document |= {"recommendation": results.recommendation, "probability": results.probability}
-    return document
 
 
 def write_models(path: str | Path | None, models: Iterable[ModelReport]) -> None:

@@ -14,7 +14,8 @@ from crowdd.engine.views.explanation import Explanation
 from crowdd.engine.views.pages import Point, TaskFilter, TaskOrder, TaskRow
 from crowdd.engine.views.reader import Reader
 from crowdd.errors import InputError
-from crowdd.files.results import results_json, write_answers, write_results
+from crowdd.files.json_results import write_results_json
+from crowdd.files.results import write_answers, write_results
 from crowdd.web import access, config
 from crowdd.web.copies import is_quick_to_fit
 from crowdd.web.parameters import (
@@ -150,9 +151,8 @@ async def download_labels(
     """What `crowdd export` writes."""
     services, file_name = services_of(request), f"{name}-labels.{format}"
     results = await services.read(name, Reader.results)
-    if format == "json":
-        return await services.slow(lambda: json_download(file_name, results_json(results)))
-    return await services.slow(download, file_name, lambda path: write_results(path, results))
+    write = write_results_json if format == "json" else write_results
+    return await services.slow(download, file_name, lambda path: write(path, results))
 
 
 @get(f"{PROJECT}/answers", opt=access.READERS)

@@ -4,7 +4,6 @@ import io
 import msgspec
 import pytest
 
-from crowdd.files.results import results_json
 from crowdd.store.log import ProjectLog
 from crowdd.web import copies
 from crowdd.web.copies import Copies
@@ -32,7 +31,7 @@ def rows_of(text):
 
 def test_pages_of_tasks_are_the_export_filtered_and_sorted(site):
     site.create([*crowd(), {"type": "task.add", "task": "t7", "text": "A Große bird" + "!" * 300}])
-    export = results_json(site.client.results(site.name))["tasks"]
+    export = site.get("/labels", format="json")["tasks"]
     paged = [row for n in range(0, 35, 7) for row in site.get("/tasks", offset=n, limit=7)["tasks"]]
     fields = ("label", "confidence", "answers", "status")
     assert [[row[f] for f in ("task", *fields)] for row in paged] == [

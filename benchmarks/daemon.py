@@ -101,6 +101,8 @@ class Bench:
     def backlog(self, streams: dict[str, list[bytes]]) -> float:
         """Seconds for a warm daemon to work off these entries, which arrive at one instant."""
         for name, payloads in streams.items():
+            # A stream without the last entry read would be reported as trimmed by someone else.
+            self.raw.copy(f"crowdd:{{{name}}}:in", f"staged:{name}")
             self.add(f"staged:{name}", payloads)
         waiting = {name: self.raw.xrevrange(f"staged:{name}", count=1)[0][0] for name in streams}
         release = self.raw.pipeline(transaction=True)

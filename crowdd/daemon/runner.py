@@ -187,6 +187,8 @@ class ProjectRunner:
         if self._refit and self._refit.can_repeat:
             self._refit.tell(journal.encode_step(self._project.step))
         self._committer.commit_step(self._batch, self._halt_cause)
+        # A project may stay idle for long, and must not hold on to its last batch.
+        self._project.begin(self._project.step.now)
 
     def _follow_new_settings(self) -> None:
         """Forget all that was learnt about the old strategies."""

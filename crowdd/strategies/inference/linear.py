@@ -43,7 +43,7 @@ def look_up(arrays: Arrays, votes: Votes, n_labels: int) -> tuple[FloatArray, In
 def summed(weights: FloatArray, bias: FloatArray, change: Change) -> FloatArray:
     """(labels, changed tasks): the logits, from the (votes, labels) weights."""
     n_tasks, n_labels = len(change.tasks), len(bias)
-    cells = change.position[:, None] + n_tasks * np.arange(n_labels)
-    sums = np.bincount(cells.ravel(), weights.ravel(), n_labels * n_tasks)
+    cells = change.position + n_tasks * np.arange(n_labels)[:, None]
+    sums = np.bincount(cells.ravel(), weights.T.ravel(), n_labels * n_tasks)
     logits: FloatArray = sums.reshape(n_labels, n_tasks) + bias[:, None]
     return logits

@@ -22,7 +22,7 @@ NEVER_SERVES = """
 import os
 from crowdd.store import members
 
-members.project_names = lambda server: os._exit(3)
+members.stored_names = lambda server: os._exit(3)
 """
 
 

@@ -18,6 +18,7 @@ from crowdd.strategies.values.intervals import (
 from crowdd.strategies.values.measuring import fitted_workers, line_to_truth
 from crowdd.strategies.values.pooling import Answers, Pooled, Workers, plausibility, pooled
 from crowdd.strategies.values.sums import medians, total
+from crowdd.strategies.values.tails import FEWEST_ANSWERS, fitted_tails, robust_centres
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -71,6 +72,7 @@ def fitted_judging(
         "widening": np.array(1.0),
         "limits": np.array([0 if (seen >= 0).all() else -1e15, 1e15]),
     }
+    arrays["errors"], arrays["tails"] = map(np.asarray, fitted_tails(answers, pool))
     if answers.n_tasks:
         # A model that finds little to change has little to gain, and may be wrong about it.
         guess = _guess(arrays, answers, pool)
@@ -131,6 +133,13 @@ def _guess(arrays: Arrays, answers: Answers, pool: Pooled) -> Guess:
         * (precision > 0)
         * (_plain(answers, pool) - centre).clip(-reach, reach)
     )
+    if arrays.get("tails"):
+        share = arrays["tails"] * (np.bincount(task, minlength=n_tasks) >= FEWEST_ANSWERS)
+        robust, doubt = robust_centres(answers, pool, arrays["errors"])
+        # Where only those who guess have answered, there is no agreement to follow.
+        share *= np.minimum(pool.precision / 4, 1)
+        centre += share * ((robust + doubt * pull * usual) / (1 + doubt * pull) - centre)
+        variance += share * (doubt / (1 + doubt * prior) + arrays["shared"] - variance)
     trust = arrays["trust"]
     centre += (1 - trust) * measured * (usual - centre)
     variance += (1 - trust) * max(variety, 1)

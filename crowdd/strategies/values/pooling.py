@@ -28,10 +28,11 @@ class Workers(NamedTuple):
 
 
 class Pooled(NamedTuple):
-    """What the answers say with no prior. The first three are over the answers."""
+    """What the answers say with no prior. The first four are over the answers."""
 
     kept: FloatArray  # from 0 for an outlier to 1
     weight: FloatArray  # the precision that it adds
+    full: FloatArray  # the precision that it would add if it were no outlier
     implied: FloatArray  # the truth, if it had no noise
     precision: FloatArray
     mean: FloatArray
@@ -49,7 +50,7 @@ def pooled(answers: Answers, workers: Workers) -> Pooled:
     spread = np.sqrt(1 / full + 1 / spread[task])
 
     def kept_around_median(say: FloatArray) -> FloatArray:
-        centre = _weighted_medians(task, implied, say, order, n_tasks)
+        centre = weighted_medians(task, implied, say, order, n_tasks)
         scores = np.abs(implied - centre[task]) / spread
         # Where many answers are somewhat far apart the task is hard, and none is an outlier.
         near = scores < MOST_HARDNESS * DOUBTED
@@ -68,7 +69,7 @@ def pooled(answers: Answers, workers: Workers) -> Pooled:
     weight = kept * full
     precision = total(task, weight, n_tasks)
     mean = total(task, weight * implied, n_tasks) / np.maximum(precision, 1e-100)
-    return Pooled(kept, weight, implied, precision, mean)
+    return Pooled(kept, weight, full, implied, precision, mean)
 
 
 def plausibility(points: FloatArray) -> FloatArray:
@@ -76,7 +77,7 @@ def plausibility(points: FloatArray) -> FloatArray:
     return 1 / (1 + (points / 3) ** 2)
 
 
-def _weighted_medians(
+def weighted_medians(
     task: IntArray, points: FloatArray, weights: FloatArray, order: IntArray, n_tasks: int
 ) -> FloatArray:
     """order sorts by task, and then by point."""

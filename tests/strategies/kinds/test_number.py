@@ -75,6 +75,34 @@ def test_workers_who_are_alike_cost_nothing_against_the_mean():
     assert crowd.error(crowd.aggregated()) < 1.01 * crowd.error(plain)
 
 
+def alike_crowd(errors, overlap):
+    """errors(rng, count) gives those of one task."""
+    crowd, rng = number_crowd(tasks=400, overlap=overlap), np.random.default_rng(1)
+    for task, said in crowd.said.items():
+        said.update(zip(said, (crowd.truth[task] + errors(rng, overlap)).tolist(), strict=True))
+    return crowd
+
+
+@pytest.mark.parametrize(
+    "errors",
+    [
+        lambda rng, count: 3 * rng.standard_t(2, count),
+        lambda rng, count: rng.normal(0, np.where(rng.random(count) < 0.25, 10, 2)),
+    ],
+    ids=["heavy tails", "careless moments"],
+)
+def test_errors_that_are_mostly_small_and_sometimes_large_cost_nothing_against_the_median(errors):
+    crowd = alike_crowd(errors, overlap=7)
+    plain = crowd.aggregated(strategies={"inference": "median"})
+    assert crowd.error(crowd.aggregated()) < 1.01 * crowd.error(plain)
+
+
+def test_tasks_that_are_hard_for_everyone_are_not_taken_for_heavy_tails():
+    crowd = alike_crowd(lambda rng, count: rng.normal(0, 3 * rng.lognormal(0, 0.5), count), 3)
+    plain = crowd.aggregated(strategies={"inference": "mean"})
+    assert crowd.error(crowd.aggregated()) < 1.02 * crowd.error(plain)
+
+
 def test_workers_who_always_give_one_large_number_move_nothing():
     crowd = number_crowd(spammers=0.2)
     for said in crowd.said.values():

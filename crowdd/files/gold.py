@@ -10,7 +10,7 @@ import numpy as np
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files import labels as labeling
 from crowdd.files.fields import GOLD, KNOWN_NAMES, LABEL, TASK, is_named
-from crowdd.files.names import match_names, refuse_spoilt_names
+from crowdd.files.names import no_task_in_common, spelled_as_in_answers
 from crowdd.files.reading import Reader
 from crowdd.files.row_filter import RowFilter
 from crowdd.files.table import Column, Place, Table
@@ -75,7 +75,7 @@ def read_gold(
         label = label.mapped(lambda value: value if value in labels else labeling.unwrapped(value))
     audit, plans = _marks(table, AUDIT), _plans(table)
     notices: list[str] = []
-    task = as_the_answers_have(task.mapped(tidy), tasks, table, notices)
+    task = spelled_as_in_answers(task.mapped(tidy), tasks, table, notices)
 
     skipped = set(task.take(_marks(table, SKIP)).values) if plans else set()
     known, gaps = set(tasks), [*filter(labeling.is_gap, label.values)]
@@ -91,11 +91,7 @@ def read_gold(
     if not other_tasks:
         strangers = rows.leave_out("for tasks with no answer", ~task.where(known.__contains__))
         if strangers.any() and not rows.kept.any():
-            raise InputError(
-                f"{table.source}: none of its tasks has an answer; it has "
-                f"{quoted(task.take(strangers).values[0])} where the answers have tasks such as "
-                f"{one_of(tasks, 3)}"
-            )
+            raise InputError(no_task_in_common(table, task.take(strangers).values[0], tasks))
     used = rows.kept.nonzero()[0]
     task, label = task.take(used), label.take(used)
 
@@ -173,17 +169,3 @@ def _marks(table: Table, name: str) -> BoolArray:
             place = table.placer(marks, table.rows)
             raise InputError(f"{place(mark)}: {name} is {quoted(mark)}; write yes or no")
     return marks.where(_MARKS.get)
-
-
-def as_the_answers_have(
-    task: Column, known: Sequence[str], table: Table, notices: list[str]
-) -> Column:
-    refuse_spoilt_names(task.values, "task", table.placer(task, table.rows))
-    respelled = match_names(filter(None, task.values), known)
-    if respelled:
-        value, name = next(iter(respelled.items()))
-        notices.append(
-            f"Matched {counted(len(respelled), 'task')} to the same number in the answers, "
-            f"such as {quoted(value)} to {quoted(name)}."
-        )
-    return task.mapped(lambda value: respelled.get(value, value))

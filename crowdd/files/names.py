@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from crowdd import limits
-from crowdd.errors import InputError, quoted
+from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.labels import label_key, plain_number
-from crowdd.files.table import Column, Place
-from crowdd.files.text import NUMBER
+from crowdd.files.table import Column, Place, Table
+from crowdd.files.text import NUMBER, counted
 
 _ROUNDED = re.compile(r"[1-9]([.,][0-9]{1,5})?E\+(1[1-9]|[2-9][0-9])")
 _ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")
@@ -61,6 +61,28 @@ def note_spreadsheet_errors(values: list[str], role: str, place: Place, notices:
             f"{place(error)}: the {role} {error} looks like a spreadsheet's error, "
             "and was read as it stands."
         )
+
+
+def spelled_as_in_answers(
+    task: Column, known: Sequence[str], table: Table, notices: list[str]
+) -> Column:
+    """The tasks of a file that is given beside the answers, whose tasks are the known ones."""
+    refuse_spoilt_names(task.values, "task", table.placer(task, table.rows))
+    respelled = match_names(filter(None, task.values), known)
+    if respelled:
+        value, name = next(iter(respelled.items()))
+        notices.append(
+            f"Matched {counted(len(respelled), 'task')} to the same number in the answers, "
+            f"such as {quoted(value)} to {quoted(name)}."
+        )
+    return task.mapped(lambda value: respelled.get(value, value))
+
+
+def no_task_in_common(table: Table, example: str, known: Sequence[str]) -> str:
+    return (
+        f"{table.source}: none of its tasks has an answer; it has {quoted(example)} where the "
+        f"answers have tasks such as {one_of(known, 3)}"
+    )
 
 
 def match_names(values: Iterable[str], known: Sequence[str]) -> dict[str, str]:

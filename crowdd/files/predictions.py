@@ -14,9 +14,13 @@ from crowdd.errors import InputError, one_of, quoted
 from crowdd.events import Prediction
 from crowdd.files import labels as labeling
 from crowdd.files import prediction_columns
-from crowdd.files.gold import as_the_answers_have
 from crowdd.files.history import content_id
-from crowdd.files.names import checked_names, refuse_spoilt_names
+from crowdd.files.names import (
+    checked_names,
+    no_task_in_common,
+    refuse_spoilt_names,
+    spelled_as_in_answers,
+)
 from crowdd.files.options import FileOptions
 from crowdd.files.prediction_columns import Layout, layout_of, probabilities
 from crowdd.files.reading import Reader
@@ -123,12 +127,9 @@ def _taken(layout: Layout, take: Callable[[Column], Column]) -> Layout:
 def _task_names(task: Column, known: Sequence[str], table: Table, notices: list[str]) -> Column:
     if not known:
         return checked_names(task, "task", table.placer(task, table.rows), notices)
-    task = as_the_answers_have(task, known, table, notices)
+    task = spelled_as_in_answers(task, known, table, notices)
     if set(known).isdisjoint(task.values):
-        notices.append(
-            f"{table.source}: none of its tasks has an answer; it has {quoted(task.values[0])} "
-            f"where the answers have tasks such as {one_of(known, 3)}."
-        )
+        notices.append(f"{no_task_in_common(table, task.values[0], known)}.")
     return task
 
 

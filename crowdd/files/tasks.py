@@ -8,11 +8,11 @@ import numpy as np
 
 from crowdd import limits
 from crowdd.engine.ingest.content_columns import ContentColumns
-from crowdd.errors import InputError, one_of, quoted
+from crowdd.errors import InputError, quoted
 from crowdd.events import TaskAdd
 from crowdd.files import task_columns
-from crowdd.files.gold import as_the_answers_have
 from crowdd.files.history import content_id
+from crowdd.files.names import no_task_in_common, spelled_as_in_answers
 from crowdd.files.options import FileOptions
 from crowdd.files.row_filter import RowFilter
 from crowdd.files.task_columns import Found
@@ -45,7 +45,7 @@ def read_tasks(
     else:
         found = task_columns.from_table(source, options.encoding, options.task_column)
     table, notices = found.table, found.notices
-    task = as_the_answers_have(found.task.mapped(tidy), answered, table, notices)
+    task = spelled_as_in_answers(found.task.mapped(tidy), answered, table, notices)
     rows = RowFilter(~table.blank(), table.name_row)
     rows.leave_out("repeating the header", task.holds_its_name())
     rows.leave_out("with no task", ~task.where(bool))
@@ -63,10 +63,7 @@ def read_tasks(
         raise InputError(f"{table.source} has no task with text or features")
     known = set(answered)
     if known and not other_tasks and known.isdisjoint(with_content):
-        raise InputError(
-            f"{table.source}: none of its tasks has an answer; it has {quoted(tasks[0])} where "
-            f"the answers have tasks such as {one_of(answered, 3)}"
-        )
+        raise InputError(no_task_in_common(table, tasks[0], answered))
     if lacking := [name for name in answered if name not in with_content]:
         notices.append(
             f"{table.source} has no content for {counted(len(lacking), 'task')} with answers "

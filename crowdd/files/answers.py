@@ -1,7 +1,7 @@
 """From files of answers, in any format, to columns that the engine can load."""
 
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,12 +11,13 @@ from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.errors import InputError, one_of, quoted, suggestion
 from crowdd.events import Prediction
 from crowdd.files import labels as labeling
+from crowdd.files.carried_gold import carried_gold
 from crowdd.files.carried_predictions import carried_predictions
 from crowdd.files.combining import Combined, check_own_labels, combine
 from crowdd.files.comparison_columns import SIDE_NAMES, advice_on_pairs
 from crowdd.files.comparisons import ComparisonFile, comparisons_in
-from crowdd.files.detection import Formats
-from crowdd.files.fields import OTHER_QUESTIONS, Fields
+from crowdd.files.detection import Formats, refuse_own_results
+from crowdd.files.fields import Fields
 from crowdd.files.folders import files_in, owners
 from crowdd.files.kind_hints import advice_on_kind, doubt_about_classes
 from crowdd.files.names import checked_names, note_spreadsheet_errors
@@ -28,9 +29,6 @@ from crowdd.files.table import Column, Place, Table
 from crowdd.files.text import counted, tidy
 from crowdd.files.times import read_times
 from crowdd.files.values import ValueCells
-from crowdd.plugin import BoolArray
-
-_OWN_RESULTS = ["task", "confidence", "answers", "status"]  # The second is label or value.
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,9 +172,7 @@ def _by_task(
     worker = checked_names(worker, "worker", combined.placer(worker, used), notices)
     time = read_times(fields.time.take(used), fields.month_first, notices) if fields.time else None
     gold = (
-        {}
-        if options.ignore_gold
-        else _carried_gold(fields, used, task, label_names, labels, values)
+        {} if options.ignore_gold else carried_gold(fields, used, task, label_names, labels, values)
     )
     answers = AnswerColumns(
         task.values,
@@ -220,8 +216,7 @@ def _found_in(tables: Sequence[Table], options: FileOptions) -> Combined:
     if not filled:
         raise InputError(f"{tables[0].source} has no rows below its header")
     for table in filled:
-        if table.header[:1] + table.header[2:5] == _OWN_RESULTS:
-            raise InputError(f"{table.source} holds crowdd's results, not workers' answers")
+        refuse_own_results(table)
     if options.worker_per_file and (len(tables) < 2 or options.worker_column):
         raise InputError("--worker-per-file takes several files, and no --worker-column")
     combined = combine(list(map(Formats(options).read, filled)), options.worker_per_file)
@@ -308,58 +303,3 @@ def _as_features(task: Column, features: Sequence[str], place: Place) -> Column:
             hint = suggestion(name, features)
             raise InputError(f"{place(name)}: {quoted(name)} is not a feature; {hint}")
     return task.mapped(meaning.__getitem__)
-
-
-def _carried_gold(
-    fields: Fields,
-    used: BoolArray,
-    task: Column,
-    labels: list[str],
-    declared: Sequence[str],
-    values: ValueCells | None,
-) -> dict[str, str]:
-    """The file's own gold. A label that only gold has joins labels, unless they are declared."""
-    if fields.gold is None:
-        return {}
-    column = fields.gold if values else fields.gold.mapped(labeling.unwrapped)
-    stated = column.where(tidy) & fields.task.where(bool) & ~column.holds_its_name()
-    if OTHER_QUESTIONS in fields.left_out:
-        stated &= ~fields.left_out[OTHER_QUESTIONS]
-    column = column.take(stated)
-    meaning: Mapping[str, str | None]
-    if values is None:
-        meaning = _gold_labels(column.values, fields, labels, declared)
-    else:
-        values.learn_labels(column.values, fields.table.source, fields.notices)
-        meaning = {cell: values.usable_text(cell) for cell in column.values}
-
-    final_name = np.full(len(fields.task.values), -1)
-    final_name[fields.task.codes[used]] = task.codes
-    truths: dict[str, set[str | None]] = {}
-    for code, value in dict.fromkeys(
-        zip(fields.task.codes[stated].tolist(), column.codes.tolist(), strict=True)
-    ):
-        name = task.values[final_name[code]] if final_name[code] >= 0 else fields.task.values[code]
-        truths.setdefault(name, set()).add(meaning.get(column.values[value]))
-    gold = {
-        name: only for name, found in truths.items() if len(found) == 1 and (only := found.pop())
-    }
-    if unusable := [name for name in truths if name not in gold]:
-        fields.notices.append(
-            f"Did not use the gold in {quoted(column.name)} for {counted(len(unusable), 'task')} "
-            f"(first: {quoted(unusable[0])}): it is not one single "
-            + (f"{values.name} value." if values else "label of the answers'.")
-        )
-    return gold
-
-
-def _gold_labels(
-    cells: list[str], fields: Fields, labels: list[str], declared: Sequence[str]
-) -> dict[str, str]:
-    if labeling.match_labels(cells, labels) and not declared:
-        several = labeling.not_single([*labels, *cells], fields.choice_separator)
-        doubtful = several | labeling.likely_slips(cells, labels)
-        gaps = labeling.likely_gaps([*labels, *cells])
-        single = [v for v in cells if v not in doubtful and v not in gaps]
-        labels[:] = labeling.with_new_labels(labels, single, fields.notices)
-    return labeling.match_labels(cells, labels)

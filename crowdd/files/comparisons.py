@@ -11,7 +11,7 @@ from crowdd import events, limits
 from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files import comparison_columns as columns
-from crowdd.files.detection import Formats, rows_asked_for
+from crowdd.files.detection import Formats, refuse_own_results, rows_asked_for
 from crowdd.files.fields import GOLD, KNOWN_NAMES, LABEL, TIMES, WORKER, Fields
 from crowdd.files.gold import Gold
 from crowdd.files.history import BATCH_EVENTS, content_id, earlier_copies
@@ -177,8 +177,7 @@ def unnumbered_batches(answers: AnswerColumns) -> Iterator[list[events.Answer]]:
 
 
 def _answers_of(table: Table, options: FileOptions, notices: list[str]) -> _Found:
-    if table.header[:1] + table.header[2:5] == ["task", "confidence", "answers", "status"]:
-        raise InputError(f"{table.source} holds crowdd's results, not workers' answers")
+    refuse_own_results(table)
     if (formats := Formats(options)).is_from_a_platform(table):
         fields = formats.read(table)
         notices += fields.notices

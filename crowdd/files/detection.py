@@ -144,3 +144,9 @@ def rows_asked_for(table: Table, conditions: Sequence[str]) -> tuple[Table, list
         raise InputError(f"{table.source} has no {table.unit} that meets every --where")
     total = counted(len(table), table.unit)
     return table.take(kept), [f"--where kept {kept.sum():,} of the {total} of {table.source}."]
+
+
+def refuse_own_results(table: Table) -> None:
+    # The second column is label or value.
+    if table.header[:1] + table.header[2:5] == ["task", "confidence", "answers", "status"]:
+        raise InputError(f"{table.source} holds crowdd's results, not workers' answers")

@@ -15,7 +15,8 @@ from crowdd.files.cells import cell_text
 from crowdd.files.frame_table import FrameTable, table_of_truths
 from crowdd.files.inputs import Inputs, declared_in, with_kind
 from crowdd.files.options import FileOptions
-from crowdd.files.results import answer_column, comparison_sheet, detail_columns
+from crowdd.files.results import answer_column, detail_columns
+from crowdd.files.sheets import comparison_sheet
 from crowdd.files.table import Table
 from crowdd.local import LocalProject
 from crowdd.settings import Settings

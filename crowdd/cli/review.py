@@ -60,7 +60,8 @@ def command(
     """
     from crowdd.cli.file_input import read_job
     from crowdd.cli.order_in_sheets import play_order, target_for
-    from crowdd.files.results import answer_column, write_review_sheet
+    from crowdd.files.results import answer_column
+    from crowdd.files.sheets import write_review_sheet
 
     job = read_job(
         files,
@@ -98,7 +99,8 @@ def command(
 
 def _hand_over(order: "Order", most: int | None, sheet: Path | None, proof: Path | None) -> None:
     """Write the next sheet, and say where the order stands."""
-    from crowdd.files.results import answer_column, write_order_sheet
+    from crowdd.files.results import answer_column
+    from crowdd.files.sheets import write_order_sheet
 
     tasks = order.waiting[:most]
     column = answer_column(order.project.settings.has_values)

@@ -1,4 +1,4 @@
-"""A project's results, workers, answers and review sheets as tables."""
+"""A project's results, models, workers, payouts and answers as tables."""
 
 import math
 from collections.abc import Iterable
@@ -12,9 +12,7 @@ from crowdd.engine.views.answers import AnswerList, Payout
 from crowdd.engine.views.models import ModelReport
 from crowdd.engine.views.results import Results
 from crowdd.engine.views.workers import WorkerReport
-from crowdd.files.gold import AUDIT, PLAN, SHEET_HINTS, SKIP
-from crowdd.files.output import Cell, write_table
-from crowdd.kinds.comparisons import comparison_named
+from crowdd.files.output import write_table
 from crowdd.plugin import FloatArray
 
 _ANSWER_COLUMNS = ("task", "worker", "label", "time", "price", "standing", "gold", "received")
@@ -32,8 +30,8 @@ def yes_or_no(value: bool) -> str:
     return "yes" if value else "no"
 
 
-def answer_column(settings_have_values: bool) -> str:
-    return "value" if settings_have_values else "label"
+def answer_column(has_values: bool) -> str:
+    return "value" if has_values else "label"
 
 
 def detail_columns(results: Results) -> dict[str, list[Any]]:
@@ -120,46 +118,3 @@ def _spelled(times: list[float]) -> list[str | float | None]:
         return [None if math.isnan(time) else time for time in times]
     texts = {time: datetime.fromtimestamp(time, UTC).isoformat() for time in known}
     return [texts.get(time) for time in times]
-
-
-def write_review_sheet(
-    path: str | Path | None, results: Results, tasks: list[str], audit: bool
-) -> None:
-    """A sheet with a blank label for each task, which read_gold takes back once it is filled in."""
-    if results.are_ranked:
-        sheet = comparison_sheet(tasks)
-        write_table(path, list(sheet), zip(*sheet.values(), strict=True))
-        return
-    index = {task: place for place, task in enumerate(results.tasks)}
-    confidence = rounded(results.confidence)
-
-    def row(task: str) -> list[Cell]:
-        place = index[task]
-        hints = [results.label[place], confidence[place], int(results.answers[place])]
-        # An auditor who sees crowdd's label tends to agree with it, which flatters the bound.
-        return [task, "", yes_or_no(audit), *(["", "", ""] if audit else hints)]
-
-    write_table(
-        path,
-        ["task", answer_column(results.value is not None), AUDIT, *SHEET_HINTS],
-        map(row, tasks),
-    )
-
-
-def comparison_sheet(tasks: list[str]) -> dict[str, list[str]]:
-    """The review sheet of a ranking. It has no hints, which would sway a matter of taste."""
-    named = list(filter(None, map(comparison_named, tasks)))
-    return {
-        "task": tasks,
-        "left": [each.left for each in named],
-        "right": [each.right for each in named],
-        "prompt": [each.occasion if isinstance(each.occasion, str) else "" for each in named],
-        "value": [""] * len(tasks),
-    }
-
-
-def write_order_sheet(
-    path: str | Path | None, tasks: list[str], plan: str, column: str = "label"
-) -> None:
-    """The same for a target. It has no hints, and does not tell which rows are an audit."""
-    write_table(path, ["task", column, SKIP, PLAN], ([task, "", "", plan] for task in tasks))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -67,6 +68,16 @@ def strategy_options(command: F) -> F:
         )
     result: F = decorated
     return result
+
+
+def comma_separated(text: str) -> list[str]:
+    """A part that holds a comma is quoted, as in CSV."""
+    return [part.strip() for part in next(csv.reader([text], skipinitialspace=True))]
+
+
+def names_in(flag: str | None) -> list[str] | None:
+    """The names in a flag's value, or None if the flag was not given."""
+    return None if flag is None else list(filter(None, comma_separated(flag)))
 
 
 def settings_values(config: Path | None, strategies: Mapping[str, str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import click
 
 from crowdd.cli.options import (
     client_for,
+    comma_separated,
     config_option,
     json_flag,
     kind_option,
@@ -220,7 +221,7 @@ def _value(text: str, is_list: bool) -> Any:
     if not text:
         return None
     if is_list and not text.startswith("["):
-        return [name.strip() for name in next(csv.reader([text], skipinitialspace=True))]
+        return comma_separated(text)
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

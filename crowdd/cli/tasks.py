@@ -1,11 +1,10 @@
 """crowdd tasks"""
 
-import csv
 import json
 
 import click
 
-from crowdd.cli.options import client_for, redis_option
+from crowdd.cli.options import client_for, names_in, redis_option
 from crowdd.cli.terminal import notice
 from crowdd.errors import InputError
 
@@ -39,14 +38,5 @@ def command(
     except (ValueError, RecursionError) as error:
         raise InputError(f"--data is not JSON: {error}") from None
     with client_for(redis_url) as client:
-        client.set_tasks(name, tasks, priority=priority, needs=listed(needs), data=parsed)
+        client.set_tasks(name, tasks, priority=priority, needs=names_in(needs), data=parsed)
     notice(f"Sent {counted(len(tasks), 'task')} to {name}.")
-
-
-def listed(text: str | None) -> list[str] | None:
-    """The names in a flag's value, which has commas between them."""
-    if text is None:
-        return None
-    return [
-        name for part in next(csv.reader([text], skipinitialspace=True)) if (name := part.strip())
-    ]

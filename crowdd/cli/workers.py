@@ -9,8 +9,7 @@ import click
 
 from crowdd.cli.export import warn_of_lag
 from crowdd.cli.models import models_table
-from crowdd.cli.options import client_for, json_flag, output_option, redis_option
-from crowdd.cli.tasks import listed
+from crowdd.cli.options import client_for, json_flag, names_in, output_option, redis_option
 from crowdd.cli.terminal import notice, table, write_json, write_text
 from crowdd.errors import InputError, quoted
 
@@ -61,7 +60,7 @@ def command(
         raise click.UsageError("give only one of --set, --erase and --prior")
     with client_for(redis_url) as client:
         if worker is not None:
-            client.set_worker(name, worker, skills=listed(skills), price=price)
+            client.set_worker(name, worker, skills=names_in(skills), price=price)
             notice(f"Sent the change for {quoted(worker)} to {name}.")
             return
         if erase is not None:

@@ -1,12 +1,12 @@
 """The events that a project reads and writes. docs/protocol.md describes them on the wire."""
 
-from copy import deepcopy
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from crowdd import limits
+from crowdd.event_schema import inbound_schema
 
 __all__ = [
     "NO_TASK",
@@ -482,50 +482,7 @@ Outbound = (
 
 def json_schemas() -> dict[str, dict[str, Any]]:
     """JSON Schemas of one inbound and one outbound event, under "inbound" and "outbound"."""
-    inbound = msgspec.json.schema(Inbound)
-    for name in ("Answer", "Verification"):
-        _split_by_value(inbound, name)
-    gold = inbound["$defs"]["TaskAdd"]["properties"]["gold"]
-    gold["anyOf"] = [each for each in gold["anyOf"] if each.get("type") in ("string", "null")]
-    for definition in inbound["$defs"].values():
-        properties = definition["properties"]
-        if "type" in properties:
-            del definition["additionalProperties"]  # the decoder ignores fields it does not know
-            _allow_integer_names(properties)
-        else:
-            definition["patternProperties"] = {".*": {}}  # and those inside a field's object
-        if "time" in properties:
-            properties["time"]["anyOf"].append({"type": "string", "format": "date-time"})
-    for kind, names in LATER_FIELDS.items():
-        properties = inbound["$defs"][kind.__name__]["properties"]
-        del properties["unusable"]
-        for name in names:
-            properties[name]["anyOf"].append({"description": "Any other value is ignored."})
-    return {"inbound": inbound, "outbound": msgspec.json.schema(Outbound)}
-
-
-def _split_by_value(schema: dict[str, Any], name: str) -> None:
-    """An event needs a label or a value, and a task or two items: one definition for each form."""
-    with_label = schema["$defs"][name]
-    properties = with_label["properties"]
-    del properties["value"]
-    sides = {side: properties.pop(side)["anyOf"][0] for side in ("left", "right")}
-    with_value = schema["$defs"][f"{name}WithValue"] = deepcopy(with_label)
-    properties["label"] = properties["label"]["anyOf"][0]
-    with_label["required"].append("label")
-    with_value["title"] += "WithValue"
-    with_value["properties"]["value"] = {"not": {"type": "null"}}
-    with_value["required"].append("value")
-    of_pair = schema["$defs"][f"{name}OfPair"] = deepcopy(with_value)
-    of_pair["title"] = f"{name}OfPair"
-    of_pair["properties"] |= sides
-    of_pair["required"] = [*(each for each in of_pair["required"] if each != "task"), *sides]
-    schema["anyOf"] += [{"$ref": f"#/$defs/{name}{form}"} for form in ("WithValue", "OfPair")]
-
-
-def _allow_integer_names(schema: Any) -> None:
-    if isinstance(schema, dict) and "maxLength" in schema:
-        schema["type"] = ["string", "integer"]
-    elif isinstance(schema, dict | list):
-        for part in schema.values() if isinstance(schema, dict) else schema:
-            _allow_integer_names(part)
+    return {
+        "inbound": inbound_schema(Inbound, LATER_FIELDS),
+        "outbound": msgspec.json.schema(Outbound),
+    }

@@ -3,8 +3,6 @@
 import difflib
 import math
 import re
-import tomllib
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -15,6 +13,7 @@ from msgspec import Meta, Struct, field
 from crowdd import limits
 from crowdd.conversion import convert
 from crowdd.errors import SettingsError, quoted, suggestion
+from crowdd.plain_settings import check_distinct, merged, read_toml, spelled_out
 
 __all__ = ["Settings"]
 
@@ -157,7 +156,7 @@ class Settings(_Table, frozen=True):
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Check plain values, shaped like the TOML file. Raises SettingsError."""
-        settings: Self = convert(_spelled_out(values), cls, "setting")
+        settings: Self = convert(spelled_out(values), cls, "setting")
         settings.check()
         return settings
 
@@ -303,72 +302,6 @@ def default_strategies(kind: str) -> dict[str, str]:
     return DEFAULT_STRATEGIES.get(kind) or DEFAULT_STRATEGIES["labeling"] | own
 
 
-def read_toml(path: str | Path) -> dict[str, Any]:
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-        return tomllib.loads(text)
-    except UnicodeDecodeError:
-        raise SettingsError(f"{path}: TOML must be saved as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        # Quoting the line shows what cannot be seen in an editor, such as a no-break space.
-        place = re.search(r"at line (\d+)", str(error))
-        line = ": " + quoted(text.split("\n")[int(place[1]) - 1]) if place else ""
-        raise SettingsError(f"{path}: {error}{line}") from None
-    except (OSError, RecursionError) as error:
-        raise SettingsError(f"{path}: {getattr(error, 'strerror', error)}") from None
-
-
-def merged(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    result = dict(values)
-    for key, change in _features_as_table(changes).items():
-        present = result.get(key)
-        if change is None:
-            result.pop(key, None)
-        elif not isinstance(change, Mapping):
-            result[key] = change
-        elif key == "strategies":
-            result[key] = _merged_strategies(present or {}, change)
-        else:
-            result[key] = merged(present if isinstance(present, Mapping) else {}, change)
-    return result
-
-
-def _merged_strategies(present: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Options alone adjust the strategy in use; a name starts afresh."""
-    result = dict(present)
-    for hook, change in changes.items():
-        if isinstance(change, Mapping) and "name" not in change:
-            choice = result.get(hook) or {}
-            change = merged({"name": choice} if isinstance(choice, str) else choice, change)
-        result[hook] = change
-    return result
-
-
-def _features_as_table(values: Mapping[str, Any]) -> dict[str, Any]:
-    features = values.get("features")
-    if not isinstance(features, list | tuple):
-        return dict(values)
-    names = [str(name) for name in features]
-    _check_distinct("features", names)
-    return {**values, "features": {name: {} for name in names}}
-
-
-def _spelled_out(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Expand the short forms: features as a list, integer labels, a kind left to be inferred."""
-    result = _features_as_table(values)
-    if result.get("features") and not result.get("labels"):
-        result.setdefault("kind", "concept")
-    if isinstance(labels := result.get("labels"), list | tuple):
-        result["labels"] = [str(label) if type(label) is int else label for label in labels]
-    return result
-
-
-def _check_distinct(what: str, names: list[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise SettingsError(f"{quoted(name)} is among the {what} twice")
-
-
 def _check_known(where: str, names: Mapping[str, Any], known: Any) -> None:
     for name in names:
         if name not in known:
@@ -388,7 +321,7 @@ def _check_labeling(settings: Settings) -> None:
         raise SettingsError(
             f"a labeling project needs 2 to {limits.LABELS:,} labels, not {len(settings.labels):,}"
         )
-    _check_distinct("labels", list(settings.labels))
+    check_distinct("labels", list(settings.labels))
     _check_known("confidence_by_label", settings.confidence_by_label, settings.labels)
     _check_known("renamed_labels", dict.fromkeys(settings.renamed_labels.values()), settings.labels)
     for label in settings.renamed_labels.keys() & settings.labels:
@@ -407,7 +340,7 @@ def _check_values(settings: Settings) -> None:
         raise SettingsError(f"setting kind is {kind}; did you mean {quoted(near)}?")
     if len(settings.labels) > limits.LABELS:
         raise SettingsError(f"a project may have {limits.LABELS:,} labels at most")
-    _check_distinct("labels", list(settings.labels))
+    check_distinct("labels", list(settings.labels))
     if isinstance(tolerance, str) and not re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?%", tolerance):
         raise SettingsError(
             f'tolerance is {quoted(tolerance)}; give a number or a share such as "10%"'

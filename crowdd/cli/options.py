@@ -82,7 +82,7 @@ def names_in(flag: str | None) -> list[str] | None:
 
 def settings_values(config: Path | None, strategies: Mapping[str, str]) -> dict[str, Any]:
     """The file's values with the flags' strategies on top, for Settings.from_dict."""
-    from crowdd.settings import merged, read_toml
+    from crowdd.plain_settings import merged, read_toml
 
     values = read_toml(config) if config else {}
     return merged(values, {"strategies": strategies}) if strategies else values

@@ -125,7 +125,7 @@ def command(
 
 
 def _changes(text: str) -> dict[str, Any]:
-    from crowdd.settings import read_toml
+    from crowdd.plain_settings import read_toml
 
     if text.lower().endswith(".toml"):
         return read_toml(text)

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.local import LocalProject
-from crowdd.settings import Settings, merged
+from crowdd.plain_settings import merged
+from crowdd.settings import Settings
 from crowdd.simulation.replay import replay
 
 TASKS, WORKERS, LABELS = 1_000, 25, 5

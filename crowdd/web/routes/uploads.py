@@ -19,8 +19,9 @@ from crowdd.files.inputs import Inputs, declared_in, gather_inputs, with_kind
 from crowdd.files.options import FileOptions
 from crowdd.files.values import ValueCells
 from crowdd.importing import send_inputs
+from crowdd.plain_settings import merged, read_toml
 from crowdd.registry import installed
-from crowdd.settings import Settings, merged, read_toml
+from crowdd.settings import Settings
 from crowdd.store import catalog
 from crowdd.web import access, config
 from crowdd.web.parameters import PROJECT, ProjectName

@@ -50,6 +50,11 @@ class Kind(ABC):
         """How near a value must be to the truth to count as right."""
         return None
 
+    @property
+    def expert_picks_an_answer(self) -> bool:
+        """Whether an expert is shown the workers' answers, since no one would type the truth."""
+        return False
+
     def checked(self, label: str | None, value: Any) -> Stored:
         """The stored form of an answer or a truth. Raises InputError to refuse it."""
         if label is None:

@@ -39,6 +39,10 @@ class Valued(Kind):
         given = self.settings.tolerance
         return self.answer_kind.default_tolerance if given is None else given
 
+    @property
+    def expert_picks_an_answer(self) -> bool:
+        return self.settings.kind in ("spans", "boxes")
+
     def checked(self, label: str | None, value: Any) -> Stored:
         kind = self.answer_kind
         if value is None and label is None:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from crowdd import events
 from crowdd.engine.ledger.decisions import BY_BUDGET, BY_MAXIMUM, BY_NO_WORKERS, REASONS
@@ -45,7 +44,7 @@ def publish_changes(
     changed = np.flatnonzero((verdicts.status != held_status) | corrected)
     if not len(changed):
         return
-    has_values, names = ledger.kind.has_values, ledger.tasks.names
+    names, details_of = ledger.tasks.names, step.beliefs.details
     columns = (tasks, held_status, ledger.votes.per_task.values[tasks], *verdicts[1:])
     outputs: list[Record] = []
     for event_id, text, task, was, votes, label, confidence, tie, status, reason in zip(
@@ -71,11 +70,9 @@ def publish_changes(
             votes,
             tie,
             earlier,
+            values.plain(label),
+            details_of(task),
         )
-        if has_values:
-            decision = replace(
-                decision, value=values.plain(label), details=step.beliefs.details(task)
-            )
         outputs.append(decision)
     step.record_all(outputs)
 

@@ -52,7 +52,7 @@ class Labels(Part):
 
     def plain(self, number: int) -> Any:
         """The value as JSON has it, or None for a label."""
-        return self._rules.kind.plain(self.form(number))
+        return None
 
     def wrong(self, labels: IntArray, truths: IntArray) -> BoolArray:
         """Which labels have a truth, and miss it."""
@@ -104,6 +104,9 @@ class Values(Labels):
             self.forms.append(stored)
             self._bytes += len(msgpack.packb(stored))
         return number
+
+    def plain(self, number: int) -> Any:
+        return self._rules.kind.plain(self.form(number))
 
     def find(self, stored: Stored) -> int | None:
         return self._numbers.get(stored)

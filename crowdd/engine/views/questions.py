@@ -9,8 +9,6 @@ from crowdd.engine.ledger.ledger import Ledger
 from crowdd.events import Verification
 from crowdd.kinds.comparisons import comparison_named
 
-# Nobody enters a value of these kinds from a keyboard, so the expert picks one of the answers.
-_PICKED_KINDS = ("spans", "boxes")
 _MOST_PROPOSALS = 9
 
 
@@ -44,7 +42,7 @@ def question_about(ledger: Ledger, name: str) -> Question:
         left, right = items
         return Question(name, None, None, [], left, right, items)
     own = shown(task)
-    proposals = _proposals(ledger, task) if ledger.settings.kind in _PICKED_KINDS else []
+    proposals = _proposals(ledger, task) if ledger.kind.expert_picks_an_answer else []
     return Question(name, own.text, own.data, proposals)
 
 

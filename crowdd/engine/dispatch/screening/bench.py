@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from crowdd import events
-from crowdd.engine.dispatch.screening.review import n_choices
+from crowdd.engine.dispatch.screening.samples import n_choices
 from crowdd.engine.dispatch.screening.skill import information
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.standings import PROBATION_DOUBT

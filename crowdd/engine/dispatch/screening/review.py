@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from crowdd.arrays import distinct
 from crowdd.engine.dispatch.large_crowd import SAMPLE, crowd_sample, is_large_crowd, some_workers
-from crowdd.engine.dispatch.screening import likeness, sides, skill
+from crowdd.engine.dispatch.screening import skill
 from crowdd.engine.dispatch.screening.controls import controls_answered
-from crowdd.engine.dispatch.screening.references import Ballots, Sample, references_of
+from crowdd.engine.dispatch.screening.references import references_of
+from crowdd.engine.dispatch.screening.samples import n_choices, sample_of
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.engine.ledger.records import REVIEW_ENTRY, WorkerReview
 from crowdd.engine.ledger.standings import NEWCOMER_DOUBT
@@ -123,11 +123,7 @@ def _entries(step: StepContext, workers: IntArray) -> np.ndarray:
     workers, lengths, rows = workers[answered], lengths[answered], np.concatenate(latest)
     owner = np.repeat(np.arange(len(workers)), lengths)
     earlier = (entries["votes"][answered] - lengths.cumsum())[owner] + np.arange(len(rows))
-    if ledger.kind.compares_items:
-        sample = sides.sample_of_comparisons(step, owner, rows)
-    else:
-        sample_of = likeness.sample_of_values if ledger.kind.has_values else _sample
-        sample = sample_of(ledger, owner, rows)
+    sample = sample_of(step, owner, rows)
     priors = skill.Priors(
         usual_skill=usual,
         guesser_share=NEWCOMER_DOUBT,
@@ -162,13 +158,6 @@ def _depth(ledger: Ledger, workers: IntArray) -> IntArray:
     return np.where(_in_doubt(ledger, workers), LATEST_IN_DOUBT, LATEST)
 
 
-def n_choices(ledger: Ledger) -> int:
-    """Among how many labels a worker is taken to choose."""
-    if ledger.kind.compares_items:
-        return sides.CHOICES
-    return likeness.CHOICES if ledger.kind.has_values else ledger.kind.n_choices
-
-
 def _latest_votes(ledger: Ledger, worker: int, most: int) -> IntArray:
     """Older answers on control tasks are kept too, since nothing else may speak of collusion."""
     rows = ledger.answers.of_worker(worker)
@@ -180,28 +169,6 @@ def _latest_votes(ledger: Ledger, worker: int, most: int) -> IntArray:
         return latest
     controls = older[ledger.tasks.control.values[ledger.answers.task.values[older]]][-LATEST:]
     return np.concatenate([controls[ledger.votes.counting(controls)], latest])
-
-
-def _sample(ledger: Ledger, owner: IntArray, rows: IntArray) -> Sample:
-    answers, standings = ledger.answers, ledger.standings
-    tasks = distinct(answers.task.values[rows], ledger.tasks.size)
-    is_control = ledger.tasks.control.values[tasks]
-    others = answers.of_tasks(tasks[~is_control])
-
-    def ballots(rows: IntArray) -> Ballots:
-        workers = answers.worker.values[rows].astype(np.int64)
-        labels = answers.label.values[rows].astype(np.int64)
-        is_favourite = standings.reviewed["favourite"].values[workers] == labels
-        share = standings.reviewed["favourite_share"].values[workers] * is_favourite
-        # Many answers are compared with the same few workers, so errors about those add up. A
-        # worker in doubt therefore counts for less than their expected skill.
-        trust = standings.skill.values[workers] * (1 - standings.doubt.values[workers])
-        habit = np.maximum(share, 1 / n_choices(ledger))
-        task = tasks.searchsorted(answers.task.values[rows])
-        return Ballots(task, labels, trust.astype(np.float64), habit.astype(np.float64))
-
-    votes = ballots(others[ledger.votes.counting(others)])
-    return Sample(owner, ballots(rows), votes, ledger.tasks.truth.values[tasks], is_control)
 
 
 def _references_wrong(ledger: Ledger, workers: IntArray, crowd: IntArray) -> FloatArray:

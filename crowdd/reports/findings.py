@@ -36,6 +36,8 @@ class Findings(ABC):
     """
 
     noun, plain = "label", "majority vote"
+    has_long_results = False
+    habit_title = "Commonest mistake"
     agreement: Agreement | None = None
 
     def __init__(self, project: Project, truth: Mapping[str, str]) -> None:
@@ -66,6 +68,10 @@ class Findings(ABC):
     @abstractmethod
     def agreeing(self, tasks: IntArray) -> FloatArray:
         """How well two of each task's votes agree. Each task has two at least."""
+
+    @abstractmethod
+    def habit_of(self, rating: Rating) -> str | None:
+        """How a worker tends to go wrong, for the column under habit_title."""
 
     def number_of(self, text: str) -> int:
         return self.values.admit(self.kind.checked(text, None))

@@ -56,6 +56,12 @@ class LabelFindings(Findings):
         self.tied = ((self._counts == most[:, None]).sum(axis=1) > 1) & (most > 0) & ~self.overruled
         self.overruled_by_gold = int((self.overruled & self._verified).sum())
 
+    def habit_of(self, rating: Rating) -> str | None:
+        if not (slip := rating.mistake):
+            return None
+        labels = self.results.labels
+        return f"{labels[slip.said]} for {labels[slip.truth]}, {slip.times:,} of {slip.tasks:,}"
+
     def agreeing(self, tasks: IntArray) -> FloatArray:
         counts = self.vote_counts
         votes = counts.sum(axis=1)[tasks]

@@ -76,7 +76,7 @@ class Listings:
 
 def _tasks(found: Findings, places: list[int]) -> Table:
     results = found.results
-    answer = Column("Value", "long") if found.kind.has_values else Column("Label")
+    answer = Column(found.noun.capitalize(), "long" if found.has_long_results else "text")
     columns = [Column("Task"), answer, Column("Confidence", "share"), Column("Status")]
     columns += [Column("Votes", "long"), *([Column("Truth"), Column("Right")] * bool(found.truth))]
     rows: list[list[Cell]] = []
@@ -120,29 +120,16 @@ def _short(text: str) -> str:
 
 
 def _workers(found: Findings) -> Table:
-    labels = found.results.labels
     has_truth = any(each.checked for each in found.ratings)
-    habits = {
-        each.worker: ", ".join(
-            f"{name.replace('_', ' ')} {x:.3g}" for name, x in each.traits.items()
-        )
-        for each in (found.workers if found.kind.has_values else ())
-    }
 
     def row(each: Rating) -> list[Cell]:
         record = [f"{each.right:,} of {each.checked:,}" if each.checked else None] * has_truth
         if not each.compared:
             return [each.worker, each.answers, *record, None, None, None, None]
-        habit = habits.get(each.worker)
-        if slip := each.mistake:
-            habit = (
-                f"{labels[slip.said]} for {labels[slip.truth]}, {slip.times:,} of {slip.tasks:,}"
-            )
         shares = [round(share, 4) for share in (each.accuracy, each.low, each.high)]
-        return [each.worker, each.answers, *record, *shares, habit]
+        return [each.worker, each.answers, *record, *shares, found.habit_of(each)]
 
     columns = [Column("Worker"), Column("Answers", "count")]
     columns += [Column("Right on", "record")] * has_truth
     columns += [Column(title, "share") for title in ("Estimated accuracy", "At least", "At most")]
-    last = "Against crowdd's values" if found.kind.has_values else "Commonest mistake"
-    return Table([*columns, Column(last, "long")], list(map(row, found.ratings)))
+    return Table([*columns, Column(found.habit_title, "long")], list(map(row, found.ratings)))

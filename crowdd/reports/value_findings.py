@@ -16,6 +16,8 @@ from crowdd.reports.ratings import Rating, ranked
 
 class ValueFindings(Findings):
     noun = "value"
+    has_long_results = True
+    habit_title = "Against crowdd's values"
 
     def __init__(self, project: Project, truth: Mapping[str, str]) -> None:
         super().__init__(project, truth)
@@ -32,6 +34,18 @@ class ValueFindings(Findings):
         first = votes.task[order].searchsorted(tasks)
         distances = self.values.distances(votes.label[order[first]], votes.label[order[first + 1]])
         return -np.sort(distances).searchsorted(distances).astype(np.float64)
+
+    def habit_of(self, rating: Rating) -> str | None:
+        return self._traits.get(rating.worker)
+
+    @cached_property
+    def _traits(self) -> dict[str, str]:
+        return {
+            each.worker: ", ".join(
+                f"{name.replace('_', ' ')} {x:.3g}" for name, x in each.traits.items()
+            )
+            for each in self.workers
+        }
 
     @cached_property
     def ratings(self) -> list[Rating]:

@@ -37,6 +37,7 @@ __all__ = [
     "VerificationRequest",
     "VerificationRetract",
     "VerificationSkip",
+    "VerificationUndo",
     "WorkerAdd",
     "WorkerBenched",
     "WorkerErase",
@@ -156,6 +157,12 @@ class VerificationSkip(_In, tag="verification.skip", frozen=True):
     task: Name
 
 
+class VerificationUndo(_In, tag="verification.undo", frozen=True):
+    """Take back the truth or the skip that answered a request. The same request is made again."""
+
+    task: Name
+
+
 class TaskAdd(_Extended, tag="task.add", frozen=True):
     """Add a task, or bring back a removed one. With workers, only they are asked about it.
 
@@ -241,6 +248,7 @@ Inbound = (
     | Verification
     | VerificationRetract
     | VerificationSkip
+    | VerificationUndo
     | TaskAdd
     | TaskRemove
     | TaskReopen

@@ -10,8 +10,8 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from crowdd.errors import ConflictError, StoreError, quoted
-from crowdd.events import Inbound
+from crowdd.errors import ConflictError, InputError, StoreError, quoted
+from crowdd.events import Inbound, VerificationUndo
 from crowdd.store.connection import Server
 from crowdd.store.keys import Keys, position
 from crowdd.store.log import new_token
@@ -63,7 +63,7 @@ class Claims:
         self._epoch, self._cursor, self._now = epoch, position(cursor), time.time()
         self._experts: dict[str, Expert] = {}
         self._sent: dict[str, str] = {}  # By task, the input entry of the last event about it.
-        self._undone: dict[str, float] = {}  # These need an expert, though no request is open.
+        self._undone: dict[str, float] = {}  # Their requests open once the daemon reads the undo.
         self.event: tuple[str, Inbound] | None = None
         # What was claimed in a project that has since been replaced no longer holds.
         if fields.get("epoch") == msgspec.json.encode(epoch):
@@ -76,13 +76,9 @@ class Claims:
                 elif kind == "undone":
                     self._undone[name] = msgspec.json.decode(value)
 
-    def unanswered(self, requested: Iterable[str], lacks_truth: Callable[[str], bool]) -> list[str]:
+    def unanswered(self, requested: Iterable[str]) -> list[str]:
         """The tasks that need an expert, given the replies that the daemon has yet to read."""
-        self._undone = {
-            task: when
-            for task, when in self._undone.items()
-            if self._is_on_its_way(task) or lacks_truth(task)
-        }
+        self._undone = {task: at for task, at in self._undone.items() if self._is_on_its_way(task)}
         waiting = [task for task in requested if not self._is_on_its_way(task)]
         return list(dict.fromkeys([*self._undone, *waiting]))
 
@@ -110,6 +106,9 @@ class Claims:
                 f"task {quoted(task)} does not wait for you: another expert has it or has "
                 "answered it, or it is no longer needed"
             )
+        # A reply that someone else gave earlier is no longer theirs to undo.
+        for other in self._experts.values():
+            other.actions = [a for a in other.actions if a.task != task or a.kind == "pass"]
         self._forget(expert, task)
         expert.actions = [*expert.actions, action][-UNDOABLE:]
         if event is None:
@@ -123,20 +122,26 @@ class Claims:
         name: str,
         unanswered: Collection[str],
         task: str | None,
-        retraction: Callable[[str], Inbound],
+        check: Callable[[Inbound], None],
     ) -> str:
-        """Give the expert back the task of their last reply, or the one that they name."""
+        """Give the expert back the task of their last reply, or the one that they name.
+
+        check raises InputError for an event that the project would refuse.
+        """
         expert = self._expert(name)
         action = next((a for a in reversed(expert.actions) if task in (None, a.task)), None)
         if action is None:
             raise ConflictError("there is nothing to undo")
         task = action.task
         if action.kind != "pass":
-            self._undone[task] = self._now
+            self._undone[task], self.event = self._now, (task, VerificationUndo(task))
+            try:
+                if not self._is_on_its_way(task):
+                    check(VerificationUndo(task))
+            except InputError as error:
+                raise ConflictError(str(error)) from None
         elif task not in unanswered or task in self._held_by_others(name):
             raise ConflictError(f"another expert has taken task {quoted(task)} since")
-        if action.kind == "answer":
-            self.event = task, retraction(task)
         self._forget(expert, task)
         expert.held.insert(0, task)
         return task

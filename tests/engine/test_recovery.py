@@ -46,6 +46,7 @@ events = st.one_of(
         st.builds(kind, tasks)
         for kind in (e.TaskRemove, e.TaskReopen, e.VerificationRetract, e.VerificationSkip)
     ),
+    st.builds(e.VerificationUndo, tasks),
 )
 changes = st.fixed_dictionaries(
     {},

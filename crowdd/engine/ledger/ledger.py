@@ -125,16 +125,19 @@ class Ledger:
     @property
     def verifications_left(self) -> int:
         """Verifications that may still be bought, those already requested included."""
-        left = self.verifications.budget - self.verifications.spent
-        return int(max(min(left, self.spend.checks_affordable()), 0))
+        return self.spend.checks_left()
+
+    def check(self, event: Input) -> None:
+        """Raise InputError if a part would refuse the event before any has handled it."""
+        for check in self._checks.get(type(event), ()):
+            check(event)
 
     def accept(self, event: Input, now: float) -> None:
         """Apply an input. Raises InputError, and changes nothing, to refuse it."""
         if isinstance(event, Configure):
             self._configure(event, now)
             return
-        for check in self._checks.get(type(event), ()):
-            check(event)
+        self.check(event)
         self._apply(event, now)
 
     def record(self, record: Record, now: float) -> None:

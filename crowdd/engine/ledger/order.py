@@ -114,8 +114,10 @@ class Order(Part):
             self.frozen.values[:] = self.certified.values[:] = -1
             self.state = OrderState(audits=self.state.audits)
 
-    @handles(events.VerificationRetract)
-    def _truth_retracted(self, event: events.VerificationRetract, now: float) -> None:
+    @handles(events.VerificationRetract, events.VerificationUndo)
+    def _truth_retracted(
+        self, event: events.VerificationRetract | events.VerificationUndo, now: float
+    ) -> None:
         if (task := self._tasks.index.get(event.task)) is not None:
             self.certified.cells[task] = -1
 
@@ -145,6 +147,7 @@ class Order(Part):
         events.Verification,
         events.VerificationRetract,
         events.VerificationSkip,
+        events.VerificationUndo,
         Checkpoint,
         FrozenLabels,
         LeftOut,

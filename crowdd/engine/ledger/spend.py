@@ -9,12 +9,13 @@ import numpy as np
 from crowdd import events
 from crowdd.engine.ledger.answers import FIRST, Answers
 from crowdd.engine.ledger.leases import Leases
-from crowdd.engine.ledger.part import Part, handles
+from crowdd.engine.ledger.part import Part, checks, handles
 from crowdd.engine.ledger.records import SettingsChanged
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.verifications import Verifications
 from crowdd.engine.ledger.votes import Votes
 from crowdd.engine.ledger.workers import Workers
+from crowdd.errors import InputError, quoted
 from crowdd.plugin import FloatArray, IntArray
 
 # Money is counted in whole billionths, so that a sum is exact in any order.
@@ -105,6 +106,25 @@ class Spend(Part):
         if self._rules.settings.spend_limit is None:
             return math.inf
         return _how_many(self._left() - self._in_flight(self._dearest_price()), self._check_price)
+
+    def checks_left(self) -> int:
+        """The same within the budget too."""
+        left = self._verifications.budget - self._verifications.spent
+        return int(max(min(left, self.checks_affordable()), 0))
+
+    @checks(events.VerificationUndo)
+    def _can_pay_for_undo(self, event: events.VerificationUndo) -> None:
+        """A truth was paid for, but a skip has set its money free for another task."""
+        audits = sum(each.audit for each in self._verifications.requests.values())
+        if self._verifications.is_skipped(event.task) and self.checks_left() <= audits:
+            raise InputError(
+                f"the skip of task {quoted(event.task)} cannot be undone, because the budget "
+                "has gone to other tasks since"
+            )
+
+    @handles(events.VerificationUndo)
+    def _follow_undo(self, event: events.VerificationUndo, now: float) -> None:
+        self._verifications.make_room_for(event.task, self.checks_left())
 
     @handles(events.WorkerAdd)
     def _set_own_price(self, event: events.WorkerAdd, now: float) -> None:

@@ -7,13 +7,16 @@ import msgspec
 import numpy as np
 
 from crowdd import events
-from crowdd.engine.ledger.part import Part, handles
+from crowdd.engine.ledger.part import Part, checks, handles
 from crowdd.engine.ledger.records import Checkpoint, Relabeled, SettingsChanged
 from crowdd.engine.ledger.rules import Rules
 from crowdd.engine.ledger.tables import Column
 from crowdd.engine.ledger.tasks import Tasks
 from crowdd.engine.ledger.values import Labels
+from crowdd.errors import InputError, quoted
 from crowdd.plugin import IntArray
+
+_NONE, _TARGETED, _AUDIT = range(3)
 
 
 class Verifications(Part):
@@ -23,6 +26,8 @@ class Verifications(Part):
         super().__init__()
         self._rules, self._values, self._tasks = rules, values, tasks
         self.unverifiable = self.column("unverifiable", tasks, np.bool_)
+        # The kind of request that the task's truth or skip answered, for an undo to make again.
+        self._answered = self.column("answered_request", tasks, np.int8)
         self.drawn = Column(tasks, np.bool_)  # Whether the task is in some checkpoint.
         self.requests: dict[str, events.VerificationRequest] = {}  # By task, oldest first.
         self.targeted = 0  # Requested verifications that came, audits aside.
@@ -54,19 +59,35 @@ class Verifications(Part):
         return truths
 
     def withdraw_request(self, task: str) -> None:
-        self.requests.pop(task, None)
+        self._close_request(task, is_answered=False)
 
     def keep_requests(self, most: float) -> None:
         """Withdraw the newest requests until no more than so many are out."""
         while len(self.requests) > max(most, 0):
             self.requests.popitem()
 
+    def is_skipped(self, name: str) -> bool:
+        return bool(self.unverifiable.cells[self._tasks.index[name]])
+
+    def make_room_for(self, task: str, most: float) -> None:
+        """The same, but the request for this task stays, and so do the audits."""
+        others = [name for name, each in self.requests.items() if not each.audit and name != task]
+        while others and len(self.requests) > most:
+            del self.requests[others.pop()]
+
+    def _close_request(self, name: str, is_answered: bool) -> events.VerificationRequest | None:
+        request = self.requests.pop(name, None)
+        if (task := self._tasks.index.get(name)) is not None:
+            kind = _NONE if request is None else _AUDIT if request.audit else _TARGETED
+            self._answered.cells[task] = kind if is_answered else _NONE
+        return request
+
     @handles(events.Verification)
     def _verify(self, event: events.Verification, now: float) -> None:
         stored, tasks = self._values.checked(event.label, event.value), self._tasks
         task = tasks.admit(event.task)
         label = self._values.admit(stored)
-        request = self.requests.pop(event.task, None)
+        request = self._close_request(event.task, is_answered=True)
         if request is not None:
             self.audited += request.audit
             self.targeted += not request.audit
@@ -84,12 +105,37 @@ class Verifications(Part):
         self.unscored_audits.pop(event.task, None)
         if (task := self._tasks.index.get(event.task)) is not None:
             self._tasks.set_truth(task, -1)
+            self._answered.cells[task] = _NONE
 
     @handles(events.VerificationSkip)
     def _skip(self, event: events.VerificationSkip, now: float) -> None:
         task = self._tasks.admit(event.task)
         self.unverifiable.cells[task] = True
-        self.withdraw_request(event.task)
+        self._close_request(event.task, is_answered=True)
+
+    @checks(events.VerificationUndo)
+    def _has_reply(self, event: events.VerificationUndo) -> None:
+        task = self._tasks.index.get(event.task)
+        if task is None or not self._answered.cells[task] or self._tasks.removed.cells[task]:
+            raise InputError(
+                f"the last event about the truth of task {quoted(event.task)} was no reply to a "
+                "request, so there is nothing to undo"
+            )
+
+    @handles(events.VerificationUndo)
+    def _undo(self, event: events.VerificationUndo, now: float) -> None:
+        """The request is open again, so the plan waits for it and draws nothing in its place."""
+        task = self._tasks.index[event.task]
+        audit = self._answered.cells[task] == _AUDIT
+        if not self.unverifiable.cells[task]:
+            self.audited -= audit
+            self.targeted -= not audit
+        self.unverifiable.cells[task] = False
+        self._answered.cells[task] = _NONE
+        self.unscored_audits.pop(event.task, None)
+        self._tasks.set_truth(task, -1)
+        # It has expired already, so the next step publishes it.
+        self.requests[event.task] = events.VerificationRequest("", event.task, audit, now)
 
     @handles(events.TaskRemove)
     def _task_removed(self, event: events.TaskRemove, now: float) -> None:

@@ -54,12 +54,6 @@ def check_truth(ledger: Ledger, truth: Verification) -> None:
         ledger.values.checked(truth.label, truth.value)
 
 
-def lacks_truth(ledger: Ledger, name: str) -> bool:
-    tasks = ledger.tasks
-    task = tasks.index.get(name)
-    return task is not None and not tasks.removed.cells[task] and tasks.truth.cells[task] < 0
-
-
 def _proposals(ledger: Ledger, task: int) -> list[Any]:
     rows, values = ledger.answers.of_tasks([task]), ledger.values
     given = set(ledger.answers.label.values[rows[ledger.votes.counting(rows)]].tolist())

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from crowdd import events
 from crowdd.engine.ingest.decoding import as_event
 from crowdd.engine.ledger.ledger import Ledger
-from crowdd.engine.views.questions import Question, check_truth, lacks_truth, question_about
+from crowdd.engine.views.questions import Question, check_truth, question_about
 from crowdd.store import claims
 from crowdd.store.claims import Action, Claims
 from crowdd.web import access
@@ -100,9 +100,7 @@ async def undo_reply(
     """Take back the expert's last answer or skip, or that of a task, and claim it again."""
 
     def undo(ledger: Ledger, held: Claims, expert: str, unanswered: list[str]) -> Question:
-        task = held.undo(
-            expert, unanswered, data.task if data else None, events.VerificationRetract
-        )
+        task = held.undo(expert, unanswered, data.task if data else None, ledger.check)
         return question_about(ledger, task)
 
     return await _change(request, name, undo)
@@ -125,9 +123,7 @@ async def _change(
             ledger = reader.project.ledger
 
             def on_claims(held: Claims) -> T:
-                requested = ledger.verifications.requests
-                unanswered = held.unanswered(requested, lambda task: lacks_truth(ledger, task))
-                return edit(ledger, held, expert, unanswered)
+                return edit(ledger, held, expert, held.unanswered(ledger.verifications.requests))
 
             return claims.change(services.server, name, log.epoch, log.cursor, on_claims)
 

@@ -112,6 +112,25 @@ def test_a_skipped_task_goes_to_another_expert_unless_nobody_can_tell(site):
     assert wait_until(lambda: claim(site, bo)) != [task]
 
 
+def test_an_answer_after_an_undone_skip_is_paid_for(site):
+    ana, _ = with_requests(site, 1)
+    [task] = claim(site, ana)
+    site.post("/expert/skip", {"task": task, "unverifiable": True}, token=ana)
+    site.post("/expert/undo", token=ana)
+    answer(site, ana, task)
+    status = site.wait_for(lambda status: status.finished and not status.lag)
+    assert (status.verifications, status.verified, status.rejected) == (1, 1, 0)
+
+
+def test_an_expert_cannot_undo_a_truth_that_the_platform_has_sent_since(site):
+    ana, _ = with_requests(site, 1)
+    [task] = claim(site, ana)
+    answer(site, ana, task)
+    site.send({"type": "verification", "task": task, "label": "finch"})
+    site.post("/expert/undo", token=ana, expect=409)
+    assert site.caught_up().verified == 1
+
+
 def test_all_that_an_expert_can_reach_is_the_same_for_an_audit_and_whatever_the_label(site):
     """In one project the task is an audit and believed a finch; in the other, neither."""
 

@@ -14,9 +14,9 @@ demo-web: .venv-demo/installed
 test: .venv/installed
 	.venv/bin/pytest -n 2
 
-# The console in the Chromium on PATH, against a real daemon, and the HTTP API under schemathesis.
+# The HTTP API, also under schemathesis, and the console in the Chromium on PATH, on a real daemon.
 test-web: .venv/installed
-	.venv/bin/pytest -n 2 tests/web/browser tests/web/fuzz
+	.venv/bin/pytest -n 2 tests/web/api tests/web/browser tests/web/fuzz
 
 # The oldest redis-py that crowdd supports; `make test` has the newest.
 test-oldest-redis: .venv-oldest-redis/installed

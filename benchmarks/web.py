@@ -5,7 +5,9 @@ python -m benchmarks.web [--answers 1000000] [--rounds 3]
 
 import argparse
 import contextlib
+import gc
 import http.client
+import json
 import os
 import random
 import subprocess
@@ -13,14 +15,22 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
 
-from benchmarks.daemon import LABELS, Bench, in_lists, simulated_answers, wait_for_cursor
+from benchmarks.daemon import (
+    LABELS,
+    LIST_LENGTH,
+    Bench,
+    in_lists,
+    simulated_answers,
+    wait_for_cursor,
+)
 from crowdd.cli.terminal import table
 from crowdd.registry import installed
 from crowdd.store import tokens
@@ -68,6 +78,10 @@ class Web:
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE")
 
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def _answers(self) -> bool:
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
             try:
@@ -91,18 +105,59 @@ def start_afresh(bench: Bench) -> None:
     wait_until(lambda: not bench.client.status(NAME).lag)
 
 
-def ingest(
-    bench: Bench, lists: list[bytes], send: Callable[[bytes], object]
-) -> tuple[float, float]:
-    """Seconds until Redis has the lists, sent one by one, and until the daemon has them."""
+def ingest(bench: Bench, lists: list[Any], send: Callable[[Any], object]) -> tuple[float, float]:
+    """Seconds until the daemon has the lists, sent one by one, and until Redis has them."""
     start_afresh(bench)
     started = time.perf_counter()
-    for payload in lists:
-        send(payload)
+    for each in lists:
+        send(each)
     sent = time.perf_counter() - started
     last = bench.raw.xinfo_stream(KEYS.input)["last-generated-id"]
     wait_for_cursor(partial(bench.raw.hget, KEYS.meta, "cursor"), last)
-    return sent, time.perf_counter() - started
+    return time.perf_counter() - started, sent
+
+
+def event_rows(bench: Bench, web: Web, lists: list[bytes], rounds: int) -> list[Row]:
+    """In each pair, both senders start from the same thing and wait for each list's reply."""
+    post, answers = partial(web.connect(), "/events"), len(lists) * LIST_LENGTH
+    dicts = list(map(json.loads, lists))
+    gc.freeze()  # Collections would otherwise go through all of those again and again.
+
+    def add(payload: bytes) -> None:
+        bench.raw.xadd(KEYS.input, {"json": payload})
+
+    def post_dicts(events: list[Any]) -> None:
+        post(json.dumps(events).encode())
+
+    pairs = {
+        "dicts: HTTP, against Client.send": (dicts, post_dicts, partial(bench.client.send, NAME)),
+        "dicts: HTTP, against XADD": (
+            dicts,
+            post_dicts,
+            lambda events: add(json.dumps(events).encode()),
+        ),
+        "ready JSON: HTTP, against XADD": (lists, post, add),
+    }
+    rows = []
+    for title, (given, by_http, straight) in pairs.items():
+        turns = [
+            (*ingest(bench, given, by_http), *ingest(bench, given, straight)) for _ in range(rounds)
+        ]
+        http_done, http_sent, done, sent = zip(*turns, strict=True)
+        rows += [
+            rates(f"Answers a second from {title}", answers, http_done, done),
+            rates("  until Redis has them, not waiting for the daemon", answers, http_sent, sent),
+        ]
+    before = web.cpu_seconds()
+    ingest(bench, lists, post)
+    cpu = (web.cpu_seconds() - before) / len(lists)
+    return [*rows, ("The server's CPU time for a list", f"{cpu * 1e3:.2f} ms", "", "")]
+
+
+def rates(title: str, answers: int, own: Sequence[float], beside: Sequence[float]) -> Row:
+    ratios = sorted(other / each for each, other in zip(own, beside, strict=True))
+    spread = f"{median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+    return title, f"{answers / median(own):,.0f}", f"{answers / median(beside):,.0f}", spread
 
 
 @contextlib.contextmanager
@@ -161,11 +216,11 @@ def page_rows(bench: Bench, web: Web, answers: int) -> list[Row]:
     def row(title: str, seconds: float) -> Row:
         return title, f"{seconds * 1e3:,.1f} ms", f"{load * 1e3:,.0f} ms", f"{seconds / load:.3f}"
 
-    def measure(title: str, path: Callable[[], str]) -> list[Row]:
+    def measure(title: str, path: Callable[[], str], pause: float = 0.01) -> list[Row]:
         times = []
         for _ in range(PAGES):
             times.append(timed(partial(call, path())))
-            time.sleep(0.01)
+            time.sleep(pause)
         slow = float(np.quantile(times, 0.95))
         return [row(f"{title}, against loading", median(times)), row("  95th percentile", slow)]
 
@@ -178,44 +233,39 @@ def page_rows(bench: Bench, web: Web, answers: int) -> list[Row]:
     live = iter(in_lists(simulated_answers(200 * LIVE_RATE, answers)))
     with repeating([lambda: bench.raw.xadd(KEYS.input, {"json": next(live)})], 100 / LIVE_RATE):
         for title in list(paths)[:2]:
-            rows += measure(f"{title} while answers come", paths[title])
+            # The pause spreads the requests over times with and without a refresh.
+            rows += measure(f"{title} while answers come", paths[title], pause=0.1)
     held = (web.resident_bytes() - before) / 2**20
     counted = size_of(ProjectLog(web.server, NAME).load(installed()).ledger) / 2**20
     memory = f"{held:,.0f} MiB", f"{counted:,.0f} MiB", f"{held / counted:.2f}"
     return [*rows, ("Memory for the copy, against what the bound counts", *memory)]
 
 
-def measure_all(bench: Bench, answers: int, rounds: int) -> list[Row]:
-    def rates(title: str, own: list[float], beside: list[float]) -> Row:
-        ratios = sorted(other / each for each, other in zip(own, beside, strict=True))
-        spread = f"{median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-        return title, f"{answers / median(own):,.0f}", f"{answers / median(beside):,.0f}", spread
+def console_rows(bench: Bench, web: Web, lists: list[bytes], rounds: int) -> list[Row]:
+    web.connect()("/workers", name="probe")  # This loads the libraries, once for a server's life.
+    watched, alone, shares = [], [], []
+    for _ in range(rounds):
+        started, before = time.perf_counter(), web.cpu_seconds()
+        watched.append(with_consoles(bench, web, lists, CONSOLES))
+        shares.append((web.cpu_seconds() - before) / (time.perf_counter() - started))
+        alone.append(with_consoles(bench, web, lists, 0))
+    title = f"Answers a second with {CONSOLES} consoles, against none"
+    return [
+        rates(title, len(lists) * LIST_LENGTH, watched, alone),
+        ("  the server's share of a core meanwhile", f"{median(shares):.2f}", "", ""),
+    ]
 
+
+def measure_all(bench: Bench, answers: int, rounds: int) -> list[Row]:
     lists = in_lists(simulated_answers(answers))
     with bench.daemon():
         with contextlib.closing(Web(bench.redis.url)) as web:
-            post = partial(web.connect(), "/events")
-            by_http, straight, watched, alone = [], [], [], []
-            for _ in range(rounds):
-                straight.append(
-                    ingest(bench, lists, lambda p: bench.raw.xadd(KEYS.input, {"json": p}))
-                )
-                by_http.append(ingest(bench, lists, post))
-            for _ in range(rounds):
-                watched.append(with_consoles(bench, web, lists, CONSOLES))
-                alone.append(with_consoles(bench, web, lists, 0))
+            rows = event_rows(bench, web, lists, rounds) + console_rows(bench, web, lists, rounds)
         bench.client.configure(NAME, {"max_answers": 5})  # This lets it finish.
         wait_until(lambda: bench.client.status(NAME).finished, 120)
         time.sleep(3)  # The daemon writes its snapshot.
         with contextlib.closing(Web(bench.redis.url)) as web:
-            pages = page_rows(bench, web, answers)
-    (http_sent, http_done), (sent, done) = (zip(*each, strict=True) for each in (by_http, straight))
-    return [
-        rates("Answers a second by HTTP, against straight to Redis", [*http_done], [*done]),
-        rates("  until Redis has them, not waiting for the daemon", [*http_sent], [*sent]),
-        rates(f"Answers a second with {CONSOLES} consoles, against none", watched, alone),
-        *pages,
-    ]
+            return rows + page_rows(bench, web, answers)
 
 
 def main() -> None:

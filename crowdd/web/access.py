@@ -60,6 +60,12 @@ class Gate:
         if "name" in request.path_params:
             caller.require(request.path_params["name"])
 
+    def remembered(self, authorization: bytes) -> Token | None:
+        """The token of this header, if it is trusted without asking Redis."""
+        scheme, _, secret = authorization.decode("latin-1").partition(" ")
+        token, trusted_until = self._known.get((tokens.digest(secret), False), (None, 0.0))
+        return token if scheme.lower() == "bearer" and time.monotonic() < trusted_until else None
+
     async def identify(self, request: Call) -> Caller:
         has_cookie = "authorization" not in request.headers
         secret = request.cookies.get(COOKIE) if has_cookie else bearer_of(request)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from crowdd.engine.ledger.ledger import Ledger
+from crowdd.engine.views.pages import TaskListing
 from crowdd.engine.views.reader import Reader
 from crowdd.errors import StoreError
 from crowdd.registry import installed
@@ -28,6 +29,9 @@ _QUICK_FIT_ANSWERS = 20_000
 _QUICK_SECONDS = 1.0
 _QUIET_SECONDS = 5.0  # A larger project gets its full fit once it has not changed for this long.
 _WATCHED_SECONDS = 60.0  # A view that nobody has asked for in this time is no longer kept fresh.
+# While so many entries wait for the daemon, it gets the machine, and views may grow this old.
+_BACKLOG_ENTRIES = 100
+_BACKLOG_SECONDS = 30.0
 
 
 class View(NamedTuple, Generic[T]):
@@ -97,12 +101,15 @@ class Copies:
         is_behind = view.commit != meta.commit
         if (fresh and (is_behind or not view.exact)) or (is_behind and not was_watched):
             return self._refresh(followed, make, meta, fresh)
-        if followed.has_time and not followed.refreshing:
-            if is_behind and view.is_quick:
-                return self._refresh(followed, make, meta, False)
-            if is_behind or (not view.exact and view.made < now - _QUIET_SECONDS):
-                followed.refreshing = True
-                self._background.submit(self._refresh_all, followed, meta, not is_behind)
+        is_due = is_behind or (not view.exact and view.made < now - _QUIET_SECONDS)
+        if not (is_due and followed.has_time) or followed.refreshing:
+            return view
+        if view.made > now - _BACKLOG_SECONDS and self._has_backlog(followed):
+            return view
+        if is_behind and view.is_quick:
+            return self._refresh(followed, make, meta, False)
+        followed.refreshing = True
+        self._background.submit(self._refresh_all, followed, meta, not is_behind)
         return view
 
     def drop(self, name: str) -> None:
@@ -122,6 +129,10 @@ class Copies:
     def _meta(self, name: str) -> Meta:
         with self._server.plain_errors():
             return ProjectLog(self._server, name).read_meta()
+
+    def _has_backlog(self, followed: _Followed) -> bool:
+        with self._server.plain_errors():
+            return bool(self._server.client.xlen(followed.copy.log.keys.input) > _BACKLOG_ENTRIES)
 
     def _use(self, name: str) -> _Followed:
         with self._lock:
@@ -152,6 +163,8 @@ class Copies:
                 return view
             following, is_small = time.thread_time() - started, is_quick_to_fit(reader)
             value = make(reader, exact := exact or is_small)
+            if view and isinstance(value, TaskListing):
+                value.prepare_as(view.value)
             seconds = time.thread_time() - started
             followed.spend(seconds, _SAVED_SECONDS if is_small else 0)
             is_quick = is_small and seconds - following <= _QUICK_SECONDS

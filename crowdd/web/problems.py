@@ -48,24 +48,34 @@ def no_daemon(message: str) -> Refused:
 
 
 def respond(request: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
+    if isinstance(error, HTTPException) and error.status_code != 500:
+        given = dict(error.headers or {})
+        error = Refused(error.status_code, _describe(request, error))
+    else:
+        given = {}
+    status, problem, headers = refusal_for(error, request.scope["path"])
+    return Response(
+        problem, status_code=status, headers=given | headers, media_type="application/json"
+    )
+
+
+def refusal_for(error: Exception, path: str) -> tuple[int, Problem, dict[str, str]]:
+    """The status, body and headers of the reply."""
     status, message, code = 500, str(error), None
     if isinstance(error, Refused):
         status, code = error.status, error.code
     elif isinstance(error, CrowddError):
         status = next(status for kind, status in _STATUSES if isinstance(error, kind))
-    elif isinstance(error, HTTPException):
-        status, message = error.status_code, _describe(request, error)
     if status == 500:
         # The query is left out of the log, since it may name a worker.
-        logs.error("a request failed", error, path=request.scope["path"])
+        logs.error("a request failed", error, path=path)
         message = "crowdd failed on this request; its log has the cause"
-    headers = dict(getattr(error, "headers", None) or {})
+    headers = {}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if status in (429, 503):
         headers["Retry-After"] = "1"
-    problem = Problem(code or CODES.get(status, "invalid"), message)
-    return Response(problem, status_code=status, headers=headers, media_type="application/json")
+    return status, Problem(code or CODES.get(status, "invalid"), message), headers
 
 
 def _describe(request: Request[Any, Any, Any], error: HTTPException) -> str:

@@ -16,6 +16,7 @@ from crowdd.store.embedded import reach
 from crowdd.store.tokens import Role
 from crowdd.web.app import create_app, with_headers
 from crowdd.web.config import Config
+from crowdd.web.intake import with_quick_events
 from crowdd.web.services import Services
 
 _GRACE_SECONDS = 10
@@ -39,7 +40,7 @@ class Web:
         self.app = create_app(services)
         self._server = _Server(
             uvicorn.Config(
-                with_headers(self.app),
+                with_headers(with_quick_events(self.app)),
                 # A query may name a worker, and an erasure cannot reach a log.
                 access_log=False,
                 log_config=None,
@@ -57,7 +58,7 @@ class Web:
             # uvicorn raises the signal again once it has stopped, which would skip all clean-up.
             signal.signal(signal.SIGTERM, lambda *_: self.stop())
             # A request takes the interpreter lock many times, and a refresh may be holding it.
-            sys.setswitchinterval(0.0005)
+            sys.setswitchinterval(0.0001)
         # Loading the plugins takes long enough for the first page to show it.
         installed()
         self._server.run([self._listener])

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias, TypeVar
@@ -22,6 +23,7 @@ Call: TypeAlias = Request[Any, Any, Any]
 SMALL_BYTES = 2**16  # A larger body is handled in a thread, so that others need not wait for it.
 # Handing a call to a thread costs about this much, so a quicker one is made in the event loop.
 _HANDOVER_SECONDS = 0.0004
+_STALLED_SECONDS = 0.05
 
 
 class Services:
@@ -33,7 +35,7 @@ class Services:
         # There are two pools, so that no slow report holds up a platform's events.
         self._quick = ThreadPoolExecutor(16, "crowdd-quick")
         self._slow = ThreadPoolExecutor(16, "crowdd-slow")
-        self._last_add_seconds = math.inf
+        self._add_seconds = deque([math.inf], maxlen=16)
 
     def close(self) -> None:
         for pool in (self._quick, self._slow):
@@ -56,10 +58,14 @@ class Services:
             try:
                 return catalog.add_input(self.server, name, payload).decode()
             finally:
-                self._last_add_seconds = time.perf_counter() - started
+                self._add_seconds.append(time.perf_counter() - started)
 
-        is_quick = self._last_add_seconds < _HANDOVER_SECONDS and len(payload) < SMALL_BYTES
-        return self._run(add, ()) if is_quick else await self.quick(add)
+        # The best of the last calls tells how far away Redis is, even while it is busy.
+        times = self._add_seconds
+        is_near = min(times) < _HANDOVER_SECONDS and times[-1] < _STALLED_SECONDS
+        return (
+            self._run(add, ()) if is_near and len(payload) < SMALL_BYTES else await self.quick(add)
+        )
 
     async def read(self, name: str, ask: Callable[[Reader], T]) -> T:
         """Ask this process's copy of a project, as of its last commit."""

@@ -84,16 +84,28 @@ class TaskListing:
         self.point = Point(ledger.changes.version, float(self._decided_at.max(initial=0)))
         self._orders: dict[TaskOrder, IntArray] = {"arrival": np.arange(len(tasks))}
         self._selections: dict[TaskFilter, IntArray] = {}
+        self._asked: list[TaskFilter] = []
 
     def page(self, wanted: TaskFilter, offset: int, limit: int) -> tuple[int, list[TaskRow]]:
         """How many tasks pass the filter, and some of them."""
+        places = self._selected(wanted)
+        self._asked = list(dict.fromkeys([wanted, *self._asked]))[:_KEPT_SELECTIONS]
+        return len(places), [self._row(place) for place in places[offset : offset + limit].tolist()]
+
+    def prepare_as(self, earlier: "TaskListing") -> None:
+        """Sort and filter as the earlier listing was asked to, so that no page has to wait."""
+        for wanted in earlier._asked:
+            if not wanted.search and wanted.changed_since is None:
+                self._selected(wanted)
+
+    def _selected(self, wanted: TaskFilter) -> IntArray:
         if (places := self._selections.get(wanted)) is None:
             order = self._order(wanted.sort)[:: -1 if wanted.descending else 1]
             places = order[self._passing(wanted)[order]]
-            if len(self._selections) >= _KEPT_SELECTIONS:
+            if len(self._selections) > _KEPT_SELECTIONS:
                 self._selections = {}
             self._selections[wanted] = places
-        return len(places), [self._row(place) for place in places[offset : offset + limit].tolist()]
+        return places
 
     def _passing(self, wanted: TaskFilter) -> BoolArray:
         confidence = self.results.confidence

@@ -14,15 +14,16 @@ from msgspec import Meta, Struct
 
 from crowdd import events, limits
 from crowdd.client import Delivery
-from crowdd.engine.ingest.decoding import Refusal, as_event, decode_entry
-from crowdd.errors import CrowddError, InputError
+from crowdd.engine.ingest.decoding import as_event
+from crowdd.errors import CrowddError
 from crowdd.store import catalog
 from crowdd.store.keys import Keys
 from crowdd.store.replies import AwaitedReply
 from crowdd.web import access, config
+from crowdd.web.intake import Accepted, accept
 from crowdd.web.parameters import PROJECT, Body, Limit, ProjectName
 from crowdd.web.problems import Refused, no_daemon
-from crowdd.web.services import SMALL_BYTES, Call, Services, services_of
+from crowdd.web.services import Call, Services, services_of
 
 _WRITERS = access.WRITERS | access.PLATFORM_RATE
 _READERS = access.READERS | access.PLATFORM_RATE
@@ -31,13 +32,6 @@ _KEEP_ALIVE_SECONDS = 5.0
 
 Wait = Annotated[float, Meta(ge=0, le=config.WAIT_SECONDS)]
 After = Annotated[str, QueryParameter(pattern=_ENTRY, description="The entry to start after.")]
-
-
-class Accepted(Struct, frozen=True):
-    """So many events are in Redis, in this entry. A `rejected` output names the entry."""
-
-    accepted: int
-    entry: str | None
 
 
 class WorkRequest(Body, frozen=True):
@@ -94,16 +88,7 @@ async def send_events(
 
     If any is malformed, none is sent. Sending an event with the same id again has no effect.
     """
-    services, body = services_of(request), await request.body()
-    count, payload = (
-        _checked(body, key)
-        if len(body) < SMALL_BYTES
-        else await services.quick(_checked, body, key)
-    )
-    if not count:
-        await services.quick(catalog.require, services.server, name)
-        return Accepted(0, None)
-    return Accepted(count, await services.add_input(name, payload))
+    return await accept(services_of(request), name, await request.body(), key)
 
 
 @post(f"{PROJECT}/work", opt=_WRITERS, status_code=200)
@@ -187,27 +172,6 @@ async def watch_outputs(
     start = last or after or (newest[0][0].decode() if newest else "0-0")
     messages = _messages(request, name, start.strip())
     return Stream(messages, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
-
-
-def _checked(body: bytes, key: str) -> tuple[int, bytes]:
-    """How many events the body holds, and the entry for Redis."""
-    decoded = decode_entry(b"json", body)
-    if Refusal in map(type, decoded):
-        place, refusal = next((n, e) for n, e in enumerate(decoded) if isinstance(e, Refusal))
-        raise InputError(f"the event at index {place}: {refusal.reason}; none was sent")
-    if key:
-        stem = hashlib.sha256(key.encode()).hexdigest()[:24]
-        whole: list[Any] = decoded
-        body = msgspec.json.encode(
-            [
-                e if e.id else msgspec.structs.replace(e, id=f"{stem}-{n}")
-                for n, e in enumerate(whole)
-            ]
-        )
-        if len(body) > limits.ENTRY_BYTES:
-            most = f"{limits.ENTRY_BYTES:,} bytes"
-            raise Refused(413, f"with their ids, the events take more than {most}; split them")
-    return len(decoded), body
 
 
 async def _following(

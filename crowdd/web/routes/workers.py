@@ -16,9 +16,9 @@ from crowdd.engine.views.reader import Reader
 from crowdd.engine.views.workers import WorkerReport
 from crowdd.files.results import write_payouts
 from crowdd.web import access, config
+from crowdd.web.intake import Accepted
 from crowdd.web.parameters import PROJECT, Body, Fresh, Limit, Offset, ProjectName, Search, download
 from crowdd.web.problems import no_daemon
-from crowdd.web.routes.platform import Accepted
 from crowdd.web.services import Call, services_of
 
 Moment = Annotated[str, QueryParameter(description="Unix seconds, or ISO 8601 (UTC by default).")]

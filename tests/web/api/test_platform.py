@@ -33,6 +33,39 @@ def test_events_sent_again_count_once(site):
     assert len(site.client.answers(site.name).task) == 7
 
 
+def test_a_key_that_is_used_for_other_events_loses_none(site):
+    site.create()
+    for events in (answers(1), answers(2)[3:], answers(1, label=lambda *_: "wren"), answers(1)):
+        site.post("/events", events, headers={"Idempotency-Key": "k"})
+    site.caught_up()
+    assert len(site.client.answers(site.name).task) == 9
+
+
+def test_events_get_the_same_replies_whether_or_not_the_token_was_just_seen(site, monkeypatch):
+    """The second request of each pair may go past the framework."""
+    monkeypatch.setattr(tokens, "TRUSTED_SECONDS", 60)
+    site.create()
+    statuses = []
+    for role, project, name, body in [
+        ("platform", site.name, site.name, []),
+        ("platform", None, site.name, [{"type": "answer"}]),
+        ("platform", None, "absent", answers(1)),
+        ("platform", None, "-bad", answers(1)),
+        ("platform", "other", site.name, answers(1)),
+        ("viewer", None, site.name, answers(1)),
+        ("expert", None, site.name, answers(1)),
+    ]:
+        headers = bearer(site.web.token(role, project))
+        first, second = (
+            site.http.post(f"/v1/projects/{name}/events", json=body, headers=headers)
+            for _ in range(2)
+        )
+        assert (first.status_code, first.text) == (second.status_code, second.text)
+        assert {**first.headers, "date": ""} == {**second.headers, "date": ""}
+        statuses.append(second.status_code)
+    assert statuses == [200, 400, 404, 400, 403, 403, 403]
+
+
 def test_the_status_is_that_of_the_command(unserved):
     unserved.create()
     assert unserved.get() == msgspec.to_builtins(unserved.client.status("birds"))

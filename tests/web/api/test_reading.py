@@ -138,6 +138,16 @@ def test_a_large_project_is_loaded_once_and_its_pages_catch_up(site, monkeypatch
     assert site.get("/tasks", search="t199", fresh=True)["tasks"][0]["confidence"] == exact
 
 
+def test_pages_wait_for_a_backlog_but_not_for_long(site, monkeypatch):
+    site.create(answers(1))
+    assert site.get("/tasks", sort="task")["total"] == 1
+    monkeypatch.setattr(copies, "_BACKLOG_ENTRIES", -1)
+    site.send(answers(2))
+    assert site.get("/tasks", sort="task")["total"] == 1
+    monkeypatch.setattr(copies, "_BACKLOG_SECONDS", 0)
+    wait_until(lambda: names(site.get("/tasks", sort="task")) == ["t0", "t1"])
+
+
 def test_copies_are_dropped_past_the_memory_bound_and_when_idle(site, monkeypatch):
     held = Copies(site.web.services.server, most_bytes=250_000)
     for name in "abcb":

@@ -93,6 +93,8 @@ class Answers(Part, Table):
     ) -> IntArray:
         """Append answers. A time may be NaN. Returns their rows."""
         new = slice(self.size, None)
+        # In a live project both indices are kept up, or a request would wait for one to be made.
+        by_worker = self._by_worker if "_by_task" in vars(self) else None
         self.grow_to(self.size + len(task))
         self.task.values[new], self.worker.values[new] = task, worker
         self.label.values[new] = label
@@ -102,9 +104,10 @@ class Answers(Part, Table):
             self.time.values[new] = np.nan_to_num(time)
             self.flags.values[new][~np.isnan(time)] |= TIMED
         rows = np.arange(new.start, self.size)
-        if "_by_task" in vars(self):
+        if by_worker is None:
+            self.drop_index()
+        else:
             self._by_task.add_all(rows)
-        if by_worker := vars(self).get("_by_worker"):
             for row, each in enumerate(worker.tolist(), new.start):
                 by_worker[each].append(row)
         return rows

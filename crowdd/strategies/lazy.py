@@ -13,6 +13,7 @@ __all__ = [
     "betainc",
     "csr_array",
     "expit",
+    "gammaln",
     "linear_sum_assignment",
     "log_expit",
     "logit",
@@ -33,7 +34,17 @@ if TYPE_CHECKING:
     from scipy.optimize import linear_sum_assignment, minimize
     from scipy.sparse import csr_array
     from scipy.spatial import KDTree
-    from scipy.special import betainc, expit, log_expit, logit, ndtr, softmax, stdtr, stdtrit
+    from scipy.special import (
+        betainc,
+        expit,
+        gammaln,
+        log_expit,
+        logit,
+        ndtr,
+        softmax,
+        stdtr,
+        stdtrit,
+    )
 else:
     linear_sum_assignment = _deferred("scipy.optimize", "linear_sum_assignment")
     minimize = _deferred("scipy.optimize", "minimize")
@@ -41,6 +52,7 @@ else:
     KDTree = _deferred("scipy.spatial", "KDTree")
     betainc = _deferred("scipy.special", "betainc")
     expit = _deferred("scipy.special", "expit")
+    gammaln = _deferred("scipy.special", "gammaln")
     log_expit = _deferred("scipy.special", "log_expit")
     logit = _deferred("scipy.special", "logit")
     ndtr = _deferred("scipy.special", "ndtr")

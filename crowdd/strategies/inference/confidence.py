@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdd.plugin import FloatArray, IntArray
-from crowdd.strategies.inference.vote_matrix import softmax
+from crowdd.strategies.inference.logarithms import softmax
 
 LEAST_MISLEADING = 0.002  # No agreement of workers is proof.
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from crowdd.plugin import FloatArray
 from crowdd.strategies.inference.descent import cross_entropy, minimise
-from crowdd.strategies.inference.vote_matrix import VoteMatrix, incidence, softmax
+from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.inference.vote_matrix import VoteMatrix, incidence
 
 # The standard deviation of each prior. The scale's is on its log, so it stays positive: hard
 # tasks, which are mostly what gets verified, must not teach that easy ones are the other way round.

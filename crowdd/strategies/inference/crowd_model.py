@@ -18,7 +18,8 @@ from msgspec import Meta
 
 from crowdd.plugin import FloatArray, IntArray, StrategyOptions
 from crowdd.strategies.inference.linear import accuracy_log_odds
-from crowdd.strategies.inference.vote_matrix import VoteMatrix, incidence, softmax
+from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.inference.vote_matrix import VoteMatrix, incidence
 
 MOST_ROUNDS = 20
 SETTLED = 5e-4  # EM ends when a task's probabilities move less than this, on average.

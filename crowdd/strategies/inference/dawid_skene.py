@@ -8,7 +8,8 @@ from msgspec import Meta
 
 from crowdd.plugin import Belief, Change, Evidence, FloatArray, InferenceBackend, StrategyOptions
 from crowdd.strategies.inference import linear
-from crowdd.strategies.inference.vote_matrix import VoteMatrix, softmax
+from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.inference.vote_matrix import VoteMatrix
 
 # Past this many cells the dense "confusion" array is left without rows.
 CONFUSION_CELLS = 25_000_000

@@ -5,14 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from crowdd.plugin import FloatArray
+from crowdd.strategies.lazy import minimize
 
 
 def minimise(
     loss: Callable[[FloatArray], tuple[float, FloatArray]], size: int, steps: int, tolerance: float
 ) -> FloatArray:
     """L-BFGS from zero. loss gives a value and its gradient."""
-    from scipy.optimize import minimize
-
     found: FloatArray = minimize(
         loss,
         np.zeros(size),

@@ -17,10 +17,9 @@ from crowdd.strategies.inference.expert_types import (
     answer_likelihoods,
     concept_belief,
     feature_priors,
-    log,
-    softmax,
     type_priors,
 )
+from crowdd.strategies.inference.logarithms import log, softmax
 
 MOST_FEATURES = 14  # 4.8 million concepts: 38 MB a table, two of them in each snapshot
 QUICK_FEATURES = 8

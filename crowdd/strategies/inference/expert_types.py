@@ -32,19 +32,6 @@ def answer_likelihoods(concept: ConceptModel) -> FloatArray:
     return np.maximum(concept.responses, LEAST_RESPONSE)
 
 
-def log(probabilities: FloatArray) -> FloatArray:
-    """Logarithms, minus infinity for 0."""
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)
-
-
-def softmax(logs: FloatArray, axis: int = 0) -> FloatArray:
-    """The distributions along an axis that have these unnormalised logarithms."""
-    odds: FloatArray = np.exp(logs - logs.max(axis=axis, keepdims=True))
-    odds /= odds.sum(axis=axis, keepdims=True)
-    return odds
-
-
 def concept_belief(
     concept: ConceptModel, marginals: FloatArray, types: FloatArray, **state: NDArray[Any]
 ) -> Belief:

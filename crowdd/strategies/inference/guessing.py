@@ -9,7 +9,8 @@ votes agree does not bias the count.
 import numpy as np
 
 from crowdd.plugin import FloatArray
-from crowdd.strategies.inference.vote_matrix import VoteMatrix, incidence, softmax
+from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.inference.vote_matrix import VoteMatrix, incidence
 
 # The prior chances that everyone guesses, and that all but a few workers do.
 _ALL_GUESS, _FEW_SKILLED = 0.25, 0.001

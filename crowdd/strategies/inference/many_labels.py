@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 
 from crowdd.plugin import Belief, Change, Evidence, FloatArray, IntArray, Votes
 from crowdd.strategies.inference.crowd_model import FIRST_SKILL, MOST_ROUNDS, SETTLED, with_record
-from crowdd.strategies.inference.vote_matrix import softmax
+from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.lazy import gammaln
 
 # Below this accuracy a vote counts only in part, so that a guesser speaks for and against nothing.
 _FULL_VOTE = 0.3
@@ -95,8 +96,6 @@ class Candidates:
 
     def posterior(self, crowd: Crowd) -> tuple[FloatArray, FloatArray]:
         """(candidates,), and (tasks,): the log likelihood, up to terms in the accuracies alone."""
-        from scipy.special import gammaln
-
         spread, base = crowd.concentration, crowd.concentration * crowd.prior
         alike = gammaln(base[self.label] + self._votes) - gammaln(base)[self.label]
         total = gammaln(spread + self._all_votes)

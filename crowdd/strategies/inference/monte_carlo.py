@@ -19,10 +19,9 @@ from crowdd.strategies.inference.expert_types import (
     answer_likelihoods,
     concept_belief,
     feature_priors,
-    log,
-    softmax,
     type_priors,
 )
+from crowdd.strategies.inference.logarithms import log, softmax
 
 MOST_STAGES = 20  # a large batch of answers enters in so many parts, with moves between them
 GIBBS_SWEEPS = 4

@@ -7,10 +7,9 @@ from crowdd.strategies.inference.expert_types import (
     answer_likelihoods,
     concept_belief,
     feature_priors,
-    log,
-    softmax,
     type_priors,
 )
+from crowdd.strategies.inference.logarithms import log, softmax
 
 
 class NaiveBayes(IncrementalBackend):

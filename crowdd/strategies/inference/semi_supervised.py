@@ -8,7 +8,8 @@ from msgspec import Meta
 from crowdd.plugin import Belief, Evidence, FloatArray
 from crowdd.strategies.inference.dawid_skene import DawidSkene
 from crowdd.strategies.inference.descent import cross_entropy, minimise
-from crowdd.strategies.inference.vote_matrix import VoteMatrix, softmax
+from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.inference.vote_matrix import VoteMatrix
 
 
 class SemiSupervisedLoss:

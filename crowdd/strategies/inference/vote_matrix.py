@@ -10,17 +10,10 @@ from typing import Any
 import numpy as np
 
 from crowdd.plugin import Evidence, FloatArray, IntArray
+from crowdd.strategies.lazy import csr_array
 
 # Below this many cells a dense product beats the overhead of a sparse one.
 _DENSE_CELLS = 20_000
-
-
-def softmax(logits: FloatArray) -> FloatArray:
-    """Probabilities over the first axis."""
-    odds: FloatArray = logits - logits.max(axis=0)
-    np.exp(odds, out=odds)
-    odds /= odds.sum(axis=0)
-    return odds
 
 
 def incidence(rows: IntArray, columns: IntArray, shape: tuple[int, int]) -> Any:
@@ -29,8 +22,6 @@ def incidence(rows: IntArray, columns: IntArray, shape: tuple[int, int]) -> Any:
         dense = np.zeros(shape)
         dense[rows, columns] = 1
         return dense
-    from scipy.sparse import csr_array
-
     if (rows[1:] < rows[:-1]).any():
         columns = columns[np.argsort(rows, kind="stable")]
     starts = np.zeros(shape[0] + 1, np.int32)

@@ -17,7 +17,7 @@ from crowdd.files.history import answer_batches, control_tasks, verifications
 from crowdd.files.options import FileOptions
 from crowdd.files.predictions import PredictionFile, read_predictions
 from crowdd.files.table import Table
-from crowdd.files.task_columns import Found
+from crowdd.files.task_columns import FoundContent
 from crowdd.files.tasks import read_tasks
 from crowdd.files.text import counted
 from crowdd.files.values import ValueCells
@@ -104,7 +104,7 @@ class Inputs:
         plain, audit = self.truths(own_gold_only=own_gold_only)
         return [*self.predictions, *plain, *audit]
 
-    def add_content(self, source: Path | Found, *, other_tasks: bool = False) -> None:
+    def add_content(self, source: Path | FoundContent, *, other_tasks: bool = False) -> None:
         """Call it before add_gold, so that gold is kept for a task that has only content."""
         if self._features:
             raise InputError("--tasks is for labeling projects")

@@ -199,14 +199,12 @@ def _first_full_row(head: list[Row]) -> int:
     return next((i for i, row in enumerate(head) if sum(map(bool, map(tidy, row))) > 1), 0)
 
 
-def read_table(
-    path: str | Path, names: Sequence[str], encoding: str | None = None
-) -> list[tuple[str, list[str]]]:
+def read_table(path: str | Path, names: Sequence[str]) -> list[tuple[str, list[str]]]:
     """The named columns of a small table: for each row that is not blank, its place and cells.
 
     A place, such as "records.csv, row 3", is how a message about that row begins.
     """
-    table = Reader({column_key(name) for name in names}, encoding).read(path)
+    table = Reader({column_key(name) for name in names}).read(path)
     columns = [table.named(name).mapped(tidy).cells() for name in names]
     rows = enumerate(zip(*columns, strict=True))
     return [(table.place(index), list(cells)) for index, cells in rows if any(cells)]

@@ -32,7 +32,7 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-class Found(NamedTuple):
+class FoundContent(NamedTuple):
     """A row for each of table's. features has NaN for an empty cell."""
 
     table: Table
@@ -44,7 +44,7 @@ class Found(NamedTuple):
     notices: list[str]
 
 
-def from_npz(path: Path) -> Found:
+def from_npz(path: Path) -> FoundContent:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(each.file_size for each in archive.infolist()) > 3 * limits.CONTENT_BYTES:
@@ -69,22 +69,22 @@ def from_npz(path: Path) -> Found:
     with np.errstate(over="ignore"):
         vectors = features.astype(np.float32, copy=False)
     width = vectors.shape[1]
-    return Found(table, task, None, vectors, _numbered(width), counted(width, "feature"), [])
+    return FoundContent(table, task, None, vectors, _numbered(width), counted(width, "feature"), [])
 
 
-def from_table(path: Path, encoding: str | None, task_columns: Sequence[str]) -> Found:
+def from_table(path: Path, encoding: str | None, task_columns: Sequence[str]) -> FoundContent:
     numbers = _Numbers(task_columns)
     table = Reader(numbers.named, encoding, wanted=numbers.wanted).read(path)
     return _found_in(table, numbers, task_columns)
 
 
-def from_frame(frame: Any, task_columns: Sequence[str]) -> tuple[Found, FrameTable]:
+def from_frame(frame: Any, task_columns: Sequence[str]) -> tuple[FoundContent, FrameTable]:
     numbers = _Numbers(task_columns)
     read = FrameTable(frame, "tasks", numbers.take_series)
     return _found_in(read.table, numbers, task_columns), read
 
 
-def _found_in(table: Table, numbers: "_Numbers", task_columns: Sequence[str]) -> Found:
+def _found_in(table: Table, numbers: "_Numbers", task_columns: Sequence[str]) -> FoundContent:
     if task_columns and all(map(table.find, task_columns)):
         task, keys = table.joined(task_columns), [table.named(name) for name in task_columns]
     elif (found := table.key or table.find(*TASK.names)) is not None:
@@ -120,7 +120,9 @@ def _found_in(table: Table, numbers: "_Numbers", task_columns: Sequence[str]) ->
     unused = [column.name for column in others if column not in set(used)]
     notices = [f"{table.source}: did not learn from {one_of(unused)}."] if unused else []
     description = ", ".join([f"task in {quoted(task.name)}", *parts])
-    return Found(table, task, text.cells() if text else None, features, names, description, notices)
+    return FoundContent(
+        table, task, text.cells() if text else None, features, names, description, notices
+    )
 
 
 class _Numbers:

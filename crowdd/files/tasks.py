@@ -15,7 +15,7 @@ from crowdd.files.history import content_id
 from crowdd.files.names import no_task_in_common, spelled_as_in_answers
 from crowdd.files.options import FileOptions
 from crowdd.files.row_filter import RowFilter
-from crowdd.files.task_columns import Found
+from crowdd.files.task_columns import FoundContent
 from crowdd.files.text import counted, tidy
 from crowdd.plugin import BoolArray
 
@@ -28,7 +28,7 @@ class TaskFile:
 
 
 def read_tasks(
-    source: Path | Found,
+    source: Path | FoundContent,
     answered: Sequence[str],
     options: FileOptions,
     *,
@@ -38,7 +38,7 @@ def read_tasks(
 
     Unless other_tasks, some of its tasks must be among the answered ones.
     """
-    if isinstance(source, Found):
+    if isinstance(source, FoundContent):
         found = source
     elif source.suffix.lower() == ".npz":
         found = task_columns.from_npz(source)
@@ -85,7 +85,7 @@ def additions(content: ContentColumns) -> Iterator[TaskAdd]:
         yield TaskAdd(task, text=text, features=features, id=event_id)
 
 
-def _repeats(found: Found, names: list[str], kept: BoolArray) -> BoolArray:
+def _repeats(found: FoundContent, names: list[str], kept: BoolArray) -> BoolArray:
     """Rows that say again what an earlier one did. Raises InputError for one that differs."""
     texts, features = found.texts, found.features
     repeats, first_row = np.zeros_like(kept), dict[str, int]()
@@ -103,7 +103,7 @@ def _repeats(found: Found, names: list[str], kept: BoolArray) -> BoolArray:
     return repeats
 
 
-def _checked(found: Found, content: ContentColumns, rows: list[int]) -> BoolArray:
+def _checked(found: FoundContent, content: ContentColumns, rows: list[int]) -> BoolArray:
     """Which tasks have any content. Raises InputError, naming the row, for what cannot be taken."""
     has_content, place = np.zeros(len(content), np.bool_), found.table.place
     for number, text in enumerate(content.texts or ()):

@@ -20,7 +20,7 @@ from crowdd.files.formats.shared.option_columns import (
     with_options_joined,
 )
 from crowdd.files.formats.shared.questions import content_of, file_as_worker
-from crowdd.files.formats.shared.spread import Vocabulary, sort_columns
+from crowdd.files.formats.shared.spread import Vocabulary, column_roles
 from crowdd.formats import (
     GOLD,
     LABEL,
@@ -120,7 +120,7 @@ def _worker_of(table: Table, filled: list[Column], options: FileOptions) -> Colu
     vocabulary = Vocabulary(candidates, options)
     if is_one_persons:
         refuse_counts(table, candidates, vocabulary)
-    is_wide = len(sort_columns(candidates, vocabulary).answers) > 1
+    is_wide = len(column_roles(candidates, vocabulary).answers) > 1
     advice = "; if each worker has a column, pass --wide" if is_wide else ""
     lists = [each for each in filled if each is not task and _may_list_votes(each)]
     if lists and not is_wide:

@@ -6,9 +6,9 @@ from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.formats.shared import evidence, names
 from crowdd.files.formats.shared.spread import (
     Vocabulary,
+    column_roles,
     listed,
     melted,
-    sort_columns,
     with_word,
     without_totals,
 )
@@ -173,7 +173,7 @@ def _shares_values(first: Column, table: Table) -> bool:
 def _tasks_among(columns: list[Column], options: FileOptions) -> list[Column]:
     """All may agree on a task, so one with a label of its own is a task too."""
     vocabulary = Vocabulary(columns, options)
-    found = sort_columns(columns, vocabulary)
+    found = column_roles(columns, vocabulary)
     tasks = {*found.answers, *found.doubtful}
     labels = vocabulary.labels(found.answers)
     for column in columns:

@@ -10,11 +10,11 @@ from crowdd.files.formats.long_table import LongTable, take_one_question
 from crowdd.files.formats.row_per_worker import refuse_if_rows_may_be_workers
 from crowdd.files.formats.shared import evidence, headerless, names
 from crowdd.files.formats.shared.spread import (
-    Sorted,
+    ColumnRoles,
     Vocabulary,
+    column_roles,
     listed,
     melted,
-    sort_columns,
     with_word,
     without_totals,
     worker_flags,
@@ -68,14 +68,14 @@ class WideTable(FileFormat):
         asked = _question_column(filled, task, vocabulary, options)
         taken = {*map(table.named, options.task_column), task, asked}
         candidates = [column for column in filled if column not in taken]
-        found = sort_columns(candidates, vocabulary)
+        found = column_roles(candidates, vocabulary)
         if options.worker_column:
             found.answers = [table.named(name) for name in options.worker_column]
             if options.question and not asked:
                 found.answers = with_word(table, found.answers, options.question)
         else:
             if options.question and not asked:
-                found = sort_columns(with_word(table, candidates, options.question), vocabulary)
+                found = column_roles(with_word(table, candidates, options.question), vocabulary)
             counts = evidence.counts_of_the_others(found.answers)
             found.answers = [column for column in found.answers if column not in counts]
             evidence.refuse_counts(table, found.answers or candidates, vocabulary)
@@ -245,7 +245,7 @@ def _looks_wide(
     return not (numbered and len(filled) > 2 and len(np.unique(pairs)) > 0.8 * len(pairs))
 
 
-def _settle_doubts(table: Table, found: Sorted, certain: bool, notices: list[str]) -> None:
+def _settle_doubts(table: Table, found: ColumnRoles, certain: bool, notices: list[str]) -> None:
     """A column with labels of its own is a worker who always disagrees, or a fact about a task."""
     if len(found.answers) < 2:
         raise InputError(
@@ -284,7 +284,7 @@ def _settle_doubts(table: Table, found: Sorted, certain: bool, notices: list[str
         )
 
 
-def _fields(table: Table, task: Column | None, found: Sorted, notices: list[str]) -> Fields:
+def _fields(table: Table, task: Column | None, found: ColumnRoles, notices: list[str]) -> Fields:
     row, index, label = melted(found.answers)
     workers = [tidy(c.name) or f"column {table.columns.index(c) + 1}" for c in found.answers]
     found_in = {"worker": f"in the names of {listed(found.answers)}", "label": "in their cells"}

@@ -126,7 +126,7 @@ class DawidSkene(InferenceBackend):
     def _belief(
         self, table: VoteMatrix, estimate: Estimate, weights: FloatArray, bias: FloatArray
     ) -> Belief:
-        arrays = linear.frozen(table, weights, bias)
+        arrays = linear.as_arrays(table, weights, bias)
         fits = table.evidence.n_workers * table.n_labels**2 <= CONFUSION_CELLS
         shape = (table.evidence.n_workers if fits else 0, table.n_labels, table.n_labels)
         confusion = arrays["confusion"] = np.full(shape, 1 / table.n_labels)

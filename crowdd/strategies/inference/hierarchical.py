@@ -62,20 +62,22 @@ class Hierarchical(InferenceBackend):
         usual = luck + trust * (crowd.usual_accuracy - luck)
         quality = self._by_record(evidence, np.arange(evidence.n_workers), usual)
         quality[table.workers] = luck + trust * (crowd.accuracy - luck)
-        arrays = linear.frozen(table, weights, bias) | {
+        arrays = linear.as_arrays(table, weights, bias) | {
             "newcomer": np.ascontiguousarray(newcomer.T),
             "shared": np.ascontiguousarray(shared.T),
             "confidence": np.array(confidence),
             "workers": np.array(evidence.n_workers),
         }
-        posterior = confidence.probabilities(table.logits(weights, bias), _votes(table, weights))
+        posterior = confidence.probabilities(
+            table.logits(weights, bias), _effective_votes(table, weights)
+        )
         unanswered = confidence.probabilities(bias[:, None], np.zeros(1))[:, 0]
         return Belief(table.for_all_tasks(posterior, unanswered), quality, usual, arrays)
 
     def rescore(self, belief: Belief, evidence: Evidence, change: Change) -> FloatArray:
         """An answer that a worker had not given at the fit weighs as a newcomer's would, scaled."""
         n_labels, arrays, votes = len(self.problem.labels), belief.arrays, change.votes
-        if many_labels.made(arrays):
+        if many_labels.is_own_belief(arrays):
             return many_labels.rescore(
                 belief, change, self._accuracy(belief, evidence, votes.worker)
             )
@@ -130,7 +132,7 @@ def _is_too_wide(table: VoteMatrix) -> bool:
     return cells > MOST_CELLS_WITH_MANY_LABELS
 
 
-def _votes(table: VoteMatrix, weights: FloatArray) -> FloatArray:
+def _effective_votes(table: VoteMatrix, weights: FloatArray) -> FloatArray:
     strengths = np.ptp(weights, axis=0)[table.vote_pair]
     return effective_votes(strengths, table.vote_task, len(table.tasks))
 
@@ -146,14 +148,16 @@ def _scoring(
     if not len(table.known):
         return Scoring(weights, bias, newcomer, np.zeros_like(newcomer), confidence)
 
-    votes = _votes(table, weights)[table.known]
+    votes = _effective_votes(table, weights)[table.known]
     held_out = trust * crowd.held_out_logits + fallback[:, None]
     loss = CorrectionLoss(table, held_out, tallies, confidence.slopes(votes))
     correction, held_out = loss.validated()
     _, shift, shared, own = correction
     weights = weights + shared[:, table.pair_label]
     weights[:, loss.pairs] += own
-    confidence = confidence.after(held_out, _votes(table, weights)[table.known], table.truths)
+    confidence = confidence.after(
+        held_out, _effective_votes(table, weights)[table.known], table.truths
+    )
     return Scoring(weights, bias + shift, newcomer, shared, confidence)
 
 

@@ -17,7 +17,7 @@ def accuracy_log_odds(accuracy: FloatArray | float, n_labels: int) -> FloatArray
     return np.log(np.multiply(accuracy, n_labels - 1) / (1 - accuracy))
 
 
-def frozen(table: VoteMatrix, weights: FloatArray, bias: FloatArray) -> dict[str, NDArray[Any]]:
+def as_arrays(table: VoteMatrix, weights: FloatArray, bias: FloatArray) -> dict[str, NDArray[Any]]:
     """(labels, pairs) weights and a (labels,) bias, as arrays for a belief.
 
     A last key above all others spares the look-up a check of its bounds.

@@ -142,7 +142,7 @@ def fit(evidence: Evidence, n_labels: int, prior_answers: float) -> Belief:
     return Belief(candidates.probabilities(crowd), accuracy, usual, arrays)
 
 
-def made(arrays: Mapping[str, NDArray[Any]]) -> bool:
+def is_own_belief(arrays: Mapping[str, NDArray[Any]]) -> bool:
     """Whether a belief with these arrays is this model's."""
     return "concentration" in arrays
 

@@ -9,7 +9,7 @@ from crowdd.engine.belief.packing import packed, unpacked
 from crowdd.engine.project import Project
 from crowdd.events import Answer, Verification
 from crowdd.store import snapshots
-from crowdd.strategies.inference.many_labels import Candidates, Crowd, made
+from crowdd.strategies.inference.many_labels import Candidates, Crowd, is_own_belief
 
 
 def project_of(answers, facts=()):
@@ -66,7 +66,7 @@ def test_a_task_between_fits_is_scored_as_the_fit_scores_the_same_votes():
     names = [(f"w{w}", f"l{k}") for w, k in zip(answers.worker[:3], answers.label[:3], strict=True)]
     project.send([Answer("new", *each) for each in names], now=0)
     beliefs = project.engine.beliefs
-    assert beliefs.stale and made(beliefs.belief.arrays)
+    assert beliefs.stale and is_own_belief(beliefs.belief.arrays)
     assert beliefs.belief.probabilities[-1] == pytest.approx(beliefs.belief.probabilities[0])
 
 

@@ -63,15 +63,15 @@ class Vocabulary:
 
 
 @dataclass
-class Sorted:
-    """A table's columns, sorted. doubtful ones hold few values, but none that the answers hold."""
+class ColumnRoles:
+    """Columns by role. doubtful ones hold few values, but none that the answers hold."""
 
     answers: list[Column]
     gold: Column | None = None
     doubtful: list[Column] = field(default_factory=list)
 
 
-def sort_columns(columns: Sequence[Column], vocabulary: Vocabulary) -> Sorted:
+def column_roles(columns: Sequence[Column], vocabulary: Vocabulary) -> ColumnRoles:
     """Tell the answers from gold, verdicts, counts, ids and text, by name and then by content."""
     people = names.people_among([column.name for column in columns])
     others = [column for column in columns if column.name not in people]
@@ -99,7 +99,7 @@ def sort_columns(columns: Sequence[Column], vocabulary: Vocabulary) -> Sorted:
     numeric = {vocabulary.is_numeric(column) for column in core}
     parts = {part.strip() for label in labels for part in re.split(r"[,;|]", label)}
     forms = set(map(_form, labels))
-    found = Sorted([], golds[0] if golds else None)
+    found = ColumnRoles([], golds[0] if golds else None)
     for column in plain:
         uses = vocabulary.uses[column]
         is_one_of_them = column.name in series and names.stem(column.name) in stems

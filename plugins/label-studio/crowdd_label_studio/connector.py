@@ -100,9 +100,9 @@ class Connector:
             self._projects = self._open_projects()
             if not self._api.reads_data and any(each.text_field for each in self._projects):
                 self._api.reads_data = True
-                self._mirror.doubt_all()
+                self._mirror.mark_all_stale()
         if _REWRITES_TASKS(self._project) != _REWRITES_TASKS(earlier):
-            self._mirror.doubt_all()
+            self._mirror.mark_all_stale()
         changed, tasks = self._mirror.poll(), self._mirror.tasks
         for project in self._projects:
             ids = {*tasks, *map(int, project.told.items)} if is_new else changed
@@ -138,9 +138,17 @@ class Connector:
         opened = []
         for question, settings in zip(questions, values, strict=True):
             name = names[question]
-            choices = options.with_models, options.with_text, text_field(config, question)
             opened.append(
-                QuestionProject(name, question, settings, self._daemon, self._state, *choices)
+                QuestionProject(
+                    name,
+                    question,
+                    settings,
+                    self._daemon,
+                    self._state,
+                    with_models=options.with_models,
+                    with_text=options.with_text,
+                    text_field=text_field(config, question),
+                )
             )
             notice(f'Question "{question.name}" is the crowdd project {name}.')
         is_ordered = any(each.settings.target_accuracy for each in opened)
@@ -169,7 +177,7 @@ class Connector:
         """Trust nothing in memory: either side may have lost or missed something."""
         self._state.rollback()
         self._steering = Steering(self._api, self._mirror, self._state)
-        self._mirror.doubt_all()
+        self._mirror.mark_all_stale()
         self._projects = []
 
     def _report(self, with_hindsight: bool) -> None:

@@ -17,7 +17,7 @@ class Vote(Struct, frozen=True, array_like=True):
     time: float
 
 
-class Guess(Struct, frozen=True, array_like=True):
+class ModelLabel(Struct, frozen=True, array_like=True):
     """Another model's prediction."""
 
     label: str
@@ -33,7 +33,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     blanks: frozenset[str] = frozenset()
     truth: str | None = None
     unverifiable: bool = False
-    guesses: dict[str, Guess] = {}  # The keys are model versions.
+    guesses: dict[str, ModelLabel] = {}  # The keys are model versions.
     text_checksum: int | None = None
 
     @property
@@ -75,7 +75,7 @@ def facts_of(
     return Facts(task.identity, votes, no_vote, no_vote & blanks, truth, unverifiable, guesses)
 
 
-def _guesses(task: Task, question: Question) -> dict[str, Guess]:
+def _guesses(task: Task, question: Question) -> dict[str, ModelLabel]:
     """Each model's latest. crowdd's own would only tell it again what it had concluded."""
     guesses = {}
     for each in sorted(task.predictions, key=lambda each: each.id):
@@ -83,7 +83,9 @@ def _guesses(task: Task, question: Question) -> dict[str, Guess]:
             scores = (*question.scores_in(each.result), each.score)
             # A score may be any number. Only one that could be a probability is taken as such.
             confidence = next((score for score in scores if score and 0 < score <= 1), None)
-            guesses[(each.model_version or UNNAMED_MODEL)[:_NAME_LENGTH]] = Guess(label, confidence)
+            guesses[(each.model_version or UNNAMED_MODEL)[:_NAME_LENGTH]] = ModelLabel(
+                label, confidence
+            )
     return guesses
 
 

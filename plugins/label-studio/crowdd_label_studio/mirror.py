@@ -22,17 +22,17 @@ class Mirror:
     def __init__(self, api: Api) -> None:
         self.tasks: dict[int, Task] = {}
         self._api = api
-        self._doubted: set[int] = set()
+        self._stale: set[int] = set()
         self._changed: set[int] = set()
         self._sweep_at = -math.inf
         # (our clock, the server's newest stamp then). The two clocks are never compared.
         self._marks: deque[tuple[float, datetime]] = deque()
 
-    def doubt(self, tasks: Iterable[int]) -> None:
+    def mark_stale(self, tasks: Iterable[int]) -> None:
         """Read these again at the next poll."""
-        self._doubted.update(tasks)
+        self._stale.update(tasks)
 
-    def doubt_all(self) -> None:
+    def mark_all_stale(self) -> None:
         self._sweep_at = -math.inf
 
     def poll(self) -> set[int]:
@@ -53,15 +53,15 @@ class Mirror:
         self._marks.append((time.monotonic(), stamp))
         while self._marks[1][0] <= started - LATE_COMMIT_SECONDS:
             self._marks.popleft()
-        changed, self._changed, self._doubted = self._changed, set(), set()
+        changed, self._changed, self._stale = self._changed, set(), set()
         return changed
 
     def _read_changes(self, newest: datetime) -> None:
-        since, doubted = self._marks[0][1], self._doubted
+        since, stale = self._marks[0][1], self._stale
         if newest > since:
             text = since.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-            doubted = doubted - self._read(condition("updated_at", "greater", "Datetime", text))
-        ids = sorted(doubted)
+            stale = stale - self._read(condition("updated_at", "greater", "Datetime", text))
+        ids = sorted(stale)
         for start in range(0, len(ids), IDS_PER_REQUEST):
             some = ids[start : start + IDS_PER_REQUEST]
             self._drop(set(some) - self._read(among(some)))

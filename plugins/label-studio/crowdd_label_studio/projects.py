@@ -17,7 +17,7 @@ from crowdd_label_studio.daemon import Daemon
 from crowdd_label_studio.facts import Facts, facts_of, news
 from crowdd_label_studio.questions import Question, text_in
 from crowdd_label_studio.records import Task
-from crowdd_label_studio.state import Shelf, State
+from crowdd_label_studio.state import SavedDict, State
 from crowdd_label_studio.terminal import notice
 from crowdd_label_studio.verdicts import Verdict, choices_for, verdicts_of
 
@@ -83,18 +83,19 @@ class QuestionProject:
         values: dict[str, Any],
         daemon: Daemon,
         state: State,
-        with_models: bool | None = None,
-        with_text: bool | None = None,
-        text_field: str | None = None,
+        *,
+        with_models: bool | None,
+        with_text: bool | None,
+        text_field: str | None,
     ) -> None:
         self.name, self.question = name, question
         self.verdicts: dict[str, Verdict] = {}
         self._daemon, self._client, self._state = daemon, daemon.client, state
-        self.told: Shelf[Facts] = Shelf(state, f"told {name}", Facts)
-        self._unsent: Shelf[list[events.Inbound]] = Shelf(
+        self.told: SavedDict[Facts] = SavedDict(state, f"told {name}", Facts)
+        self._unsent: SavedDict[list[events.Inbound]] = SavedDict(
             state, f"unsent {name}", list[events.Inbound]
         )
-        self._requests: Shelf[bool] = Shelf(state, f"requests {name}", bool)
+        self._requests: SavedDict[bool] = SavedDict(state, f"requests {name}", bool)
         self.benched: list[events.WorkerBenched] = []
         self.certificate: events.Certificate | None = None
         self._judged: object = None
@@ -171,8 +172,8 @@ class QuestionProject:
     def _take_up(self, values: dict[str, Any]) -> None:
         status = self._client.status(self.name)
         if not (status.tasks or status.lag):
-            for shelf in (self.told, self._unsent, self._requests):
-                shelf.clear()
+            for saved in (self.told, self._unsent, self._requests):
+                saved.clear()
             self._state.commit()
         elif not (self.told.items or self._unsent.items):
             raise InputError(
@@ -199,7 +200,7 @@ class QuestionProject:
 
     def _choose(self, what: str, wanted: bool | None) -> bool:
         """The choice is remembered. A project that began without it goes on as it did."""
-        choices: Shelf[bool] = Shelf(self._state, what, bool)
+        choices: SavedDict[bool] = SavedDict(self._state, what, bool)
         if wanted is None:
             wanted = choices.items.get(self.name, not self.told.items)
         choices.put(self.name, wanted)

@@ -43,7 +43,7 @@ class State:
         self._db.close()
 
     def commit(self) -> None:
-        """Make every change to every shelf since the last commit last, all or none."""
+        """Make every change to every SavedDict since the last commit last, all or none."""
         with self._plain_errors():
             self._db.commit()
 
@@ -66,8 +66,8 @@ class State:
             raise StoreError(f"cannot use {self.path}: {error}") from None
 
 
-class Shelf(Generic[V]):
-    """A named dictionary in the state, also held in memory."""
+class SavedDict(Generic[V]):
+    """A dictionary in the state, also held in memory. The column shelf has its name."""
 
     def __init__(self, state: State, name: str, shape: Any) -> None:
         self._state, self._name = state, name

@@ -10,7 +10,7 @@ from typing import Any
 from crowdd_label_studio.api import IDS_PER_REQUEST, Api, LabelStudioError, MissingError, condition
 from crowdd_label_studio.mirror import Mirror
 from crowdd_label_studio.records import CONSENSUS, TO_VERIFY, Project, Task
-from crowdd_label_studio.state import Shelf, State
+from crowdd_label_studio.state import SavedDict, State
 from crowdd_label_studio.terminal import notice
 from crowdd_label_studio.verdicts import (
     Overlap,
@@ -100,8 +100,10 @@ class Originals:
     """Label Studio's values from before crowdd first changed them."""
 
     def __init__(self, state: State) -> None:
-        self.settings: Shelf[Any] = Shelf(state, "original settings", Any)
-        self.overlaps: Shelf[int] = Shelf(state, "original overlaps", int)  # by Task.identity
+        self.settings: SavedDict[Any] = SavedDict(state, "original settings", Any)
+        self.overlaps: SavedDict[int] = SavedDict(
+            state, "original overlaps", int
+        )  # by Task.identity
 
 
 class Steering:
@@ -148,7 +150,7 @@ class Steering:
         for tasks, write in self._writes(plan):
             if time.monotonic() >= deadline:
                 return True
-            self._mirror.doubt(tasks)
+            self._mirror.mark_stale(tasks)
             with suppress(MissingError):  # deleted since the poll
                 write()
         return False

@@ -2,7 +2,7 @@
 
 import msgspec
 import pytest
-from crowdd_label_studio.facts import Facts, Guess, facts_of, news
+from crowdd_label_studio.facts import Facts, ModelLabel, facts_of, news
 from crowdd_label_studio.questions import Question, text_field
 from crowdd_label_studio.records import Task
 
@@ -35,7 +35,7 @@ def test_each_other_models_latest_prediction_is_taken_and_never_crowdds_own():
         prediction(6, "broken", "fish", 0.9),
         {"id": 7, "model_version": "empty", "score": 1, "result": None},
     )
-    assert found.guesses == {"bert": Guess("dog", 0.7), "unnamed": Guess("cat", None)}
+    assert found.guesses == {"bert": ModelLabel("dog", 0.7), "unnamed": ModelLabel("cat", None)}
 
 
 @pytest.mark.parametrize(

@@ -101,9 +101,8 @@ class Originals:
 
     def __init__(self, state: State) -> None:
         self.settings: SavedDict[Any] = SavedDict(state, "original settings", Any)
-        self.overlaps: SavedDict[int] = SavedDict(
-            state, "original overlaps", int
-        )  # by Task.identity
+        # The keys are each task's identity.
+        self.overlaps: SavedDict[int] = SavedDict(state, "original overlaps", int)
 
 
 class Steering:

@@ -160,7 +160,7 @@ def status(server: Server, name: str, alive: Sequence[str], crash_loop: str = ""
     if summary.stalled:
         warnings.append(
             f"work remains, but only benched workers are left to do it ({summary.benched:,}); "
-            "`crowdd workers` says why; add others, send worker.restore, or set screening=false"
+            "the list of workers says why; add others, send worker.restore, or set screening=false"
         )
     if summary.unmet_tasks:
         warnings.append(

@@ -11,6 +11,7 @@ from litestar.datastructures import State
 from crowdd.web import config
 from crowdd.web.access import Gate
 from crowdd.web.openapi import openapi_config
+from crowdd.web.parameters import refuse_unknown_parameters
 from crowdd.web.problems import respond
 from crowdd.web.routes import expert, pages, platform, projects, session, tasks, uploads, workers
 from crowdd.web.services import Services
@@ -36,7 +37,7 @@ def create_app(services: Services) -> Litestar:
     subjects: list[Any] = [pages, session, projects, uploads, tasks, workers, platform, expert]
     return Litestar(
         [route for subject in subjects for route in subject.ROUTES],
-        guards=[gate.guard],
+        guards=[gate.guard, refuse_unknown_parameters],
         state=State({"services": services, "gate": gate}),
         exception_handlers={Exception: respond},
         request_max_body_size=config.BODY_BYTES,
@@ -55,6 +56,9 @@ def with_headers(app: Any) -> Any:
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
+        # Monitors often ask with HEAD. The server leaves out the body.
+        if scope.get("method") == "HEAD" and scope["path"] in ("/", "/health"):
+            scope = {**scope, "method": "GET"}
         await app(scope, receive, sending)
 
     return wrapped

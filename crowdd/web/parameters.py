@@ -9,6 +9,8 @@ import msgspec
 from litestar.params import PathParameter, QueryParameter
 from litestar.response import Stream
 
+from crowdd import events
+from crowdd.errors import InputError, quoted, suggestion
 from crowdd.web import config
 
 PROJECT = "/v1/projects/{name:str}"
@@ -19,6 +21,8 @@ Search = Annotated[str, QueryParameter(max_length=1_024, description="Any part, 
 Fresh = Annotated[
     bool, QueryParameter(description="Wait for a full fit of the last commit, however slow.")
 ]
+# As in an event, an integer stands for its digits.
+Id = events.Name | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 _MEDIA_TYPES = {
     ".csv": "text/csv",
     ".json": "application/json",
@@ -28,6 +32,21 @@ _MEDIA_TYPES = {
 
 class Body(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A misspelt field is refused, since ignoring it would do something else than was meant."""
+
+
+def refuse_unknown_parameters(request: Any, handler: Any) -> None:
+    """The same for a query: a misspelt `since` would pay for all answers again.
+
+    The console is let off, since it passes on whatever its own address holds.
+    """
+    caller = request.scope.get("auth")
+    if request.scope["query_string"] and caller and not caller.has_cookie:
+        fields = handler.parsed_fn_signature.parameters.items()
+        known = [name for name, each in fields if isinstance(each.kwarg_definition, QueryParameter)]
+        for name in request.query_params:
+            if name not in known:
+                hint = suggestion(name, known) if known else "this route takes none"
+                raise InputError(f"unknown query parameter {quoted(name)}; {hint}")
 
 
 def download(file_name: str, write: Callable[[Path], object]) -> Stream:

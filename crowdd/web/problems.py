@@ -25,7 +25,6 @@ CODES = {
 }
 # The first that fits gives the status.
 _STATUSES: tuple[tuple[Any, int], ...] = (
-    (NoProjectError, 404),
     (ConflictError | DamagedError | NewerFormatError | PluginError, 409),
     (StoreError, 503),
     (CrowddError, 400),
@@ -64,6 +63,8 @@ def refusal_for(error: Exception, path: str) -> tuple[int, Problem, dict[str, st
     status, message, code = 500, str(error), None
     if isinstance(error, Refused):
         status, code = error.status, error.code
+    elif isinstance(error, NoProjectError):
+        status, message = 404, message.partition(";")[0]  # The rest is advice for a terminal.
     elif isinstance(error, CrowddError):
         status = next(status for kind, status in _STATUSES if isinstance(error, kind))
     if status == 500:
@@ -82,6 +83,12 @@ def _describe(request: Request[Any, Any, Any], error: HTTPException) -> str:
     if error.status_code == 413:
         most = request.route_handler.resolve_request_max_body_size()
         return f"the body may hold {most:,} bytes at most; split it"
+    if error.status_code == 404:
+        return "there is no such route; /openapi.json lists them"
+    if error.status_code == 405:
+        return f"this route does not take {request.method}; /openapi.json has its methods"
     if isinstance(error.extra, list):
+        if [each["message"] for each in error.extra] == ["'data'"]:
+            return "the request needs a body of JSON"
         return "; ".join(f"{each.get('key', 'body')}: {each['message']}" for each in error.extra)
     return error.detail

@@ -22,6 +22,7 @@ class _Watch:
 
     def __init__(self, server: Server, name: str) -> None:
         self.event, self.asked = asyncio.Event(), time.monotonic()
+        self.is_ready = False
         self._loop, self._server, self._key = asyncio.get_running_loop(), server, Keys(name).output
         self.thread = threading.Thread(target=self._run, name="crowdd-watch", daemon=True)
         self.thread.start()
@@ -37,6 +38,7 @@ class _Watch:
                     self._loop.call_soon_threadsafe(self._wake)
 
     def _wake(self) -> None:
+        self.is_ready = True
         event, self.event = self.event, asyncio.Event()
         event.set()
 
@@ -58,20 +60,26 @@ class Waiting:
         self._count += 1
         try:
             while True:
-                event = self._next_output(name)
+                watch = self._watches.get(name)
+                event = watch and watch.event
                 if found := await look():
                     return found
                 if (left := deadline - time.monotonic()) <= 0 or self.stopping:
                     return None
+                # Only a request that has to wait starts a thread, which wakes it once it is ready.
+                if (watching := self._watch(name)) is not watch or event is None:
+                    event = watching.event
+                    if watching.is_ready:
+                        continue
                 with suppress(TimeoutError):
                     await asyncio.wait_for(event.wait(), min(left, _LOOK_SECONDS))
         finally:
             self._count -= 1
 
-    def _next_output(self, name: str) -> asyncio.Event:
+    def _watch(self, name: str) -> _Watch:
         watch = self._watches.get(name)
         if watch is None or not watch.thread.is_alive():
             self._watches = {n: w for n, w in self._watches.items() if w.thread.is_alive()}
             watch = self._watches[name] = _Watch(self._server, name)
         watch.asked = time.monotonic()
-        return watch.event
+        return watch

@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 from crowdd import events, limits
 from crowdd.client import Delivery
 from crowdd.engine.ingest.decoding import as_event
-from crowdd.errors import CrowddError
+from crowdd.errors import CrowddError, quoted
 from crowdd.store import catalog
 from crowdd.store.keys import Keys
 from crowdd.store.replies import AwaitedReply
@@ -142,8 +142,17 @@ async def acknowledge_outputs(
 ) -> None:
     """Say that outputs are handled, so that crowdd may trim them."""
     services = services_of(request)
-    await services.quick(catalog.require, services.server, name)
-    await services.quick(services.client.ack, name, data.group, data.entries)
+
+    def acknowledge() -> None:
+        catalog.require(services.server, name)
+        client, key = services.server.client, Keys(name).output
+        groups = client.xinfo_groups(key) if client.exists(key) else []
+        # Redis would say nothing, and the outputs would come again for ever.
+        if data.group.encode() not in [group["name"] for group in groups]:
+            raise Refused(404, f"no group {quoted(data.group)} has read the outputs of {name}")
+        services.client.ack(name, data.group, data.entries)
+
+    await services.quick(acknowledge)
 
 
 @get(f"{PROJECT}/outputs", opt=_READERS)

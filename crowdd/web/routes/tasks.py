@@ -74,7 +74,7 @@ class Concept(Struct, frozen=True):
 
 
 class TaskNames(Body, frozen=True):
-    tasks: Annotated[list[str], Meta(max_length=config.PAGE_ROWS)]
+    tasks: Annotated[list[str | int], Meta(max_length=config.PAGE_ROWS)]
 
 
 @get(f"{PROJECT}/tasks", opt=access.READERS)
@@ -134,7 +134,9 @@ async def content(
     request: Call, name: ProjectName, data: JSONBody[TaskNames]
 ) -> dict[str, StoredContent]:
     """The text and features of tasks. An unknown task is left out."""
-    return await services_of(request).read(name, lambda reader: reader.content(data.tasks))
+    return await services_of(request).read(
+        name, lambda reader: reader.content(map(str, data.tasks))
+    )
 
 
 @get(f"{PROJECT}/concept", opt=access.READERS)

@@ -17,7 +17,17 @@ from crowdd.engine.views.workers import WorkerReport
 from crowdd.files.results import write_payouts
 from crowdd.web import access, config
 from crowdd.web.intake import Accepted
-from crowdd.web.parameters import PROJECT, Body, Fresh, Limit, Offset, ProjectName, Search, download
+from crowdd.web.parameters import (
+    PROJECT,
+    Body,
+    Fresh,
+    Id,
+    Limit,
+    Offset,
+    ProjectName,
+    Search,
+    download,
+)
 from crowdd.web.problems import no_daemon
 from crowdd.web.services import Call, services_of
 
@@ -40,7 +50,7 @@ class PayoutList(Struct, frozen=True):
 
 
 class WorkerName(Body, frozen=True):
-    worker: events.Name
+    worker: Id
 
 
 class Erased(Struct, frozen=True):
@@ -79,13 +89,13 @@ async def list_workers(
 @post(f"{PROJECT}/workers/exclude", opt=access.WRITERS, status_code=202)
 async def exclude_worker(request: Call, name: ProjectName, data: JSONBody[WorkerName]) -> Accepted:
     """Stop asking a worker, and stop counting their answers."""
-    return await _send(request, name, events.WorkerExclude(data.worker))
+    return await _send(request, name, events.WorkerExclude(str(data.worker)))
 
 
 @post(f"{PROJECT}/workers/restore", opt=access.WRITERS, status_code=202)
 async def restore_worker(request: Call, name: ProjectName, data: JSONBody[WorkerName]) -> Accepted:
     """Undo an exclusion, or overrule a benching."""
-    return await _send(request, name, events.WorkerRestore(data.worker))
+    return await _send(request, name, events.WorkerRestore(str(data.worker)))
 
 
 @post(f"{PROJECT}/workers/erase", opt=access.WRITERS, status_code=200)
@@ -96,7 +106,7 @@ async def erase_worker(request: Call, name: ProjectName, data: JSONBody[WorkerNa
         raise no_daemon("no daemon is running, so nothing was erased; start `crowdd serve`")
     try:
         done = await services.slow(
-            lambda: services.client.erase(name, data.worker, wait=config.WAIT_SECONDS)
+            lambda: services.client.erase(name, str(data.worker), wait=config.WAIT_SECONDS)
         )
     finally:
         services.copies.drop(name)

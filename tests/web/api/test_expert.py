@@ -148,7 +148,8 @@ def test_all_that_an_expert_can_reach_is_the_same_for_an_audit_and_whatever_the_
         ]:
             method, path = route.format(name=site.name, file_path="main.js").split()
             body = bodies.get(path.rpartition("/")[2], {}) if method != "GET" else None
-            reply = site.http.request(method, f"{path}?task=t0", json=body, headers=bearer(token))
+            query = {"task": "t0"} if path.endswith("/task") else {}
+            reply = site.http.request(method, path, params=query, json=body, headers=bearer(token))
             replies.append((route, reply.status_code, reply.text))
             site.caught_up()
         site.call("DELETE")

@@ -66,6 +66,31 @@ def test_events_get_the_same_replies_whether_or_not_the_token_was_just_seen(site
     assert statuses == [200, 400, 404, 400, 403, 403, 403]
 
 
+def test_a_slip_in_a_request_is_named_and_not_passed_over(site):
+    site.create(answers(1))
+    assert 'did you mean "since"' in site.get("/payouts", sinse="1", expect=400)["message"]
+    assert "takes none" in site.get("/settings", limit=1, expect=400)["message"]
+    assert "needs a body" in site.post("/work", b"", expect=400)["message"]
+    assert "GET" in site.get("/work", expect=405)["message"]
+    assert "no such route" in site.get("/event", expect=404)["message"]
+    site.post("/outputs/read", {"group": "g", "wait": 0})
+    site.post("/outputs/ack", {"group": "G", "entries": ["1-0"]}, expect=404)
+
+
+def test_an_integer_stands_for_its_digits_as_in_an_event(site):
+    site.create(
+        [{"type": "task.add", "task": 2, "text": "Two"}, {"type": "worker.add", "worker": 7}]
+    )
+    assert site.post("/content", {"tasks": [2]})["2"]["text"] == "Two"
+    site.post("/workers/exclude", {"worker": 7})
+    assert (site.caught_up().excluded, site.caught_up().workers) == (1, 1)
+
+
+def test_a_monitor_may_ask_with_head(site):
+    reply = site.http.head("/health")
+    assert (reply.status_code, reply.content) == (200, b"")
+
+
 def test_the_status_is_that_of_the_command(unserved):
     unserved.create()
     assert unserved.get() == msgspec.to_builtins(unserved.client.status("birds"))

@@ -74,27 +74,27 @@ def read_job(
     for output in outputs:
         if output and output.is_file() and any(map(output.samefile, files)):
             raise InputError(f"{output} is one of the inputs; write to another file")
-    values = (defaults or {}) | settings_values(flags.config, flags.strategies)
+    given = (defaults or {}) | settings_values(flags.config, flags.strategies)
     if flags.labels is not None:
-        values["labels"] = [label.strip() for label in flags.labels.split(",")]
+        given["labels"] = [label.strip() for label in flags.labels.split(",")]
     if flags.seed is not None:
-        values["seed"] = flags.seed
+        given["seed"] = flags.seed
     if flags.tolerance is not None:
-        values["tolerance"] = _tolerance(flags.tolerance)
-    values, reading = with_kind(values, reading)
+        given["tolerance"] = _tolerance(flags.tolerance)
+    given, reading = with_kind(given, reading)
     with _naming(flags.config):
-        declared, cells = declared_in(values)
-    inputs = read_inputs(paths, reading, declared, others, predictions, values=cells)
+        declared, values = declared_in(given)
+    inputs = read_inputs(paths, reading, declared, others, predictions, values=values)
     if tasks:
         inputs.add_content(tasks)
-        _require_learning(inputs, values)
+        _require_learning(inputs, given)
     inputs.add_gold(gold)
     truths = inputs.read_truths(truth).truths if truth else None
     if truths == {}:
         raise InputError(f"{truth} holds no true label")
     inputs.require_a_choice()
     with _naming(flags.config):
-        return Job(inputs, Settings.from_dict(inputs.settings(values)), truths)
+        return Job(inputs, Settings.from_dict(inputs.settings(given)), truths)
 
 
 def _tolerance(text: str) -> float | str:
@@ -102,8 +102,8 @@ def _tolerance(text: str) -> float | str:
     return float(number) if NUMBER.fullmatch(number) else number
 
 
-def _require_learning(inputs: Inputs, values: dict[str, Any]) -> None:
-    learns = values.get("learn_from_content", True) and not inputs.values
+def _require_learning(inputs: Inputs, given: dict[str, Any]) -> None:
+    learns = given.get("learn_from_content", True) and not inputs.values
     if inputs.content and inputs.content.texts and learns:
         require("sklearn", "text", "learning from text")
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 # The tests start many processes, and each would compile crowdd again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-web test test-web test-oldest-redis lint clean
+.PHONY: demo demo-web test test-slow test-web test-oldest-redis lint clean
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/crowdd demo
@@ -12,7 +12,11 @@ demo-web: .venv-demo/installed
 	@.venv-demo/bin/crowdd demo --web
 
 test: .venv/installed
-	.venv/bin/pytest -n 2
+	.venv/bin/pytest -n 2 -m "not slow"
+
+# The tests that need a browser, many processes or a long simulation.
+test-slow: .venv/installed
+	.venv/bin/pytest -n 2 -m slow
 
 # The HTTP API, also under schemathesis, and the console in the Chromium on PATH, on a real daemon.
 test-web: .venv/installed

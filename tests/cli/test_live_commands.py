@@ -137,6 +137,7 @@ def test_a_mistake_gets_one_clear_message(crowdd, words, message):
     assert message in crowdd(*words.split(maxsplit=1 if "restore" in words else -1), ok=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_server", [True, False])
 def test_the_demo_ends_by_itself_ahead_of_majority_vote(with_server, tmp_path):
     env = {**os.environ, **({} if with_server else {"PATH": str(tmp_path)})}

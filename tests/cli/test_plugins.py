@@ -82,6 +82,7 @@ def test_new_offers_every_hook():
     assert [hook.replace("-", "_") for hook in plugins.HOOKS] == [*registry.HOOKS, "command"]
 
 
+@pytest.mark.slow
 def test_a_new_package_passes_its_own_tests(tmp_path):
     folder = tmp_path / "My_vote"
     assert run("new", folder, *(f"--hook={hook}" for hook in plugins.HOOKS)).exit_code == 0

@@ -8,6 +8,8 @@ from crowdd import events as e
 from tests.projects import votes
 from tests.servers import Daemon, RedisProcess, caught_up, outputs_of, plugin_on_path, wait_until
 
+pytestmark = pytest.mark.slow
+
 # Each misbehaves for as long as the file named in its options exists.
 TROUBLE = """
 import asyncio, os, signal, time

@@ -7,6 +7,8 @@ from crowdd.events import WorkerReady
 from tests.faults import DURABLE, SETTINGS, BehindSentinel, Cluster, Damage, Standalone, fault_run
 from tests.servers import Daemon, RedisProcess, caught_up, plugin_on_path, wait_until
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_THE_CHECK = """
 from crowdd.plugin import hookimpl
 from crowdd.store import scripts

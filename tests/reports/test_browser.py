@@ -9,6 +9,8 @@ from crowdd.reports.page import Price, render_report
 from tests.reports.browser import Browser
 from tests.reports.pages import LABELS, crowd, engine_of
 
+pytestmark = pytest.mark.slow
+
 ODD = ['=1+1,"x"', "</script><img src=x>", "long" * 40]
 
 

@@ -61,7 +61,7 @@ class Waiting:
         try:
             while True:
                 watch = self._watches.get(name)
-                event = watch and watch.event
+                event = watch.event if watch else None
                 if found := await look():
                     return found
                 if (left := deadline - time.monotonic()) <= 0 or self.stopping:

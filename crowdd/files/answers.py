@@ -29,6 +29,7 @@ from crowdd.files.table import Column, Place, Table
 from crowdd.files.text import counted, tidy
 from crowdd.files.times import read_times
 from crowdd.files.values import ValueCells
+from crowdd.plugin import BoolArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,8 +154,7 @@ def _by_task(
     place = combined.placer(label, used)
     if values is None:
         _refuse_unless_single(label, task, labels, place, fields)
-    check_repeats(combined, used, options.allow_repeats, notices)
-    if values is None:
+        check_repeats(combined, used, options.allow_repeats, notices)
         label_names, meaning = _labels_of(label, labels, place, notices, source)
         label_codes = np.array([label_names.index(meaning[value]) for value in label.values])
         held = f"{counted(len(label_names), 'label')} ({one_of(label_names, 12)})"
@@ -162,6 +162,16 @@ def _by_task(
     else:
         values.learn_settings(label.counts(), source)
         doubt, label = advice_on_kind(label.values, values.name), values.texts(label, place)
+        notices += values.doubts()
+        if not options.allow_repeats and (lists := values.joined_ticks(task, worker, label)):
+            first = _first_rows(task, worker)
+            used, doubt = _placed(first, used), ""
+            task, worker, label = (part.take(first) for part in (task, worker, lists))
+            notices.append(
+                "No row has more than one entry, so a worker's rows on a task were joined into one "
+                "answer. If a later row corrects an earlier one, pass --allow-repeats."
+            )
+        check_repeats(combined, used, options.allow_repeats, notices)
         label_names, label_codes = label.values, np.arange(len(label.values))
         held = values.described()
     notices += filter(None, [doubt])
@@ -238,6 +248,18 @@ def _description(combined: Combined) -> str:
     return "; ".join(dict.fromkeys(described))
 
 
+def _first_rows(task: Column, worker: Column) -> BoolArray:
+    """Each worker's first row on each task."""
+    keys = task.codes.astype(np.int64) * len(worker.values) + worker.codes
+    return np.bincount(np.unique(keys, return_index=True)[1], minlength=len(keys)) > 0
+
+
+def _placed(of_used: BoolArray, used: BoolArray) -> BoolArray:
+    of_all = used.copy()
+    of_all[used] = of_used
+    return of_all
+
+
 def _fill_blanks(fields: Fields) -> None:
     blank = ~fields.label.where(tidy) & fields.task.where(bool) & fields.worker.where(bool)
     for no_vote in fields.left_out.values():
@@ -290,9 +312,7 @@ def _labels_of(
         names, meaning = labeling.infer_labels(label.counts(), source, notices)
     except InputError as error:
         raise InputError(f"{error}. {advice_on_kind(label.values, 'labeling')}".strip()) from None
-    for gap in labeling.likely_gaps(names):
-        flag = f"--no-answer {shlex.quote(gap)}"
-        notices.append(f"Read {quoted(gap)} as a label. If it marks a gap, pass {flag}.")
+    notices += labeling.gap_notices(names)
     return names, meaning
 
 

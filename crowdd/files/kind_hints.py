@@ -27,6 +27,7 @@ _TAKES_TOO = {
     "number": ("rating",),
     "text": ("labeling", "multi"),
 }
+_DIGIT = re.compile(r"\d")
 _SCALE_WORDS = re.compile("rating|score|stars|grade|likert", re.IGNORECASE)
 
 
@@ -53,6 +54,8 @@ def advice_on_kind(cells: Sequence[str], in_use: str) -> str:
     kind = likely_kind(cells)
     if in_use not in _LOOKS or kind in (in_use, *_TAKES_TOO.get(in_use, ())):
         return ""
+    if kind == "labeling" and in_use == "number" and all(map(_DIGIT.search, cells[:_LOOKED_AT])):
+        return ""  # These are numbers with units.
     return _advice(kind)
 
 
@@ -84,7 +87,9 @@ def _are_class_numbers(label: Column, task: Column) -> bool:
     order = np.argsort(task.codes[:100_000], kind="stable")
     given, same_task = numbers[label.codes[order]], np.diff(task.codes[order]) == 0
     gaps = np.abs(np.diff(given))
-    within, across = gaps[same_task & (gaps > 0)], gaps[~same_task & (gaps > 0)]
+    # A file may be sorted by its truths, so neighbouring tasks are no measure of chance.
+    by_chance = np.abs(np.diff(np.random.default_rng(0).permutation(given)))
+    within, across = gaps[same_task & (gaps > 0)], by_chance[by_chance > 0]
     if min(len(within), len(across)) < 20 or len(distinct) < 4:
         return True
     return bool((within == 1).mean() < (across == 1).mean() + 0.1 + len(within) ** -0.5)

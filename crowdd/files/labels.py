@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
@@ -151,6 +152,13 @@ def likely_gaps(labels: Sequence[str]) -> list[str]:
     elif others == ["0"] and "-1" in labels:
         gaps.append("-1")
     return gaps
+
+
+def gap_notices(labels: Sequence[str]) -> list[str]:
+    return [
+        f"Read {quoted(gap)} as a label. If it marks a gap, pass --no-answer {shlex.quote(gap)}."
+        for gap in likely_gaps(labels)
+    ]
 
 
 def likely_slips(values: Sequence[str], labels: Sequence[str]) -> dict[str, str]:

@@ -41,3 +41,8 @@ class FileOptions:
     kind: str | None = None
     left_column: str | None = None
     right_column: str | None = None
+
+    @property
+    def has_values(self) -> bool:
+        """Whether two good answers may differ, as numbers and texts do."""
+        return self.kind not in (None, "labeling", "concept")

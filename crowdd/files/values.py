@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import msgspec
+import numpy as np
 
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.cells import parsed
 from crowdd.files.kind_hints import advice_on_kind
-from crowdd.files.labels import is_gap
+from crowdd.files.labels import folded, gap_notices, is_gap
 from crowdd.files.table import Column, Place
 from crowdd.files.text import NUMBER, tidy
 from crowdd.kinds import Valued, kind_of
@@ -79,7 +80,37 @@ class ValueCells:
 
     def is_gap(self, cell: str) -> bool:
         """Whether it is NA or the like, and can be neither a value nor a label."""
-        return is_gap(cell) and not self._class.fewest_labels and not self._is_readable(cell)
+        if not is_gap(cell):
+            return False
+        if self._class.fewest_labels and not (self._are_whole or "labels" in self._given):
+            # The labels are not known yet. "None" is a common grade, and a list may hold any label.
+            return not self._class.is_list and folded(cell) != "none"
+        return not self._is_readable(cell)
+
+    def doubts(self) -> list[str]:
+        """Notices on those labels from the file that may stand for no answer."""
+        return gap_notices(self._found.get("labels", ()))
+
+    def joined_ticks(self, task: Column, worker: Column, label: Column) -> Column | None:
+        """Where each row holds one entry of a list: for each row, its worker's whole list.
+
+        label has the text forms. None if the repeats may as well be corrections.
+        """
+        if not self._class.is_list:
+            return None
+        keys = task.codes.astype(np.int64) * len(worker.values) + worker.codes
+        answers, answer = np.unique(keys, return_inverse=True)
+        if (repeats := len(keys) - len(answers)) < max(2, len(keys) / 20):
+            return None
+        lists = [self.kind.plain(self._stored(cell)) for cell in label.values]
+        same_again = len(keys) - len(np.unique(answer * len(lists) + label.codes))
+        if max(map(len, lists)) > 1 or same_again > repeats / 20:
+            return None
+        whole: list[list[Any]] = [[] for _ in answers]
+        for place, code in zip(answer.tolist(), label.codes.tolist(), strict=True):
+            whole[place] += lists[code]
+        texts = [self.kind.text(self.kind.checked(None, each)) for each in whole]
+        return Column.of_values(label.name, texts, answer)
 
     @property
     def are_comparisons(self) -> bool:

@@ -210,11 +210,15 @@ def _label_of(
         question = choose_question(table, list(spread), named)
         return spread[question], question
     flags = {name: column for name, column in candidates.items() if is_flag(column)}
-    if one_of_many(flags):
+    if one_of_many(flags) or (options.kind == "multi" and len(flags) > 1):
         label = chosen_option("", flags)
         return Column(one_of(flags), label.values, label.codes), None
     if not worker.name and len(table.columns) == 2 and candidates:
         return others[0], None
+    # Values go by many names, such as score, count, tags or text.
+    left = [*candidates.values()] or [c for c in others if is_named(c, TASK.tiers[-1])]
+    if options.has_values and len(left) == 1:
+        return left[0], None
     raise LABEL.unclear(table, list(candidates.values()))
 
 

@@ -86,7 +86,11 @@ class WideTable(FileFormat):
             _settle_doubts(table, found, certain, notices)
             evidence.refuse_several_questions(table, found.answers, vocabulary)
             if not certain and has_header and not table.key:
-                evidence.refuse_unless_agreeing(table, found.answers)
+                repeating = vocabulary.sharing(found.answers, exactly=True)
+                if options.kind == "number" or (options.has_values and repeating != found.answers):
+                    evidence.refuse_unrelated(table, found.answers)
+                else:
+                    evidence.refuse_unless_agreeing(table, found.answers)
 
         fields = _fields(table, task, found, notices)
         if asked and fields.rows is not None:
@@ -181,6 +185,8 @@ def _task_of(
         return named
     free = [column for column in filled if column.name not in options.worker_column]
     sharing = set(vocabulary.sharing(filled))
+    if options.has_values and _numbers_the_rows(filled[0], filled):
+        sharing.discard(filled[0])
     first = [c for c in free[:1] if c is filled[0] and (not c.name or c not in sharing)]
     first = [c for c in first if c.where(tidy).all() or not names.is_attributes_name(c.name)]
     ids = [column for column in free if column.name and names.is_ids_name(column.name)]
@@ -197,6 +203,15 @@ def _task_of(
     unique = [column for column in (*first, *ids) if column.is_unique()]
     repeated = [c for c in (*first, *ids) if is_asked and not is_named(c, _QUESTION_COLUMNS)]
     return next(iter((*unique, *repeated)), named)
+
+
+def _numbers_the_rows(column: Column, columns: list[Column]) -> bool:
+    """Ids beside measurements are whole numbers that rise, or have nothing to do with them."""
+    cells = column.cells()
+    if names.is_workers_name(column.name) or not all(c.isdecimal() and len(c) < 19 for c in cells):
+        return False
+    rises = len(cells) > 4 and bool((np.diff(list(map(int, cells))) > 0).all())
+    return rises or (column.is_unique() and evidence.is_unrelated(column, columns))
 
 
 def _question_column(

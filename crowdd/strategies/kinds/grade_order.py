@@ -12,6 +12,8 @@ from crowdd.strategies.kinds.spelling import commonest_spellings, folded
 
 _NUMBERED = re.compile(r"([+-]?\d{1,9}(?:[.,]\d{1,2})?)(?![\d.,]*\d)\s*\D.*|\D+\(([+-]?\d{1,9})\)")
 _STARS = re.compile(r"([★⭐*]+)☆*")
+# Usual codes for no answer, and how far from the other grades each must be to pass for one.
+_CODES = {-1.0: 2, 9.0: 3, -9.0: 3}
 _MOST_FILLED = 21  # A scale longer than this is filled in only where its grades are dense.
 
 
@@ -66,10 +68,13 @@ def ordered_grades(cells: Sequence[str], most: int) -> list[str]:
         counts[" ".join(cell.split())] += count
     counts.pop("", None)
     numbers = {text: number for text in counts if (number := grade_number(text)) is not None}
+    # Often only the ends of a scale have words, as in "1 (worst)", "2", "3", "4" and "5 (best)".
+    worded = [_own_number(text) for text in counts if text not in numbers]
+    is_worded = bool(worded) and {*worded}.isdisjoint([None, *numbers.values()])
     # A stray word among numbers is refused later, with its place.
-    if 2 * sum(counts[text] for text in numbers) >= counts.total():
+    if 2 * sum(counts[text] for text in numbers) >= counts.total() and not is_worded:
         given = sorted(set(numbers.values()))
-        _refuse_a_stray(given)
+        _refuse_a_stray(given, counts.total())
         return [number_text(each) for each in _filled(given, most)]
     names = list(commonest_spellings(counts).values())
     readings = [[_own_number(name) for name in names]]
@@ -87,12 +92,16 @@ def ordered_grades(cells: Sequence[str], most: int) -> list[str]:
     )
 
 
-def _refuse_a_stray(numbers: list[float]) -> None:
+def _refuse_a_stray(numbers: list[float], answers: int) -> None:
     """A code such as 99 for "no opinion" would pass for a grade, and spoil every mean it is in."""
     if len(numbers) < 4:
         return
     for stray, rest in ((numbers[-1], numbers[:-1]), (numbers[0], numbers[1:])):
-        if min(abs(stray - rest[0]), abs(stray - rest[-1])) > 2 * (rest[-1] - rest[0]):
+        gap = min(abs(stray - rest[0]), abs(stray - rest[-1]))
+        # Among many answers, the grades between would have been given too.
+        is_unbroken = rest[-1] - rest[0] == len(rest) - 1 and answers >= 50
+        is_code = is_unbroken and gap >= _CODES.get(stray, math.inf)
+        if is_code or gap > 2 * (rest[-1] - rest[0]):
             others = f"{number_text(rest[0])} to {number_text(rest[-1])}"
             raise ValueError(
                 f"the grade {number_text(stray)} is far from all others ({others}); "

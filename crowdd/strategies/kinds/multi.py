@@ -5,7 +5,7 @@ import contextlib
 import json
 import re
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import Any
 
 from crowdd.plugin import AnswerKind, SettingsError, quoted
@@ -15,6 +15,7 @@ Places = tuple[int, ...]
 
 # Those that a label is least likely to hold come first.
 _DELIMITERS = "|\n\t;,"
+_RARE_DELIMITERS = ("/", "+", "&", " and ", " ")
 _ANY_DELIMITER = re.compile(f"[{_DELIMITERS}]")
 _BRACKETS = ("[]", "{}", "()")
 
@@ -86,7 +87,8 @@ class Multi(AnswerKind):
                 if listed is None:
                     typed[cell] = count
                 names.update(dict.fromkeys(listed or (), count))
-        delimiter = next((each for each in _DELIMITERS if any(each in c for c in typed)), "|")
+        delimiter = next((each for each in _DELIMITERS if any(each in c for c in typed)), None)
+        delimiter = delimiter or _rare_delimiter(typed)
         pieces: Counter[str] = Counter()
         for cell, count in typed.items():
             inner = _unbracketed(cell) if _ANY_DELIMITER.search(cell) else cell
@@ -134,7 +136,20 @@ def _split(text: str, known: Container[str]) -> list[str]:
             return names
     if delimiter := next((each for each in _DELIMITERS if each in text), None):
         return [name for piece in _pieces(text, delimiter) for name in _split(piece, known)]
+    for rare in _RARE_DELIMITERS:
+        if (names := _pieces(text, rare)) and all(folded(name) in known for name in names):
+            return names
     return [text] if text else []
+
+
+def _rare_delimiter(cells: Collection[str]) -> str:
+    """Labels often hold these too, so one counts only if most cells with it join other cells."""
+    alone = set(map(folded, cells))
+    for rare in _RARE_DELIMITERS:
+        lists = [names for cell in cells if len(names := _pieces(cell, rare)) > 1]
+        if 2 * sum(alone.issuperset(map(folded, names)) for names in lists) > len(lists):
+            return rare
+    return "|"
 
 
 def _unbracketed(text: str) -> str:

@@ -54,7 +54,9 @@ class Number(AnswerKind):
     def settings_for(cls, cells: Sequence[str]) -> dict[str, Any]:
         """The tolerance is a round number near a quarter of the range of the middle half."""
         counts = Counter(cells)
-        mark = decimal_mark_of(counts) if any("," in cell for cell in counts) else None
+        mark = decimal_mark_of(counts)
+        if mark == "." and not any("," in cell for cell in counts):
+            mark = None
         settings: dict[str, Any] = {"kind_options": {"decimal_mark": mark}} if mark else {}
         readable: Counter[float] = Counter()
         for cell, count in counts.items():

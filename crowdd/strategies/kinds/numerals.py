@@ -39,11 +39,25 @@ def read_number(text: str, decimal_mark: DecimalMark | None = None) -> float:
 def decimal_mark_of(cells: Iterable[str]) -> DecimalMark | None:
     """The mark of all those cells that show theirs beyond doubt, if they have the same."""
     found: set[DecimalMark] = set()
-    for tidy in map(_tidied, cells):
+    for tidy in (tidied := list(map(_tidied, cells))):
         with_point, with_comma = _read(tidy, "."), _read(tidy, ",")
         if (with_point is None) != (with_comma is None):
             found.add("," if with_point is None else ".")
+    if not found:
+        return _mark_beside_hundreds(tidied)
     return found.pop() if len(found) == 1 else None
+
+
+def _mark_beside_hundreds(cells: list[str]) -> DecimalMark | None:
+    """Beside 870 and 950, and no number with other decimals, 1.020 is a thousand and twenty."""
+    wholes = [float(cell) for cell in cells if cell.isdecimal()]
+    marks = [cell[-4] for cell in cells if _THOUSANDS_OR_DECIMALS.fullmatch(cell)]
+    hundreds = sum(number >= 100 for number in wholes)
+    if len(set(marks)) != 1 or min(hundreds, len(marks)) < 3 or 2 * hundreds < len(wholes):
+        return None
+    if max(wholes) >= 1000:
+        return None
+    return "," if marks[0] == "." else "."
 
 
 def number_text(number: float) -> str:

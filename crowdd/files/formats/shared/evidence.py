@@ -15,6 +15,8 @@ from crowdd.files.formats.shared.spread import (
     are_counts,
     listed,
     melted,
+    number_in,
+    terms_of,
     worker_flags,
 )
 from crowdd.formats import Column, Table, cell_text, is_gap, label_key, parsed
@@ -154,6 +156,44 @@ def refuse_unless_agreeing(table: Table, columns: list[Column]) -> None:
             "attributes or separate questions, not workers. If they are workers, pass --wide; "
             "if they count the votes for each label, pass --format vote-counts"
         )
+
+
+def is_unrelated(column: Column, columns: Sequence[Column]) -> bool:
+    """A worker's value is nearer to the others in its row than to those in another row."""
+    rows = np.random.default_rng(0).permutation(len(column.codes))[:400]
+    own, *others = (
+        [label_key(each.values[code]) for code in each.codes[rows].tolist()]
+        for each in [column, *(c for c in columns if c is not column)][:9]
+    )
+    leads = [
+        _nearness(mine, beside) - _nearness(mine, elsewhere)
+        for other in others
+        for mine, beside, elsewhere in zip(own, other, other[1:], strict=False)
+        if all(key and not is_gap(key) for key in (mine, beside, elsewhere))
+    ]
+    signs = np.sign([lead for lead in leads if lead])
+    return len(signs) >= 20 and bool(signs.mean() < min(0.3, 0.1 + 2 / np.sqrt(len(signs))))
+
+
+def refuse_unrelated(table: Table, columns: list[Column]) -> None:
+    """Columns of values that are not named like workers must at least follow each other."""
+    series = names.series_in(column.name for column in columns)
+    doubted = [c for c in columns if c.name not in series and not names.is_workers_name(c.name)]
+    if unrelated := [column for column in doubted[:50] if is_unrelated(column, columns)]:
+        rest = [column for column in columns if column not in unrelated]
+        raise InputError(
+            f"{table.source}: the values in {listed(unrelated, 12)} do not follow the others in "
+            "their rows. If every column is a worker, pass --wide; if not, "
+            + (f"pass {worker_flags(rest)}" if rest[1:] else "name each with --worker-column")
+        )
+
+
+def _nearness(one: str, other: str) -> float:
+    first, second = number_in(one), number_in(other)
+    if first is not None and second is not None:
+        return -abs(first - second)
+    mine, theirs = terms_of(one), terms_of(other)
+    return len(mine & theirs) / (len(mine | theirs) or 1)
 
 
 def _any_two_agree(columns: list[Column]) -> bool:

@@ -1,5 +1,6 @@
 """Tables whose answers are spread over columns: which columns those are, and their cells."""
 
+import math
 import re
 import shlex
 from collections import Counter
@@ -23,27 +24,37 @@ class Vocabulary:
     def __init__(self, columns: Sequence[Column], options: FileOptions) -> None:
         silent = {"", *map(label_key, options.no_answer)}
         self.uses: dict[Column, Counter[str]] = {}
+        self._has_values = options.has_values
         for column in columns:
             uses = self.uses[column] = Counter()
             for value, count in column.counts().items():
                 if count and (key := label_key(value)) not in silent and not is_gap(key):
                     uses[key] += count
 
-    def sharing(self, columns: Sequence[Column]) -> list[Column]:
-        """Those of which at least half the cells hold a value that another of them holds too."""
-        holders = Counter(key for column in columns for key in self.uses[column])
-        return [
-            column
-            for column in columns
-            if (uses := self.uses[column])
-            and 2 * sum(count for key, count in uses.items() if holders[key] > 1) >= uses.total()
-        ]
+    def sharing(self, columns: Sequence[Column], *, exactly: bool = False) -> list[Column]:
+        """Those of which at least half the cells hold a value that another of them holds too.
+
+        Values seldom come twice, so for them a word or an order of magnitude in common is enough.
+        """
+        terms = {column: self._terms(column, exactly) for column in columns}
+        holders = Counter(term for each in terms.values() for term in set().union(*each.values()))
+
+        def shared(column: Column) -> int:
+            keys = (k for k, own in terms[column].items() if any(holders[t] > 1 for t in own))
+            return sum(self.uses[column][key] for key in keys)
+
+        return [c for c in columns if (uses := self.uses[c]) and 2 * shared(c) >= uses.total()]
+
+    def _terms(self, column: Column, exactly: bool = False) -> dict[str, tuple[str, ...]]:
+        if exactly or not self._has_values:
+            return {key: (key,) for key in self.uses[column]}
+        return {key: (key, *terms_of(key)) for key in self.uses[column]}
 
     def groups(self, columns: Sequence[Column]) -> list[list[Column]]:
         """The columns, split so that no two groups have a value in common."""
         groups: list[tuple[set[str], list[Column]]] = []
         for column in columns:
-            keys, members = set(self.uses[column]), [column]
+            keys, members = set[str]().union(*self._terms(column).values()), [column]
             for group in [each for each in groups if not keys.isdisjoint(each[0])]:
                 groups.remove(group)
                 keys, members = keys | group[0], group[1] + members
@@ -60,6 +71,18 @@ class Vocabulary:
 
     def never_repeats(self, column: Column) -> bool:
         return len(self.uses[column]) == self.uses[column].total()
+
+
+def number_in(key: str) -> float | None:
+    text = key.replace(",", ".")
+    return float(text) if NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
+
+
+def terms_of(key: str) -> set[str]:
+    """A number's order of magnitude, or the words of any other cell."""
+    if (number := number_in(key)) is not None:
+        return {f"about 1e{math.floor(math.log10(abs(number) or 1))}"}
+    return set(re.findall(r"[^\W\d]\w*", key[:500]))
 
 
 @dataclass

@@ -1,0 +1,110 @@
+"""Values in tables as people save them give the same result as a clean file, or a message."""
+
+import json
+
+import numpy as np
+import pytest
+
+from crowdd.files.output import write_table
+from tests.cli.test_kinds import run
+
+PEOPLE = ["Anna", "Ben", "Cy"]
+PETS = ["bird", "cat", "dog", "fish"]
+TASKS = [str(100 + task * 7 % 31) for task in range(30)]
+
+
+def cells_of(kind):
+    """For each task, the three workers' cells."""
+    rng = np.random.default_rng(0)
+
+    def cell(level):
+        if kind == "multi":
+            ticked = [pet for place, pet in enumerate(PETS) if (level % 15 + 1) >> place & 1]
+            return "|".join(ticked[: 1 if rng.random() < 0.1 else None])
+        if kind == "rating":
+            return str(np.clip(level % 5 + 1 + rng.choice([-1, 0, 0, 0, 1]), 1, 5))
+        if kind == "text":
+            return f"room n{level} has door d{level} and key k{rng.integers(1000)}"
+        return f"{level * 9 + rng.normal(20, 2):.2f}"
+
+    return {
+        task: [cell(level) for _ in PEOPLE]
+        for task, level in zip(TASKS, rng.permutation(30).tolist(), strict=True)
+    }
+
+
+def long_rows(cells):
+    return [(t, w, cell) for t, row in cells.items() for w, cell in zip(PEOPLE, row, strict=True)]
+
+
+@pytest.fixture
+def aggregate(tmp_path):
+    def aggregate(kind, rows, *flags, header=("task", "worker", "value"), ok=True):
+        write_table(path := tmp_path / "answers.csv", list(header), rows)
+        result = run("aggregate", path, "--kind", kind, "--json", *flags, ok=ok)
+        return json.loads(result.stdout)["tasks"] if ok else result.stderr
+
+    return aggregate
+
+
+@pytest.mark.parametrize("kind", ["number", "rating", "multi", "text"])
+def test_a_column_for_each_worker_and_any_name_for_the_answers(kind, aggregate):
+    cells = cells_of(kind)
+    expected = aggregate(kind, long_rows(cells))
+    wide = [[task, *row] for task, row in cells.items()]
+    assert aggregate(kind, wide, header=["parcel", *PEOPLE]) == expected
+    name = "text" if kind == "text" else "score"
+    assert aggregate(kind, long_rows(cells), header=["item", "rater", name]) == expected
+
+
+def test_a_column_of_other_numbers_is_not_taken_for_a_worker(aggregate):
+    rows = [[task, *row, 20 + n * 8] for n, (task, row) in enumerate(cells_of("number").items())]
+    message = aggregate("number", rows, header=["task", *PEOPLE, "shelf"], ok=False)
+    assert "(shelf) do not follow" in message
+    assert "--worker-column Anna --worker-column Ben --worker-column Cy" in message
+
+
+def test_ticks_in_rows_in_columns_or_with_a_rare_delimiter(aggregate):
+    rows = long_rows(cells_of("multi"))
+    expected = aggregate("multi", rows)
+    by_row = [(task, worker, pet) for task, worker, cell in rows for pet in cell.split("|")]
+    assert aggregate("multi", by_row) == expected
+    assert aggregate("multi", by_row, "--allow-repeats") != expected
+    by_column = [(*key, *(int(pet in cell) for pet in PETS)) for *key, cell in rows]
+    assert aggregate("multi", by_column, header=["task", "worker", *PETS]) == expected
+    for delimiter in (" ", "/", " + "):
+        typed = [(*key, cell.replace("|", delimiter)) for *key, cell in rows]
+        assert aggregate("multi", typed) == expected
+
+
+def test_a_label_of_two_words_stays_whole(aggregate):
+    rows = [(n, "w", cell) for n, cell in enumerate(["dog", "hot dog", "ice cream", "tea"])]
+    assert aggregate("multi", rows)["1"]["value"] == ["hot dog"]
+
+
+def test_gaps_among_grades_are_left_out_and_codes_are_refused(aggregate):
+    rows = long_rows(cells_of("rating"))
+    expected = aggregate("rating", rows)
+    assert aggregate("rating", [*rows, (TASKS[0], "Dee", "N/A")]) == expected
+    for code in ("-1", "9"):
+        coded = [*rows, (TASKS[0], "Dee", code)]
+        assert f"the grade {code} is far" in aggregate("rating", coded, ok=False)
+        assert aggregate("rating", coded, "--no-answer", code) == expected
+
+
+def test_a_scale_with_words_at_its_ends(aggregate):
+    rows = long_rows(cells_of("rating"))
+    worded = [(*key, {"1": "1 (worst)", "5": "5 (best)"}.get(cell, cell)) for *key, cell in rows]
+    means = [[task["mean"] for task in aggregate("rating", r).values()] for r in (rows, worded)]
+    assert means[0] == means[1]
+
+
+@pytest.mark.parametrize("separator", ".,")
+def test_thousands_are_told_from_decimals_by_the_hundreds_beside_them(separator, aggregate):
+    rows = [(n, "w", f"{n:,}".replace(",", separator)) for n in range(700, 1400, 100)]
+    assert [each["value"] for each in aggregate("number", rows).values()] == [r[0] for r in rows]
+
+
+def test_numbers_with_a_unit_are_not_called_labels(aggregate):
+    message = aggregate("number", [(n, "w", f"${n}.50") for n in range(5)], ok=False)
+    assert ("leave out units" in message, "--kind" in message) == (True, False)

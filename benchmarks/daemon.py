@@ -201,6 +201,7 @@ def measure_large(bench: Bench, size: Size) -> dict[str, float]:
         time.sleep(1)
         empty = resident_bytes(daemon)
         found["ingest"] = bench.backlog({"large": answers})
+        time.sleep(0.1)  # The last batch is let go of after its commit.
         found["memory"] = (resident_bytes(daemon) - empty) / len(answers)
 
         # A truth makes a full refit due, so one runs for as long as the answers flow.

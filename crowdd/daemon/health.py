@@ -63,6 +63,12 @@ def describe_exit(status: int) -> str:
     return f"ended its process with status {status}{signal_name}"
 
 
+def release_free_memory() -> None:
+    """Give the system what the heap no longer uses. Only glibc needs telling, and can be told."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 def die_with_parent() -> None:
     """On Linux, do not outlive a parent that is killed, even in the middle of a hang."""
     if sys.platform == "linux":

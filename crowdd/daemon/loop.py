@@ -9,6 +9,7 @@ import redis
 from crowdd.daemon import logs
 from crowdd.daemon.blame import Blame, Remedy
 from crowdd.daemon.context import ProcessContext
+from crowdd.daemon.health import release_free_memory
 from crowdd.daemon.reader import InputReader
 from crowdd.daemon.runner import ProjectRunner
 from crowdd.errors import CrowddError, StoreError
@@ -23,6 +24,7 @@ BROKEN_RETRY_SECONDS = 5.0  # A project that cannot be served is loaded again af
 SET_ASIDE_CHECK_SECONDS = 1.0
 _UNDER_LOAD_ENTRIES = 500  # A pass that reads this many leaves little time for refits.
 _BACKLOG_SECONDS = 1.0  # After so long with backlogs, the other projects' input is read again.
+_LARGE_BACKLOG_EVENTS = 50_000  # Working off so many leaves megabytes of the heap unused.
 _SAVING_SECONDS = 15.0  # When stopping, no snapshot is begun after this long.
 _REDIS_ITSELF = ""  # It stands for a project's name in an error that concerns them all.
 
@@ -40,6 +42,7 @@ class ServingLoop:
         self._out_of_memory: set[str] = set()  # These projects last found their Redis full.
         self._membership: tuple[list[str], set[bytes]] | None = None
         self._assign_at = 0.0
+        self._backlog_events = 0.0  # So many were worked off since memory was last released.
 
     def run_once(self) -> None:
         context, started = self._context, time.monotonic()
@@ -60,7 +63,7 @@ class ServingLoop:
         context.health.redis_up = True
         context.health.redis_full = bool(self._out_of_memory)
         self._recovered(_REDIS_ITSELF)
-        now = time.monotonic()
+        now, n_events = time.monotonic(), context.health.events
         due = [name for name, runner in self._runners.items() if runner.due_at <= now]
         behind = [name for name in due if not self._runners[name].inbox.caught_up]
         current = [name for name in due if self._runners[name].inbox.caught_up]
@@ -74,6 +77,11 @@ class ServingLoop:
             runner.inbox.entries for name in due if (runner := self._runners.get(name))
         )
         context.spare_time.earn(ended - started, under_load)
+        if behind:
+            self._backlog_events += context.health.events - n_events
+        elif self._backlog_events >= _LARGE_BACKLOG_EVENTS:
+            self._backlog_events = 0.0
+            release_free_memory()
 
     def close(self) -> None:
         deadline = time.monotonic() + _SAVING_SECONDS

@@ -67,6 +67,7 @@ class ProjectRunner:
         self._refit: RepeatableJob | None = None  # It is the last, which may have ended.
 
         self.due_at = 0.0  # At this monotonic time, advance has something to do.
+        self._is_dormant = False  # Until input comes, only upkeep can be due.
         self._batch = Batch(log.cursor)  # It is the input of the current step.
         self._step_is_due = True
         self._last_hints = LoadHints()
@@ -83,11 +84,13 @@ class ProjectRunner:
             inbox.entries.extend(entries)
             inbox.cursor = entries[-1][0]
         if entries or caught_up != inbox.caught_up:
-            self.due_at = 0.0
+            self.due_at, self._is_dormant = 0.0, False
         inbox.caught_up = caught_up
 
     def advance(self) -> None:
         """Do the next piece of work. After a Redis error it can be called again."""
+        if self._is_dormant and self._stays_dormant():
+            return
         self._committer.send()
         if self.state is State.AWAITING_STEP and not self._collect_step():
             return
@@ -95,7 +98,9 @@ class ProjectRunner:
             self._step_is_due = True
         if self.state is not State.AWAITING_STEP:
             self._upkeep.run(self._is_quiet(), caught_up=not self.inbox.is_behind)
-        self.due_at = self._next_due()
+        work_at = self._next_due()
+        self.due_at = min(work_at, self._upkeep.tidy_at)
+        self._is_dormant = work_at == math.inf and self.state is State.RUNNING
 
     def close(self, save: bool) -> None:
         """End the project's jobs. With save, leave a snapshot if its last step is committed."""
@@ -104,6 +109,15 @@ class ProjectRunner:
             if job:
                 job.cancel()
         self._upkeep.close(save and is_committed)
+
+    def _stays_dormant(self) -> bool:
+        """Do the upkeep alone, and say whether it left nothing else to do."""
+        upkeep, self._is_dormant = self._upkeep, False
+        before = (self.log.redis_is_full, upkeep.outputs_pile_up)
+        upkeep.run(self._last_hints.quiet, caught_up=not self.inbox.is_behind)
+        if not upkeep.job and before == (self.log.redis_is_full, upkeep.outputs_pile_up):
+            self.due_at, self._is_dormant = upkeep.tidy_at, True
+        return self._is_dormant
 
     def _move(self, trigger: Trigger) -> None:
         """Nothing else changes the state."""
@@ -313,15 +327,16 @@ class ProjectRunner:
         return self._changed_at + self._costs.quiet_seconds
 
     def _next_due(self) -> float:
+        """When there is work other than trimming."""
         now = time.monotonic()
         if self.state is State.AWAITING_STEP or self._wants_step():
             return now
         if self._fit_job or self._upkeep.job or self.inbox.entries or self._wants_fit():
             return now + POLL_SECONDS
         if self.state is State.HALTED:
-            return min(self._upkeep.tidy_at, max(self._trials.due_at, now + POLL_SECONDS))
+            return max(self._trials.due_at, now + POLL_SECONDS)
         deadline = now + self._project.next_deadline(self._last_hints) - time.time()
         quiet_at = self._quiet_at()
         if quiet_at <= now:
             quiet_at = math.inf if self._last_hints.quiet else now + POLL_SECONDS
-        return min(self._upkeep.tidy_at, deadline, quiet_at)
+        return min(deadline, quiet_at)

@@ -16,11 +16,11 @@ from msgspec import Struct
 from crowdd import events
 from crowdd.engine.goals.goal import Goal
 from crowdd.engine.step import StepContext
-from crowdd.engine.views.results import results_of
+from crowdd.engine.views.results import Results, results_of
 from crowdd.engine.views.workers import WorkerReport
 from crowdd.plugin import BoolArray, IntArray
 
-TaskOrder = Literal["arrival", "task", "confidence", "answers"]
+TaskOrder = Literal["arrival", "task", "label", "confidence", "answers"]
 WorkerOrder = Literal["answers", "worker", "accuracy"]
 WorkerStanding = Literal["active", "benched", "excluded"]
 SHOWN_CHARACTERS = 200
@@ -125,6 +125,8 @@ class TaskListing:
         if sort not in self._orders:
             if sort == "task":
                 self._orders[sort] = _by_name(self.results.tasks)
+            elif sort == "label":
+                self._orders[sort] = _by_result(self.results)
             else:
                 self._orders[sort] = getattr(self.results, sort).argsort(kind="stable")
         return self._orders[sort]
@@ -214,6 +216,14 @@ class _Joined:
 def _containing(texts: Sequence[str], part: str) -> BoolArray:
     part = part.casefold()
     return np.array([part in text.casefold() for text in texts], np.bool_)
+
+
+def _by_result(results: Results) -> IntArray:
+    """Numbers go by size, but a ranking begins with its best item."""
+    if not results.value or not all(isinstance(value, int | float) for value in results.value):
+        return _by_name(results.label)
+    numbers = np.array(results.value, np.float64)
+    return (-numbers if results.are_ranked else numbers).argsort(kind="stable")
 
 
 def _by_name(names: list[str]) -> IntArray:

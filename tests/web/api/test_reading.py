@@ -148,6 +148,22 @@ def test_pages_wait_for_a_backlog_but_not_for_long(site, monkeypatch):
     wait_until(lambda: names(site.get("/tasks", sort="task")) == ["t0", "t1"])
 
 
+def test_numbers_are_sorted_by_size_and_a_ranking_by_rank(site):
+    said = {"a": 10, "b": 9, "c": -1}
+    site.create(
+        [{"type": "answer", "task": t, "worker": "w", "value": v} for t, v in said.items()],
+        kind="number",
+    )
+    assert names(site.get("/tasks", sort="label")) == ["c", "b", "a"]
+    site.call("DELETE")
+    wins = [(left, right, worker) for left, right in ("ab", "bc", "ac") for worker in "xyz"]
+    site.create(
+        [{"type": "answer", "worker": w, "left": a, "right": b, "value": b} for a, b, w in wins],
+        kind="pairwise",
+    )
+    assert names(site.get("/tasks", sort="label")) == ["c", "b", "a"]
+
+
 def test_copies_are_dropped_past_the_memory_bound_and_when_idle(site, monkeypatch):
     held = Copies(site.web.services.server, most_bytes=250_000)
     for name in "abcb":

@@ -40,6 +40,7 @@ export function tasksTab(project, query) {
     { title: "Task", sort: "task", class: "main", cell: name },
     {
       title: kind.choices ? "Label" : "Result",
+      sort: "label",
       cell: (row) =>
         isBlank(row, row.answers) ? h("span.muted", "None yet") : h("div.brief", kind.show(row)),
     },

@@ -82,6 +82,11 @@ class Web:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
+    def is_idle(self) -> bool:
+        before = self.cpu_seconds()
+        time.sleep(0.5)
+        return self.cpu_seconds() - before < 0.02
+
     def _answers(self) -> bool:
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
             try:
@@ -248,6 +253,7 @@ def console_rows(bench: Bench, web: Web, lists: list[bytes], rounds: int) -> lis
         started, before = time.perf_counter(), web.cpu_seconds()
         watched.append(with_consoles(bench, web, lists, CONSOLES))
         shares.append((web.cpu_seconds() - before) / (time.perf_counter() - started))
+        wait_until(web.is_idle)  # A last refresh must not slow the side without consoles.
         alone.append(with_consoles(bench, web, lists, 0))
     title = f"Answers a second with {CONSOLES} consoles, against none"
     return [

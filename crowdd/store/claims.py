@@ -85,14 +85,21 @@ class Claims:
     def claim(self, name: str, unanswered: Collection[str], count: int) -> tuple[list[str], int]:
         """Up to count tasks, those held already first, and how many the expert could get."""
         expert = self._expert(name)
-        taken = self._held_by_others(name)
+        taken, unanswered_now = self._held_by_others(name), set(unanswered)
         free = dict.fromkeys(task for task in unanswered if task not in taken)
-        expert.passed = [task for task in expert.passed if task in free or task in taken]
+        expert.passed = [task for task in expert.passed if task in unanswered_now]
         for task in expert.passed:
             free.pop(task, None)
         held = [task for task in expert.held if task in free]
         expert.held = list(dict.fromkeys([*held, *free]))[: max(count, len(held))]
         return expert.held[:count], len(free)
+
+    def passed_by(self, name: str) -> int:
+        return len(self._expert(name).passed)
+
+    def forget_passes(self, name: str) -> None:
+        """With no other expert, the project would wait for those tasks for ever."""
+        self._expert(name).passed = []
 
     def reply(
         self, name: str, unanswered: Collection[str], action: Action, event: Inbound | None

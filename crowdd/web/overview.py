@@ -60,5 +60,5 @@ def _attention(status: Status, rejects: int) -> list[Attention]:
             Attention("verifications", f"An expert is needed for {counted(waiting, 'task')}.")
         )
     if rejects:
-        found.append(Attention("rejects", f"crowdd has refused {counted(rejects, 'event')}."))
+        found.append(Attention("rejects", f"The project has refused {counted(rejects, 'event')}."))
     return found + [Attention("warning", f"{w[0].upper()}{w[1:]}.") for w in status.warnings]

@@ -23,16 +23,23 @@ T = TypeVar("T")
 
 
 class NextRequest(Body, frozen=True):
+    """With skipped, the expert may again get the tasks that they have left to others."""
+
     count: Annotated[int, Meta(ge=1, le=20)] = 1
+    skipped: bool = False
 
 
 class Questions(Struct, frozen=True):
-    """waiting counts all the requests that this expert could get, these included."""
+    """waiting counts all the requests that this expert could get, these included.
+
+    skipped counts those that the expert has left to others, and that are still open.
+    """
 
     requests: list[Question]
     waiting: int
     kind: str
     labels: list[str]
+    skipped: int
 
 
 class ExpertAnswer(Body, frozen=True):
@@ -57,13 +64,15 @@ async def next_requests(
     """Claim requests for five minutes. Those that the expert holds already come first."""
 
     def claim(ledger: Ledger, held: Claims, expert: str, unanswered: list[str]) -> Questions:
+        if data and data.skipped:
+            held.forget_passes(expert)
         tasks, waiting = held.claim(expert, unanswered, data.count if data else 1)
         settings = ledger.settings
         labels = settings.labels
         if settings.features:
             labels = settings.label_names[: 3 if settings.dont_care else 2]
         questions = [question_about(ledger, task) for task in tasks]
-        return Questions(questions, waiting, settings.kind, list(labels))
+        return Questions(questions, waiting, settings.kind, list(labels), held.passed_by(expert))
 
     return await _change(request, name, claim)
 

@@ -38,6 +38,17 @@ def test_an_expert_answers_skips_and_undoes_from_the_keyboard(client, visit):
     expect(page.get_by_text("2 checked")).to_be_visible()
 
 
+def test_a_lone_expert_gets_back_to_what_they_skipped(client, visit):
+    waiting(client, 2)
+    page = visit(role="expert")
+    skipped, answered = press(page, "s"), press(page, "1")
+    expect(page.get_by_text("You skipped 1 task")).to_be_visible()
+    button(page, "Show skipped tasks").click()
+    assert press(page, "2") == skipped
+    expect(page.get_by_text("Nothing to check right now")).to_be_visible()
+    assert truths(client) == {skipped: "wren", answered: "finch"}
+
+
 def test_a_sitting_loses_no_answer(client, visit):
     waiting(client, 20)
     page = visit(role="expert")

@@ -2,7 +2,7 @@
 
 import { api, projectApi } from "../core/api.js";
 import { h, own, update } from "../core/dom.js";
-import { count, sentence } from "../core/format.js";
+import { count, plural, sentence } from "../core/format.js";
 import { live, repeat } from "../core/live.js";
 import { projectLink } from "../core/routes.js";
 import { kindOf } from "../kinds/index.js";
@@ -76,11 +76,13 @@ class ExpertScreen {
     return result;
   }
 
-  async fetch() {
-    const { requests, waiting, kind, labels } = await this.api.post("expert/next", {
+  async fetch(withSkipped = false) {
+    const { requests, waiting, skipped, kind, labels } = await this.api.post("expert/next", {
       count: HELD_REQUESTS,
+      skipped: withSkipped,
     });
-    Object.assign(this, { waiting, labels, kind: kindOf(kind) });
+    if (!this.shown && skipped !== this.skipped) this.stage.replaceChildren();
+    Object.assign(this, { waiting, skipped, labels, kind: kindOf(kind) });
     // The task on the screen never changes under the expert's hands.
     const [current] = this.requests;
     this.requests = current
@@ -90,9 +92,9 @@ class ExpertScreen {
     this.show();
   }
 
-  async refill() {
+  async refill(withSkipped) {
     try {
-      await this.inOrder(() => this.signal.aborted || this.fetch());
+      await this.inOrder(() => this.signal.aborted || this.fetch(withSkipped));
       if (this.isOffline) update(this.problem);
       this.isOffline = false;
     } catch (error) {
@@ -219,14 +221,24 @@ class ExpertScreen {
     return this.kind.heading?.(request) ?? own(request.task);
   }
 
+  nothingToCheck() {
+    if (!this.skipped) {
+      return empty(
+        "Nothing to check right now",
+        "crowdd asks for checks in rounds. Leave this page open, and the next request appears by itself.",
+      );
+    }
+    return empty(
+      `You skipped ${plural(this.skipped, "task")}`,
+      "The next round starts once you or another expert has answered each, or said that no one can tell.",
+      h("button", { onclick: () => this.refill(true) }, "Show skipped tasks"),
+    );
+  }
+
   showRequest(request) {
     this.shown = request;
     this.input = request && this.kind.input({ request, labels: this.labels, submit: this.answer });
-    if (!request) {
-      const text =
-        "crowdd asks for checks in rounds. Leave this page open, and the next request appears by itself.";
-      return this.stage.replaceChildren(h("div.panel", empty("Nothing to check right now", text)));
-    }
+    if (!request) return this.stage.replaceChildren(h("div.panel", this.nothingToCheck()));
     const subject =
       this.input.subject ??
       content(request) ??

@@ -141,6 +141,11 @@ function toFinish(status, settings) {
       value: "Not known",
       note: "There is no plan yet, or the expert has skipped too many tasks.",
     };
+  const checks = Math.max(status.verification_budget - status.verifications, 0);
+  if (settings && !status.open && status.verifications_requested) {
+    const note = `If the budget's last ${plural(checks, "check")} were all used.`;
+    return { title, value: `≤ ${amount(checks * settings.verification_price)}`, note };
+  }
   if (!settings?.max_answers || !status.open || status.kind === "concept") {
     return {
       title,
@@ -148,7 +153,6 @@ function toFinish(status, settings) {
       note: "crowdd makes a forecast for a project with an accuracy to prove.",
     };
   }
-  const checks = Math.max(status.verification_budget - status.verifications, 0);
   const most =
     status.open * settings.max_answers * settings.answer_price +
     checks * settings.verification_price;

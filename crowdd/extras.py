@@ -25,6 +25,9 @@ def install_command(extra: str) -> str:
 
     origin = json.loads(metadata.distribution("crowdd").read_text("direct_url.json") or "{}")
     url = urlsplit(origin.get("url", ""))
+    if vcs := origin.get("vcs_info"):
+        source = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        return f"pip install {shlex.quote(f'crowdd[{extra}] @ {source}')}"
     if url.scheme != "file":
         return f"pip install '.[{extra}]' (in your clone of crowdd)"
     editable = "--editable " if origin.get("dir_info", {}).get("editable") else ""

@@ -17,6 +17,13 @@ from crowdd.extras import require
             {"url": "file:///src/crowdd", "dir_info": {"editable": True}},
             "pip install --editable '/src/crowdd[parquet]'",
         ),
+        *(
+            (
+                {"url": url, "vcs_info": {"vcs": "git", "commit_id": "a0d1"}},
+                f"pip install 'crowdd[parquet] @ git+{url}@a0d1'",
+            )
+            for url in ["file:///src/crowdd.git", "https://example.org/crowdd.git"]
+        ),
         ({}, "pip install '.[parquet]' (in your clone of crowdd)"),
     ],
 )

@@ -139,6 +139,12 @@ def require(server: Server, name: str) -> None:
         raise NoProjectError(name)
 
 
+def _order_waits_for_workers(summary: Summary) -> bool:
+    wants_answers = summary.target and summary.target.answers_to_finish and summary.open
+    is_asking = summary.in_flight or summary.verifications_requested
+    return bool(wants_answers) and not (is_asking or summary.paused or summary.finished)
+
+
 def status(server: Server, name: str, alive: Sequence[str], crash_loop: str = "") -> Status:
     fields, lag, unread, full = server.run(scripts.STATUS, Keys(name).fixed) or (None, 0, 0, 0)
     meta = decode_meta(name, fields)
@@ -161,6 +167,11 @@ def status(server: Server, name: str, alive: Sequence[str], crash_loop: str = ""
         warnings.append(
             f"work remains, but only benched workers are left to do it ({summary.benched:,}); "
             "the list of workers says why; add others, send worker.restore, or set screening=false"
+        )
+    if _order_waits_for_workers(summary):
+        warnings.append(
+            "the order wants more answers, and no worker is being asked; if no more will come, "
+            "set answer_budget=0 to go on with the expert alone"
         )
     if summary.unmet_tasks:
         warnings.append(

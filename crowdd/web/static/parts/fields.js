@@ -58,7 +58,11 @@ const FIELDS = {
   confidence: ["Confidence to stop at, in %", "A task closes once crowdd is this sure.", share],
   min_answers: ["Fewest answers on a task", "", number],
   max_answers: ["Most answers on a task", "After so many, it closes as unresolved.", number],
-  answer_budget: ["Most answers in all", "", number],
+  answer_budget: [
+    "Most answers in all",
+    "This is answer_budget. With 0, crowdd asks only the expert.",
+    number,
+  ],
   verification_budget: [
     "Most expert checks",
     "A number, or a share of the tasks such as 5%.",

@@ -88,6 +88,7 @@ def test_the_example_settings_make_projects():
     assert kinds == ["labeling", "concept"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "language", "expected"),
     [

@@ -8,6 +8,7 @@ import pytest
 SCRIPT = Path(__file__).parents[1] / "examples" / "platform" / "platform.sh"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not all(map(shutil.which, ["jq", "redis-cli"])), reason="needs jq, redis-cli")
 def test_shell_platform_runs_a_project_to_its_end(redis_server, client, daemon):
     client.create("pets", {"labels": ["cat", "dog"]})

@@ -122,6 +122,7 @@ def test_sheets_prove_a_target(name, tmp_path):
     assert "not certified" not in told
 
 
+@pytest.mark.slow
 @every_kind
 def test_a_replay_is_scored_beside_the_baseline(name, tmp_path):
     job = Job(name, tmp_path)

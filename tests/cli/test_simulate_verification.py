@@ -20,6 +20,7 @@ def run(*arguments):
     return CliRunner().invoke(verification, ["--runs", "1", "--diagonal", "0.6", *arguments])
 
 
+@pytest.mark.slow
 def test_chosen_verifications_beat_random_ones_in_every_panel(tmp_path):
     result = run("--json", "--sweeps", "--plot", str(tmp_path / "figure.svg"))
     panels = json.loads(result.stdout)["panels"]

@@ -19,6 +19,7 @@ def run(*words, ok=True, **env):
     return result
 
 
+@pytest.mark.slow
 def test_an_order_is_certified_across_a_restart_of_the_daemon(tmp_path):
     world, outputs = World(200), []
     with RedisProcess(tmp_path) as server, Client(server.url) as client:

@@ -1,5 +1,7 @@
 """A plugin's kind of answer in the daemon."""
 
+import pytest
+
 from tests.installed_plugins import install
 from tests.points import World
 from tests.servers import Daemon, caught_up, wait_until
@@ -15,6 +17,7 @@ crowdd_inference_backends = plugin.hookimpl(lambda: [Middle])
 """
 
 
+@pytest.mark.slow
 def test_values_outlast_a_kill_and_a_daemon_that_lacks_their_kind(
     install, client, redis_server, tmp_path, request
 ):

@@ -32,6 +32,7 @@ def store_unchecked(raw, settings):
     raw.hset(META, "settings", json.dumps(settings))
 
 
+@pytest.mark.slow
 def test_too_many_labels_are_refused_whole_whether_the_tasks_wait_or_are_read(
     redis_server, client, request
 ):
@@ -54,6 +55,7 @@ def test_too_many_labels_are_refused_whole_whether_the_tasks_wait_or_are_read(
     assert in_force(redis_server) == client.settings("pets")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("served", [False, True])
 def test_a_project_that_grows_after_the_check_refuses_the_labels_aloud(
     redis_server, client, request, monkeypatch, served
@@ -79,6 +81,7 @@ def test_a_project_that_grows_after_the_check_refuses_the_labels_aloud(
     assert in_force(redis_server) == client.settings("pets")
 
 
+@pytest.mark.slow
 def test_a_pause_behind_refused_labels_holds_from_its_place_in_the_input(
     redis_server, client, request
 ):
@@ -92,6 +95,7 @@ def test_a_pause_behind_refused_labels_holds_from_its_place_in_the_input(
     wait_until(lambda: list(client.settings("pets").labels) == PETS, 10)
 
 
+@pytest.mark.slow
 def test_settings_that_an_earlier_daemon_left_apart_are_healed(redis_server, client, daemon):
     client.create("pets", {"labels": PETS})
     add_tasks(redis_server.client, range(100_001))

@@ -103,6 +103,7 @@ def test_copies_of_a_model_count_once():
     assert np.abs(once.probabilities - six_times.probabilities).mean() < 0.015
 
 
+@pytest.mark.slow
 def test_a_model_that_takes_one_class_for_another_is_found():
     world = World(tasks=1_200, labels=4)
     said = world.probabilities.copy()
@@ -112,6 +113,7 @@ def test_a_model_that_takes_one_class_for_another_is_found():
     assert right.mean() > 0.96
 
 
+@pytest.mark.slow
 def test_a_late_batch_on_which_the_model_is_sure_and_wrong_is_found():
     world = World(tasks=1_600)
     said = world.probabilities.copy()

@@ -10,6 +10,8 @@ from crowdd.events import Answer, Query, TaskAdd
 from tests.projects import only, ready
 from tests.screening_crowds import COLLUDING, HONEST, Crowd, World
 
+pytestmark = pytest.mark.slow
+
 ABLE = (0.85, 0.05, 0.75, 0.95)
 
 

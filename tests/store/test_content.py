@@ -94,6 +94,7 @@ def test_status_names_the_last_refusal(client, copy):
     assert 'task "odd": feature 2 is NaN' in " ".join(client.status("pets").warnings)
 
 
+@pytest.mark.slow
 def test_a_killed_daemon_on_a_cluster_keeps_content_and_learns_from_it(tmp_path):
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=300)

@@ -26,7 +26,9 @@ def install_command(extra: str) -> str:
     origin = json.loads(metadata.distribution("crowdd").read_text("direct_url.json") or "{}")
     url = urlsplit(origin.get("url", ""))
     if vcs := origin.get("vcs_info"):
-        source = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        # The pip that comes with Python 3.11 refuses a URL with no host here.
+        place = origin["url"].replace("file:///", "file://localhost/", 1)
+        source = f"{vcs['vcs']}+{place}@{vcs['commit_id']}"
         return f"pip install {shlex.quote(f'crowdd[{extra}] @ {source}')}"
     if url.scheme != "file":
         return f"pip install '.[{extra}]' (in your clone of crowdd)"

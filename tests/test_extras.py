@@ -20,9 +20,12 @@ from crowdd.extras import require
         *(
             (
                 {"url": url, "vcs_info": {"vcs": "git", "commit_id": "a0d1"}},
-                f"pip install 'crowdd[parquet] @ git+{url}@a0d1'",
+                f"pip install 'crowdd[parquet] @ git+{named}@a0d1'",
             )
-            for url in ["file:///src/crowdd.git", "https://example.org/crowdd.git"]
+            for url, named in [
+                ("file:///src/crowdd.git", "file://localhost/src/crowdd.git"),
+                ("https://example.org/crowdd.git", "https://example.org/crowdd.git"),
+            ]
         ),
         ({}, "pip install '.[parquet]' (in your clone of crowdd)"),
     ],

@@ -242,6 +242,8 @@ def _is_plain(columns: Mapping[str, str | None], layout: Mapping[str, Any]) -> b
         return True
     if "left" in columns:
         columns = {role: name for role, name in columns.items() if name and name != "label"}
+    elif columns.get("label") == "value":  # This is the answer's name in the other kinds.
+        columns = {**columns, "label": "label"}
     return all(name == role or f"{role}_column" in layout for role, name in columns.items())
 
 

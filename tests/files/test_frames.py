@@ -217,3 +217,8 @@ def test_a_missing_feature_is_refused_with_its_row(library):
     content = library.DataFrame({"task": [100, 101], "size": [1.0, 2.0], "legs": [4.0, None]})
     with pytest.raises(crowdd.InputError, match=r'row 1: column "legs" is empty'):
         crowdd.aggregate(library.DataFrame(answers()), tasks=content)
+
+
+def test_a_column_called_value_needs_no_warning():
+    frame = pd.DataFrame({"task": "film", "worker": ["a", "b", "c"], "value": [3, 3, 4]})
+    assert crowdd.aggregate(frame, kind="rating")["value"].tolist() == [3]

@@ -13,6 +13,7 @@ from crowdd.cli.export import UNCHECKED, warn_of_lag
 from crowdd.cli.models import predictions_table
 from crowdd.cli.options import client_for, json_flag, redis_option
 from crowdd.cli.terminal import table, write_json, write_text
+from crowdd.files.text import counted
 
 if TYPE_CHECKING:
     from crowdd.engine.views.explanation import Decision, Explanation
@@ -101,7 +102,8 @@ def _decision_lines(decision: Decision) -> list[tuple[str, str]]:
     return [
         (
             "decision",
-            f"{decision.label} at {decision.confidence:.4f} on {decision.answers} answers "
+            f"{decision.label} at {decision.confidence:.4f} "
+            f"on {counted(decision.answers, 'answer')} "
             f"({decision.reason}), {when}",
         ),
         (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from crowdd.cli.terminal import table
+from crowdd.files.text import counted
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -39,7 +40,7 @@ def standing(report: ModelReport) -> str:
         return ""
     if not report.checked:
         return "no answer or true label has checked it yet"
-    return f"{report.checked:,} checked tasks do not show it better than chance"
+    return f"not shown to be better than chance on {counted(report.checked, 'checked task')}"
 
 
 def _share(accuracy: float | None) -> str:

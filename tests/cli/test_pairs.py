@@ -101,6 +101,7 @@ def test_a_review_sheet_comes_back_as_gold(saved):
     assert "no target_accuracy" in run("review", path, *PAIRS, "--target", 0.9, ok=False).stderr
 
 
+@pytest.mark.slow
 def test_replay_and_report_score_against_true_numbers(saved, tmp_path):
     world = World(12, spread=2)
     names = ["left", "right", "worker", "value"]

@@ -1,9 +1,13 @@
 """Deaths of a serving process in which no strategy is caught in the act."""
 
+import pytest
+
 from crowdd.daemon.blame import MEMORY_SECONDS, CrashHistory, Remedy
 from crowdd.daemon.health import SharedHealth
 from tests.projects import votes
 from tests.servers import Daemon, caught_up, plugin_on_path, wait_until
+
+pytestmark = pytest.mark.slow
 
 PETS = {"labels": ["cat", "dog"]}
 # It stands in for a kernel that kills the process whenever it loads one project.

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from crowdd import Client
 from crowdd import events as e
 from crowdd.registry import installed
@@ -32,6 +34,7 @@ def most_arguments(raw):
     )
 
 
+@pytest.mark.slow
 def test_no_command_has_more_than_3999_arguments(redis_server, client, daemon):
     raw = redis_server.client
     client.create("pets", {**PETS, "announce_finish": False})

@@ -130,6 +130,7 @@ def test_a_flooded_or_broken_project_does_not_hold_up_another(redis_server, clie
     wait_until(lambda: "WRONGTYPE" in daemon.log)
 
 
+@pytest.mark.slow
 def test_processes_share_the_projects_and_report_their_health(redis_server, client, tmp_path):
     port = free_port()
 
@@ -163,6 +164,7 @@ def test_processes_share_the_projects_and_report_their_health(redis_server, clie
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
 def test_another_daemon_takes_over(redis_server, client, daemon, tmp_path, fault):
     client.create("pets", PETS)

@@ -32,6 +32,7 @@ def test_a_doctored_certificate_fails_the_check():
             recompute(msgspec.structs.replace(certificate, **changes))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("world", "settings"),
     [({"skill": 1 / 3}, {}), ({"misleading": 0.9}, {}), ({}, {"answer_price": 10})],
@@ -42,6 +43,7 @@ def test_the_expert_works_alone_where_answers_do_not_pay(world, settings):
     assert run.project.summary().cost < 9000 + 600
 
 
+@pytest.mark.slow
 def test_cheaper_answers_take_the_place_of_checks():
     dear, cheap = (Run(World(600), answer_price=p).play().project.summary() for p in (3, 0.1))
     assert cheap.spent > 1.5 * dear.spent and cheap.verifications < dear.verifications
@@ -183,6 +185,7 @@ def test_a_retracted_truth_voids_the_certificate_until_it_is_replaced():
     assert len(run.all(e.Certificate)) == 2
 
 
+@pytest.mark.slow
 def test_a_few_later_tasks_need_no_new_audit_and_many_get_one_at_a_smaller_risk():
     run = Run(World()).play()
     first = run.certified().audit

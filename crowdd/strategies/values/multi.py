@@ -40,7 +40,8 @@ from crowdd.strategies.values.ticks import Ticks, ticks_at
 
 Arrays = dict[str, NDArray[Any]]
 
-MOST_ROUNDS = 25
+# With few tasks, EM that runs to its end explains the votes by chance patterns among the workers.
+FEWEST_ROUNDS, MOST_ROUNDS, TASKS_PER_ROUND = 6, 25, 4
 SETTLED = 1e-3  # EM ends when a task's probabilities move less than this, on average.
 # Before any answer, a worker is taken to find this share, and to invent so many labels a task.
 FIRST_FOUND, FIRST_INVENTED = 0.75, 0.1
@@ -98,8 +99,9 @@ class MultiSelect(ValueBackend):
     def _estimates(self, arrays: Arrays, evidence: Evidence, change: Change) -> Estimates:
         kind, weights, trust = self.kind, arrays["size_weights"], float(arrays["trust"])
         ticks = Ticks(evidence, change, len(kind.labels), arrays["common"])
-        # Workers err together, so many votes count as fewer.
-        worth = arrays["slope"] * np.maximum(ticks.votes, 1.0) ** -self.options.redundancy
+        # Workers err together, so many votes count as fewer, and their worth has a ceiling.
+        votes, redundancy = np.maximum(ticks.votes, 1.0), self.options.redundancy
+        worth = arrays["slope"] / np.maximum(votes**redundancy, 1 + (votes - 1) * redundancy / 2)
         log_odds = _log_odds(arrays, ticks, worth)
         chances = set_chances(ticks.task, log_odds, weights, ticks.n_tasks)
         chosen, log_weight = likeliest_sets(ticks.task, log_odds, weights, ticks.n_tasks)
@@ -134,7 +136,7 @@ def _fitted(ticks: Ticks, n_workers: int, strength: float) -> Arrays:
     is_fixed, fixed = ticks.verified | (ticks.votes == 1), np.where(is_known, truth, ticks.tallies)
     fixed_sizes = np.minimum(ticks.per_task(fixed), SIZES - 1) == np.arange(SIZES)[:, None]
     pull = SIZE_PRIOR_TASKS + SIZE_PRIOR_SHARE * np.count_nonzero(~ticks.verified)
-    for done in range(MOST_ROUNDS):
+    for done in range(np.clip(ticks.n_tasks // TASKS_PER_ROUND, FEWEST_ROUNDS, MOST_ROUNDS)):
         previous = np.where(is_known, truth, chances)
         by_size = np.where(is_fixed, fixed_sizes, sizes).sum(axis=1)
         by_label = total(

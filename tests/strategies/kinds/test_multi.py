@@ -120,3 +120,18 @@ def test_a_live_project_stops_early_and_is_right_as_often_as_it_says():
     project = crowd.live()
     assert project.summary().spent < 550
     assert crowd.outcome(project)[1].mean() >= 0.9
+
+
+def test_a_large_weak_crowd_that_errs_together_is_not_sure():
+    rng, labels = np.random.default_rng(0), np.array(list("abcde"))
+    applies = rng.random((40, 5)) < 0.4
+    # Each task has its own lures, to which all workers are drawn.
+    chances = np.where(applies, 0.6, 0.3) + rng.normal(0, 0.12, applies.shape)
+    said = {
+        f"t{task}": {f"w{n}": labels[rng.random(5) < row].tolist() for n in range(70)}
+        for task, row in enumerate(chances)
+    }
+    truth = {task: labels[row].tolist() for task, row in zip(said, applies, strict=True)}
+    crowd = Crowd({"kind": "multi", "labels": labels.tolist()}, truth, said)
+    confidence, right = crowd.outcome(crowd.aggregated())
+    assert confidence.mean() < right.mean() + 0.15

@@ -9,6 +9,7 @@ from crowdd.files.cells import parsed
 from crowdd.files.labels import is_gap, likely_gaps, not_single
 from crowdd.files.table import Column
 from crowdd.files.text import NUMBER, tidy
+from crowdd.plugin import BoolArray, IntArray
 
 _LOOKED_AT = 2_000
 _MOST_GRADES = 11
@@ -27,6 +28,7 @@ _TAKES_TOO = {
     "number": ("rating",),
     "text": ("labeling", "multi"),
 }
+_SPAN_AS_LIST = re.compile(r"\[\s*[\[(]\W?\d+\W?,\s*\W?\d+\W?,")  # as in [[0, 4, "person"]]
 _DIGIT = re.compile(r"\d")
 _SCALE_WORDS = re.compile("rating|score|stars|grade|likert", re.IGNORECASE)
 
@@ -38,6 +40,8 @@ def likely_kind(cells: Sequence[str]) -> str:
     for kind, keys in (("boxes", ("width", "height")), ("spans", ("start", "end"))):
         if all(re.search(f"[\"']{key}[\"']", nested) for key in keys):
             return kind
+    if _SPAN_AS_LIST.search(nested):
+        return "spans"
     numbers = [cell.replace(",", ".") for cell in cells]
     if len(cells) > 2 and all(map(NUMBER.fullmatch, numbers)):
         distinct = set(map(float, numbers))
@@ -86,6 +90,8 @@ def _are_class_numbers(label: Column, task: Column) -> bool:
         return False
     order = np.argsort(task.codes[:100_000], kind="stable")
     given, same_task = numbers[label.codes[order]], np.diff(task.codes[order]) == 0
+    if not _all_neighbours_are_confused(distinct.searchsorted(given), same_task, len(distinct)):
+        return True
     gaps = np.abs(np.diff(given))
     # A file may be sorted by its truths, so neighbouring tasks are no measure of chance.
     by_chance = np.abs(np.diff(np.random.default_rng(0).permutation(given)))
@@ -93,6 +99,21 @@ def _are_class_numbers(label: Column, task: Column) -> bool:
     if min(len(within), len(across)) < 20 or len(distinct) < 4:
         return True
     return bool((within == 1).mean() < (across == 1).mean() + 0.1 + len(within) ** -0.5)
+
+
+def _all_neighbours_are_confused(place: IntArray, same_task: BoolArray, n_places: int) -> bool:
+    """Classes that are listed by family are confused with neighbours too, but not across families.
+
+    On a scale, no two neighbouring grades are confused far less often than chance would have it.
+    """
+    first, second = place[:-1][same_task], place[1:][same_task]
+    uses = np.bincount(np.concatenate([first, second]), minlength=n_places + 1)[:n_places]
+    by_chance = uses[:-1] * uses[1:] / max(uses.sum(), 1)
+    lower = np.minimum(first, second)[np.abs(first - second) == 1]
+    confused = np.bincount(lower, minlength=n_places)[: n_places - 1]
+    # A careful crowd confuses all grades seldom, so the others set the measure.
+    expected = by_chance * confused.sum() / max(by_chance.sum(), 1)
+    return not ((expected > 20) & (confused < expected / 4)).any()
 
 
 def _number(cell: str) -> float:

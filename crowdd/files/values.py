@@ -129,7 +129,10 @@ class ValueCells:
         if self._are_whole or ("labels" in self._given and self._class.fewest_labels):
             return {}
         try:
-            return self._class.settings_for(cells)
+            found = self._class.settings_for(cells)
+            if self._class.fewest_labels and found.get("labels") == []:
+                raise ValueError("no answer holds a label; list them with --labels")
+            return found
         except ValueError as error:
             advice = advice_on_kind([*dict.fromkeys(cells)], self.name)
             raise InputError(f"{source}: {error}{advice and '. ' + advice}") from None

@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 
+import crowdd
 from crowdd.files.output import write_table
-from tests.cli.test_kinds import run
+from tests.cli.test_kinds import run, values_in
 
 PEOPLE = ["Anna", "Ben", "Cy"]
 PETS = ["bird", "cat", "dog", "fish"]
@@ -108,3 +109,49 @@ def test_thousands_are_told_from_decimals_by_the_hundreds_beside_them(separator,
 def test_numbers_with_a_unit_are_not_called_labels(aggregate):
     message = aggregate("number", [(n, "w", f"${n}.50") for n in range(5)], ok=False)
     assert ("leave out units" in message, "--kind" in message) == (True, False)
+
+
+def test_classes_that_are_confused_within_families_are_not_taken_for_grades(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [(t, w, t % 4 ^ (rng.random() < 0.3)) for t in range(300) for w in range(3)]
+    write_table(path := tmp_path / "breeds.csv", ["task", "worker", "label"], rows)
+    assert "--kind" not in run("aggregate", path).stderr
+
+
+def test_a_small_file_of_grades_that_is_sorted_by_its_truths_is_noticed(tmp_path):
+    rows = long_rows(dict(enumerate(sorted(cells_of("rating").values()) * 3)))
+    write_table(path := tmp_path / "grades.csv", ["task", "worker", "label"], rows)
+    assert "--kind rating" in run("aggregate", path).stderr
+
+
+def test_spans_as_lists_are_known_for_spans(tmp_path, aggregate):
+    rows = [("t", worker, '[[0, 4, "person"]]') for worker in PEOPLE]
+    write_table(path := tmp_path / "spans.csv", ["task", "worker", "value"], rows)
+    assert "--kind" not in run("aggregate", path, "--kind", "spans").stderr
+    assert "--kind spans" in aggregate("multi", rows, ok=False)
+
+
+def test_a_box_from_zooniverse_has_its_tool_as_its_label(aggregate):
+    box = {"x": 1, "y": 2, "width": 30, "height": 40}
+    rows = [("t", worker, json.dumps([box | {"tool_label": "fox"}])) for worker in PEOPLE]
+    assert aggregate("boxes", rows)["t"]["value"] == [box | {"label": "fox"}]
+    turned = [("t", "w", json.dumps([box | {"angle": 20}]))]
+    assert "rotated" in aggregate("boxes", turned, ok=False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "value"),
+    [("spans", "spans", [{"start": 0, "end": 4, "label": "a"}]), ("text", "user_input", "Hello.")],
+)
+def test_what_was_marked_or_typed_in_prodigy(kind, field, value, tmp_path):
+    record = {"id": "t", "_input_hash": 1, "answer": "accept", "_view_id": "ner_manual"}
+    lines = [json.dumps(record | {"_annotator_id": each, field: value}) for each in PEOPLE]
+    (path := tmp_path / "out.jsonl").write_text("\n".join(lines))
+    assert values_in(run("aggregate", path, "--kind", kind, "--json")) == {"t": value}
+    assert f"--kind {kind}" in run("aggregate", path, ok=False).stderr
+
+
+def test_a_comparison_with_a_label_and_no_task_is_told_what_it_needs():
+    answer = {"type": "answer", "worker": "w", "left": "a", "right": "b", "label": "a"}
+    [refusal] = crowdd.LocalProject({"kind": "pairwise"}).send([answer], now=0)
+    assert "as its `value`" in refusal.reason

@@ -167,7 +167,12 @@ def _with_usable_sides(fields: dict[str, Any]) -> dict[str, Any]:
     names: dict[str, Any] = {
         side: str(name) if _is_integer(name) else name for side, name in sides.items()
     }
-    if fields.get("task") is None and fields.get("label") is None and len(names) == 2:
+    if fields.get("task") is None and len(names) == 2:
+        if fields.get("label") is not None:
+            raise InputError(
+                "it needs a `task`; a comparison without one has the better item as its `value`, "
+                "and no `label`"
+            )
         return {**fields, **names, "task": NO_TASK}
     return fields | {side: name for side, name in names.items() if _is_name(name)}
 

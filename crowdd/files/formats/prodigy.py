@@ -24,6 +24,7 @@ class Prodigy(FileFormat):
     def read(self, table: Table, options: FileOptions) -> Fields:
         verdict = table.named("answer").mapped(tidy)
         label = table.named(options.label_column) if options.label_column else table.find("accept")
+        label = label or _manual_answer(table, options.kind)
         is_binary = label is None or label.name == verdict.name
         if label is None:
             _refuse_manual_views(table)
@@ -50,14 +51,20 @@ class Prodigy(FileFormat):
         return fields
 
 
+def _manual_answer(table: Table, kind: str | None) -> Column | None:
+    """Prodigy keeps boxes under spans too."""
+    names = {"spans": ["spans"], "boxes": ["spans"], "text": ["user_input", "transcript"]}
+    return table.find(*names.get(kind or "", []))
+
+
 def _refuse_manual_views(table: Table) -> None:
     views = view.values if (view := table.find("_view_id")) else []
     is_blocks = "blocks" in views and not table.find("label")
     if manual := [each for each in views if each.endswith(_MANUAL_VIEWS)] or is_blocks * ["blocks"]:
         raise InputError(
             f"{table.source} is from Prodigy's {one_of(manual)}, where the answer is a span, a box "
-            "or text, and crowdd takes one label an answer. Name a field that holds one with "
-            "--label-column"
+            "or text. Pass --kind spans, --kind boxes or --kind text, or name the answer's field "
+            "with --label-column"
         )
 
 

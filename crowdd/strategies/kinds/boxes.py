@@ -42,6 +42,9 @@ class Boxes(Marks):
             raise ValueError(
                 f"it must name its x, y, width, height and label, not be {quoted(str(mark))}"
             )
+        # Zooniverse has a tool for each label.
+        if "label" not in mark and "tool_label" in mark:
+            return {**mark, "label": mark["tool_label"]}
         return mark
 
     def position(self, fields: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -59,9 +62,10 @@ class Boxes(Marks):
             and least <= width <= most
             and least <= height <= most
             and "rotation" not in fields
+            and "angle" not in fields
         ):
             return x + 0.0, y + 0.0, width + 0.0, height + 0.0
-        if fields.get("rotation"):
+        if fields.get("rotation") or fields.get("angle"):
             raise ValueError("it is rotated, and only upright boxes can be combined")
         numbers = []
         for key, other_name in _OTHER_NAMES.items():

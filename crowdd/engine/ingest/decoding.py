@@ -252,7 +252,10 @@ def _too_deep(item: Any) -> bool:
 
 
 def _is_integer(value: Any) -> bool:
-    return type(value) is not str and isinstance(value, Integral) and not isinstance(value, bool)
+    # Nearly every field is text or absent, and the test for an abstract class is slow.
+    if value is None or type(value) is str:
+        return False
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def _respelled_probability(item: tuple[Any, Any]) -> tuple[Any, Any]:
@@ -273,10 +276,10 @@ def _respelled(fields: dict[str, Any]) -> dict[str, Any]:
     for field in fields.keys() & _NAME_LISTS:
         if isinstance(names := fields[field], list | tuple):
             fields[field] = [str(name) if _is_integer(name) else name for name in names]
-    if isinstance(record := fields.get("record"), Mapping):
+    if "record" in fields and isinstance(record := fields["record"], Mapping):
         fields["record"] = {key: record[key] for key in _RECORD_FIELDS if key in record}
-    if isinstance(probabilities := fields.get("probabilities"), Mapping):
-        fields["probabilities"] = dict(map(_respelled_probability, probabilities.items()))
+    if "probabilities" in fields and isinstance(given := fields["probabilities"], Mapping):
+        fields["probabilities"] = dict(map(_respelled_probability, given.items()))
     if isinstance(confidence := fields.get("confidence"), np.floating):
         fields["confidence"] = float(confidence)
     features = fields.get("features")

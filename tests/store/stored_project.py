@@ -72,6 +72,31 @@ def later_facts(part):
     ]
 
 
+# What format 4 added: by kind, the value of every answer.
+VALUES = {
+    "multi": ["a", "c"],
+    "rating": "b",
+    "number": 2.5,
+    "spans": [{"start": 0, "end": 4, "label": "a"}],
+    "boxes": [{"x": 1, "y": 2, "width": 3, "height": 4, "label": "b"}],
+    "text": "It rained.",
+}
+
+
+def value_facts(part, kind):
+    tasks = [f"{part}-{n}" for n in range(6)]
+    return [e.Answer(task, f"w{n}", value=VALUES[kind]) for task in tasks for n in range(3)]
+
+
+def pair_facts(part):
+    pairs = [("best", f"{part}-{n}") for n in range(3)]
+    return [
+        {"type": "answer", "worker": f"w{n}", "left": left, "right": right, "value": left}
+        for left, right in pairs
+        for n in range(3)
+    ]
+
+
 def _is_settled(status):
     return (
         status.verifications_requested and not status.lag and "erasure" not in str(status.warnings)
@@ -88,6 +113,10 @@ def main():
         client.create("cake", cake)
         order = {"target_accuracy": 0.8, "answer_budget": 0, "verification_lease_seconds": 1e9}
         client.create("birds", {"labels": ["finch", "wren"], **order})
+        for kind in VALUES:
+            labels = [] if kind in ("number", "text") else list("abc")
+            client.create(kind, {"kind": kind, "labels": labels, **order})
+        client.create("pairs", {"kind": "pairwise"})
         for part in ("snapshot", "journal"):
             with Daemon(redis.url, Path(scratch) / "log") as daemon:
                 client.configure("pets", {"confidence_by_label": {"cat": len(part) / 10}})
@@ -98,7 +127,12 @@ def main():
                 )
                 client.send("birds", later_facts(part))
                 client.relabel("birds", {client.settings("birds").labels[1]: f"{part}-wren"})
-                wait_until(lambda: _is_settled(client.status("birds")))
+                client.send("pairs", pair_facts(part))
+                for kind in VALUES:
+                    client.send(kind, value_facts(part, kind))
+                for name in ("birds", *VALUES):
+                    wait_until(lambda name=name: _is_settled(client.status(name)))
+                caught_up(client, "pairs")
                 outputs_of(client, "pets", e.Query)
                 caught_up(client, "cake")
                 if part == "snapshot":

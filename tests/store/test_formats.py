@@ -10,7 +10,7 @@ from crowdd.store import backup, snapshots
 from crowdd.store.connection import Server
 from crowdd.store.migrations import FORMAT
 from tests.servers import caught_up, wait_until
-from tests.store.stored_project import FORMATS, write_keys
+from tests.store.stored_project import FORMATS, VALUES, write_keys
 
 
 def open_fixture(redis_server, version, source):
@@ -84,6 +84,27 @@ def test_a_stored_order_opens_whole_and_is_certified(
         return client.certificate("birds")
 
     assert wait_until(certified).tasks == 26
+
+
+@pytest.mark.parametrize("version", range(4, FORMAT + 1))
+@pytest.mark.parametrize("source", ["keys", "backup"])
+def test_stored_values_open_whole_and_are_certified(redis_server, client, request, version, source):
+    open_fixture(redis_server, version, source)
+    for kind, value in VALUES.items():
+        assert (client.status(kind).answers, client.results(kind).value) == (36, [value] * 12)
+    ranking = client.results("pairs")
+    assert ranking.details[ranking.tasks.index("best")]["rank"] == 1
+    assert len(client.answers("pairs").task) == 18
+
+    request.getfixturevalue("daemon")
+
+    def certified(kind):
+        outputs = [delivery.event for delivery in client.read(kind, "expert", wait=0)]
+        asked = [each.task for each in outputs if isinstance(each, e.VerificationRequest)]
+        client.send(kind, [e.Verification(task, value=VALUES[kind]) for task in asked])
+        return client.certificate(kind)
+
+    wait_until(lambda: None not in [certified(kind) for kind in VALUES])
 
 
 def test_a_new_part_or_column_comes_with_a_new_format():

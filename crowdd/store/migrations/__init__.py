@@ -25,6 +25,8 @@ _MIGRATIONS = [
     Migration(from_1.project, from_1.step),
     # Format 3 only adds parts, events and settings, each of which has a default.
     Migration(_unchanged, _unchanged),
+    # So does format 4, for answers that are values. A large belief may be stored by its cells.
+    Migration(_unchanged, _unchanged),
 ]
 FORMAT = len(_MIGRATIONS) + 1
 

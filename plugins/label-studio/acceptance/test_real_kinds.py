@@ -6,9 +6,9 @@ from click.testing import CliRunner
 
 from crowdd.cli.main import cli
 
-from .test_real_server import annotators, crowdd, make_site, owner
+from .test_real_server import crowdd, make_site
 
-__all__ = ["annotators", "crowdd", "make_site", "owner"]  # fixtures
+__all__ = ["crowdd", "make_site"]  # fixtures
 
 CONFIG = """<View>
 <Text name="text" value="$text"/><Text name="other" value="$text"/>

@@ -14,8 +14,8 @@ from crowdd import Client
 from crowdd.registry import installed
 from tests.servers import RedisProcess, wait_until
 
-from .crowd import ACCURACIES, FIXED_OVERLAP, QUESTION, TASKS, Crowd
-from .server import PATIENCE, User, labeling_config, result_of
+from .crowd import FIXED_OVERLAP, QUESTION, TASKS, Crowd
+from .server import PATIENCE, labeling_config, result_of
 
 SETTINGS = (
     "show_collab_predictions",
@@ -25,18 +25,6 @@ SETTINGS = (
     "skip_queue",
     "show_overlap_first",
 )
-
-
-@pytest.fixture(scope="module")
-def owner(url):
-    user = User(url, "owner")
-    user.token = user.call("POST", "token/")["token"]
-    return user
-
-
-@pytest.fixture(scope="module")
-def annotators(url, owner):
-    return [User(url, f"annotator{number}") for number in range(len(ACCURACIES))]
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from crowdd.files.kind_hints import advice_on_kind
 from crowdd.files.labels import folded, gap_notices, is_gap
 from crowdd.files.table import Column, Place
 from crowdd.files.text import NUMBER, tidy
-from crowdd.kinds import Valued, kind_of
+from crowdd.kinds import Valued, kind_of, valued_class
 from crowdd.plugin import Stored
 from crowdd.registry import installed
 from crowdd.settings import Settings
@@ -114,7 +114,7 @@ class ValueCells:
 
     @property
     def are_comparisons(self) -> bool:
-        return self.name == "pairwise"
+        return valued_class(self.name).compares_items
 
     @property
     def blank_is_an_answer(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
 from crowdd.errors import InputError, one_of, quoted
-from crowdd.events import Inbound, WorkerAdd
+from crowdd.events import Inbound, Verification, WorkerAdd
 from crowdd.plugin import Belief, Change, Choice, FloatArray, IntArray, Problem, Stored
 from crowdd.settings import Settings
 
@@ -63,6 +63,10 @@ class Kind(ABC):
             )
         return self.label(label)
 
+    def said_in(self, truth: Verification) -> tuple[str | None, Any]:
+        """Its label and its value, as `checked` takes them. Raises InputError to refuse them."""
+        return truth.label, truth.value
+
     def as_sent(self, event: Said) -> Said:
         """An event whose label may be a value as text, in the form that the protocol has."""
         return event
@@ -91,6 +95,9 @@ class Kind(ABC):
         pass
 
     def check_worker(self, event: WorkerAdd) -> None:  # noqa: B027
+        pass
+
+    def check_audit(self) -> None:  # noqa: B027
         pass
 
     @property

@@ -1,7 +1,11 @@
 """A project that ranks items. Its deliverables are the items, and its questions are pairs."""
 
+from typing import Any
+
 from crowdd import limits
-from crowdd.errors import SettingsError
+from crowdd.errors import InputError, SettingsError
+from crowdd.events import Verification
+from crowdd.kinds.comparisons import comparison_named
 from crowdd.kinds.kind import Said
 from crowdd.kinds.valued import Valued
 from crowdd.plugin import AnswerKind
@@ -27,9 +31,17 @@ class Pairwise(Valued):
     def tolerance(self) -> None:
         return None
 
+    def said_in(self, truth: Verification) -> tuple[str | None, Any]:
+        if comparison := comparison_named(truth.task):
+            return None, comparison.outcome(truth.label, truth.value)
+        return super().said_in(truth)
+
     def as_sent(self, event: Said) -> Said:
         """A side goes as the label, since as a value it could be taken for an item's name."""
         return event
 
     def check_new_task(self, name: str) -> None:
         """An answer needs no task here, and the ledger tells items from comparisons."""
+
+    def check_audit(self) -> None:
+        raise InputError("a ranking has no audit, since no expert can verify one item's score")

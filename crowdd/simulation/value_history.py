@@ -1,11 +1,13 @@
 """A history whose answers are values: a result is right if it is within the tolerance."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
 from crowdd.engine.belief.estimates import ValueBeliefs
 from crowdd.engine.belief.evidence import evidence_of
+from crowdd.engine.strategy_checks import EstimateColumns
 from crowdd.engine.strategy_runner import StrategyRunner
 from crowdd.local import LocalProject
 from crowdd.plugin import Change, IntArray, Stored, Votes
@@ -36,16 +38,18 @@ class ValueHistory(History):
 
     def _plain_point(self, chosen: IntArray) -> CurvePoint:
         """What the kind's baseline makes of these votes."""
+        votes = Votes(self.votes.task[chosen], self.votes.worker[chosen], self.votes.label[chosen])
+        forms = self._baseline(Change(np.arange(len(self.task_names)), votes, votes.task)).values
+        return self._point(len(chosen), 0, [forms[task] for task in self._scored_tasks.tolist()])
+
+    @cached_property
+    def _baseline(self) -> Callable[[Change], EstimateColumns]:
         ledger = self._ledger
         baseline = {"strategies": {"inference": ledger.kind.problem.answer_kind.baseline}}
         runner = StrategyRunner(ledger.settings.changed(baseline), self._registry)
-        votes = Votes(self.votes.task[chosen], self.votes.worker[chosen], self.votes.label[chosen])
         evidence = evidence_of(ledger)
         model = runner.learn(evidence, np.random.default_rng(0))
-        forms = runner.estimate(
-            model, evidence, Change(np.arange(evidence.n_tasks), votes, votes.task)
-        ).values
-        return self._point(len(chosen), 0, [forms[task] for task in self._scored_tasks.tolist()])
+        return partial(runner.estimate, model, evidence)
 
     def _point(self, answers: int, verified: int, estimates: Sequence[Stored]) -> CurvePoint:
         kind, pairs = self._ledger.kind, [*zip(estimates, self._truth_forms.values(), strict=True)]

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from crowdd.arrays import read_only
-from crowdd.engine.belief.beliefs import PRIOR_ANSWERS, Beliefs, Fit
+from crowdd.engine.belief.beliefs import Beliefs, Fit, share_right
 from crowdd.engine.belief.calibration import UNCHANGED, calibration_of_estimates
 from crowdd.engine.belief.chance import ranking_is_at_chance, values_are_at_chance
 from crowdd.engine.belief.evidence import change_of, evidence_of
@@ -94,7 +94,7 @@ class ValueBeliefs(Beliefs):
     def labels_of(self, choice: Choice, tasks: IntArray, values: Labels) -> IntArray:
         ledger, kind = self._ledger, self._ledger.kind
         forms = self.estimates(tasks) if choice.estimates is None else choice.estimates
-        labels = np.fromiter(map(values.admit, forms), np.int64, len(tasks))
+        labels = values.admit_all(forms)
         if margin := NEGLIGIBLE * kind.problem.answer_kind.tolerance:
             held = ledger.decisions.label.values[tasks]
             moved = (ledger.tasks.status.values[tasks] != OPEN) & (held != labels)
@@ -110,15 +110,14 @@ class ValueBeliefs(Beliefs):
         change: Change,
         values: Labels,
     ) -> IntArray:
-        forms = strategies.estimate(self.crowd, evidence, change).values
-        return np.fromiter(map(values.admit, forms), np.int64, len(forms))
+        return values.admit_all(strategies.estimate(self.crowd, evidence, change).values)
 
     def chance_of(
         self, labels: IntArray, tasks: IntArray, probabilities: FloatArray, values: Labels
     ) -> FloatArray:
         """A label that the estimate would call wrong is right at most where the estimate is not."""
         confidence = probabilities[:, 0]
-        own = np.fromiter(map(values.admit, self.estimates(tasks)), np.int64, len(tasks))
+        own = values.admit_all(self.estimates(tasks))
         return np.where(
             values.wrong(labels, own), np.minimum(confidence, 1 - confidence), confidence
         )
@@ -132,17 +131,14 @@ class ValueBeliefs(Beliefs):
         return details
 
     def worker_accuracy(self, evidence: Evidence, values: Labels) -> FloatArray:
-        votes, n_workers = evidence.votes, evidence.n_workers
+        votes = evidence.votes
         right = ~values.wrong(votes.label, self.references(votes.task, values))
-        assumed = evidence.record_answers * evidence.record_accuracy + PRIOR_ANSWERS / 2
-        weight = evidence.answers_per_worker + evidence.record_answers + PRIOR_ANSWERS
-        accuracy: FloatArray = (np.bincount(votes.worker, right, n_workers) + assumed) / weight
-        return accuracy
+        return share_right(right.astype(np.float64), evidence, 0.5)
 
     def references(self, tasks: IntArray, values: Labels) -> IntArray:
         """The truth of each of these tasks, or else its estimate."""
         some, place = np.unique(tasks, return_inverse=True)
-        own = np.fromiter(map(values.admit, self.estimates(some)), np.int64, len(some))
+        own = values.admit_all(self.estimates(some))
         truths = self._ledger.tasks.verified.values[some]
         references: IntArray = np.where(truths >= 0, truths, own)[place]
         return references

@@ -40,6 +40,9 @@ class Labels(Part):
         number: int = stored
         return number
 
+    def admit_all(self, forms: Sequence[Stored]) -> IntArray:
+        return np.fromiter(map(self.admit, forms), np.int64, len(forms))
+
     def form(self, number: int) -> Stored:
         return number
 
@@ -180,7 +183,7 @@ class _Draft(Values):
         return NewValues(msgpack.packb(forms)) if forms else None
 
     def saved(self, labels: IntArray) -> IntArray:
-        return np.array([self.admit(self.form(number)) for number in labels.tolist()], np.int64)
+        return self.admit_all([self.form(number) for number in labels.tolist()])
 
 
 def values_for(rules: Rules) -> Labels:

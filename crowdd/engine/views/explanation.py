@@ -130,14 +130,16 @@ def _explained_answers(step: StepContext, task: int, label: int) -> list[Explain
             value=values.plain(given),
             distance=distance if has_values else None,
         )
-        explained.append(_with_items(ledger, row, answer) if ledger.kind.compares_items else answer)
+        explained.append(_with_items(ledger, row, answer))
     return explained
 
 
 def _with_items(ledger: Ledger, row: int, answer: ExplainedAnswer) -> ExplainedAnswer:
-    """Its value is the item that was preferred."""
+    """An answer to a comparison gets its two items, and as its value the one preferred."""
     task = ledger.answers.task.cells[row]
-    left, right = (ledger.tasks.names[item] for item in ledger.tasks.sides(task))
+    if not (sides := ledger.tasks.sides(task)):
+        return answer
+    left, right = (ledger.tasks.names[item] for item in sides)
     return replace(
         answer,
         state="removed" if ledger.tasks.removed.cells[task] else answer.state,

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from crowdd.engine.ledger.ledger import Ledger
 from crowdd.events import Verification
-from crowdd.kinds.comparisons import comparison_named
 
 _MOST_PROPOSALS = 9
 
@@ -48,10 +47,7 @@ def question_about(ledger: Ledger, name: str) -> Question:
 
 def check_truth(ledger: Ledger, truth: Verification) -> None:
     """Raise InputError if the project would refuse this label or value."""
-    if ledger.kind.compares_items and (comparison := comparison_named(truth.task)):
-        comparison.outcome(truth.label, truth.value)
-    else:
-        ledger.values.checked(truth.label, truth.value)
+    ledger.values.checked(*ledger.kind.said_in(truth))
 
 
 def _proposals(ledger: Ledger, task: int) -> list[Any]:

@@ -79,8 +79,8 @@ class Reader:
         """The unverified tasks most worth verifying or, for an audit, some drawn at random."""
         if count < 0:
             raise InputError(f"the number of tasks to review is {count}; it must be 0 or more")
-        if audit and self.project.ledger.kind.compares_items:
-            raise InputError("a ranking has no audit, since no expert can verify one item's score")
+        if audit:
+            self.project.ledger.kind.check_audit()
         choose = rounds.drawn_at_random if audit else rounds.most_worth_verifying
         step, _ = self.current()
         return [step.ledger.tasks.names[task] for task in choose(step, count)]

@@ -51,18 +51,24 @@ class Concept(Kind):
     def belief_given(
         self, belief: Belief, change: Change, rescore: Callable[[Change], FloatArray]
     ) -> FloatArray:
-        model, types = self._model, belief.arrays.get("types")
+        model = self._model
         row = model.feature_prior[change.tasks[0]]
         for worker, label in zip(change.votes.worker, change.votes.label, strict=True):
-            type_chances = model.type_prior if types is None else types[worker]
-            row = row * (type_chances @ model.responses[:, :, label])
+            row = row * (self._type_chances(belief, worker) @ model.responses[:, :, label])
         posterior: FloatArray = row / max(float(row.sum()), 1e-300)
         return posterior
 
     def worker_types(self, belief: Belief, worker: int) -> dict[str, float] | None:
-        if (types := belief.arrays.get("types")) is None:
+        if "types" not in belief.arrays:
             return None
-        return dict(zip(self._model.type_names, types[worker].tolist(), strict=True))
+        chances = self._type_chances(belief, worker)
+        return dict(zip(self._model.type_names, chances.tolist(), strict=True))
+
+    def _type_chances(self, belief: Belief, worker: int) -> FloatArray:
+        """(types,). Unless the backend is incremental, it lacks those who came after its fit."""
+        types = belief.arrays.get("types", np.empty(0))
+        chances: FloatArray = types[worker] if worker < len(types) else self._model.type_prior
+        return chances
 
     @cached_property
     def _model(self) -> ConceptModel:

@@ -9,7 +9,7 @@ _INFORMATION = 0.2  # What one answer on a close pair adds to the precision of a
 _CANDIDATES = 48  # Of the partners for an item: so many near its score, and so many from anywhere.
 _REACH = 1.0  # Near is within this many standard errors.
 _MET_BEFORE = 0.5  # A pair that has met is worth this share of a new one.
-_LOOKUPS = 6
+_LOOKUPS = 6  # Only so many of the best partners are checked for having met the item.
 
 
 class ClosePairs(FeatureSelector):
@@ -38,9 +38,9 @@ class ClosePairs(FeatureSelector):
         score, variance = scores_of(arrays, items)
         asked = evidence.answers_per_task[items] + view.in_flight[items]
         since_fit = (asked - known_or(arrays["answers_at_fit"], items, 0)).clip(0)
-        # A closed item is known well enough, and one that was never compared goes first.
         crowding = known_or(arrays["crowding"], items, arrays["newcomer"][1] ** -0.5)
         expected = 1 / (1 / variance + _INFORMATION * since_fit)
+        # An item that was never compared goes first.
         return score, variance, (crowding + 1e-9) * expected**2 + (asked == 0) * 1e3
 
     def candidates(self, view: View, item: int, rng: np.random.Generator) -> IntArray:
@@ -69,9 +69,11 @@ class ClosePairs(FeatureSelector):
         if not len(others := self.candidates(view, item, rng)):
             return item
         score, variance, worth = self.standing(view, np.append(others, item))
+        # An item worth far more than any partner would leave their own worth no say.
         worth = np.minimum(worth, worth[:-1].max())
         if planned:
             worth[:-1] /= [1 + planned.get(other, 0) for other in others.tolist()]
+        # This is the slope of the logistic at the gap, blurred by the doubt about both scores.
         blur = np.sqrt(1 + np.pi / 8 * (variance[:-1] + variance[-1]))
         information = 1 / np.cosh(((score[:-1] - score[-1]) / blur / 2).clip(-30, 30)) ** 2 / blur
         gain = information * (worth[:-1] + worth[-1]) * rng.uniform(0.9, 1, len(others))

@@ -58,7 +58,8 @@ class Joint(FeatureSelector):
         stakes = self._stakes(marginals)[tasks] / (1 + view.in_flight[tasks])
         picks = []
         if view.free_workers is not None and stakes.max() > 0:
-            # Asked again for the rest, it may well prefer a second query on the same feature.
+            # Only an eighth of the slots are filled now. The engine calls again for the rest, and
+            # a second query on one of these features may then be the best.
             wanted = min(-(-count // 8), MOST_PICKS)
             picks = self._pairs(view, tasks, marginals[tasks], stakes / stakes.max(), wanted, rng)
         return picks or best_first(tasks, stakes, count, rng)
@@ -73,7 +74,7 @@ class Joint(FeatureSelector):
         rng: np.random.Generator,
     ) -> list[Pick]:
         experts, unasked = _candidates(view, int(tasks[stakes.argmax()]), rng)
-        types, quality = view.belief.arrays["types"][experts], view.belief.worker_quality[experts]
+        types, quality = self._types(view, experts), view.belief.worker_quality[experts]
         unasked = unasked[:, tasks]
 
         settling = (self._skill(types) / self.best_skill)[:, None] * stakes
@@ -97,6 +98,14 @@ class Joint(FeatureSelector):
             else:
                 scores[row, ~unseen] = -1
         return picks
+
+    def _types(self, view: View, experts: IntArray) -> FloatArray:
+        """(experts, types). Unless the backend is incremental, it lacks those who came lately."""
+        fitted = view.belief.arrays["types"]
+        types = np.tile(self.concept.type_prior, (len(experts), 1))
+        is_fitted = experts < len(fitted)
+        types[is_fitted] = fitted[experts[is_fitted]]
+        return types
 
     def _stakes(self, marginals: FloatArray) -> FloatArray:
         """(features,): naive EVPI over the present value, less 1, with constraints as prices."""
@@ -131,7 +140,7 @@ class Joint(FeatureSelector):
 
 
 def _candidates(view: View, top: int, rng: np.random.Generator) -> tuple[IntArray, BoolArray]:
-    """The best free experts, one of whom can answer the top feature, and what each has not."""
+    """The best free experts, one of whom can take the top feature, and `_unasked` for them."""
     quality = view.belief.worker_quality
     has_more = view.evidence.answers_per_worker < view.evidence.n_tasks
     free = np.flatnonzero(has_more & np.asarray(view.free_workers))

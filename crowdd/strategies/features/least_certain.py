@@ -22,12 +22,11 @@ class LeastCertain(FeatureSelector):
         asked = view.evidence.answers_per_task[tasks] + in_flight
         doubt = view.expected_loss(tasks)
         doubt = doubt / doubt.max(initial=1)  # The loss of a value may be in any unit.
-        # Doubt that has outlasted many answers is the least likely to give way to one more.
         goes_first = asked == 0
         if view.spot_checks is not None:
-            goes_first &= view.spot_checks.take(tasks, mode="clip") | (
-                tasks >= len(view.spot_checks)
-            )
+            is_new = tasks >= len(view.spot_checks)
+            goes_first &= is_new | view.spot_checks.take(tasks, mode="clip")
+        # Doubt that has outlasted many answers is the least likely to give way to one more.
         scores = goes_first + doubt / ((1 + in_flight) * np.sqrt(1 + asked))
         if view.free_workers is not None and _workers_on_trial(view, int(in_flight.sum())):
             scores += 2 * ((asked > 0) & (asked < TRIAL_OVERLAP))

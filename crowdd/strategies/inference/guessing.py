@@ -73,6 +73,7 @@ def _two_by_two(table: VoteMatrix, shares: FloatArray, given: FloatArray) -> flo
     met = incidence(task, column[kept], (len(table.tasks), len(busiest)))
     agreed = incidence(cell, column[kept], (len(cells), len(busiest)))
     upper = np.triu_indices(len(busiest), 1)
+    # The product with the identity makes a sparse matrix dense, and leaves a dense one alone.
     pairs, agreeing = (((each.T @ each) @ np.eye(len(busiest)))[upper] for each in (met, agreed))
     luck = (shares[:, busiest].T @ shares[:, busiest])[upper]
     return _log_evidence(agreeing, luck * pairs, pairs)

@@ -4,7 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from crowdd.plugin import Pick
+from crowdd import LocalProject, events
+from crowdd.plugin import InferenceBackend, Pick, hookimpl
+from crowdd.registry import Origin, load_plugins
 from crowdd.strategies.experts.softmax import Softmax
 from crowdd.strategies.features.baselines import Broadcast, Dummy
 from crowdd.strategies.features.evpi import NaiveEvpi
@@ -119,3 +121,30 @@ def test_broadcast_asks_five_experts_about_each_feature_in_turn():
         case.answers.append((pick.task, pick.worker, 0))
         asked.append(pick.task)
     assert asked == [0] * 5 + [1] * 5 + [0] * 5 + [1]
+
+
+class FitOnly(InferenceBackend):
+    """A backend whose types do not grow between its fits."""
+
+    name, kinds, provides = "fit-only", ("concept",), ("types",)
+
+    def fit(self, evidence, rng):
+        return BeliefPropagation(self.problem).fit(evidence, rng)
+
+
+class FitOnlyPlugin:
+    @hookimpl
+    def crowdd_inference_backends(self):
+        return [FitOnly]
+
+
+def test_an_expert_who_came_after_the_fit_has_the_prior_over_types():
+    registry = load_plugins()
+    registry.add(FitOnlyPlugin(), Origin("fit-only", "fit-only", "1"))
+    settings = {"kind": "concept", "features": {"a": {}, "b": {}}, "dispatch": "push"}
+    project = LocalProject(settings | {"strategies": {"inference": "fit-only"}}, registry)
+    project.send([events.WorkerAdd("early")], now=0)
+    outputs = project.send([events.WorkerAdd("late")], now=0)
+    assert "late" in {each.worker for each in outputs if type(each) is events.Query}
+    prior = {name: each.prior for name, each in project.settings.all_expert_types.items()}
+    assert project.workers()[1].types == pytest.approx(prior)

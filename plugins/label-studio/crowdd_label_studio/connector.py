@@ -18,9 +18,8 @@ from crowdd_label_studio.questions import read_questions, text_field
 from crowdd_label_studio.state import State
 from crowdd_label_studio.steering import Plan, Steering, make_plan
 from crowdd_label_studio.terminal import notice, say
+from crowdd_label_studio.verdicts import BUSY_TOLERANCE, QUIET_TOLERANCE
 
-# Each answer moves every confidence a little. While answers come, only large moves are written.
-BUSY_TOLERANCE, QUIET_TOLERANCE = 0.05, 0.01
 QUIET_SECONDS = 30.0
 SETTLE_SECONDS = 1.0  # the daemon refits and requests verifications when its input pauses
 REPORT_SECONDS = 10.0

@@ -68,7 +68,7 @@ def read_questions(config: str, named: Collection[str] = ()) -> tuple[list[Quest
     found, reasons, remarks = {}, {}, []
     for element, conditional in _controls(root, False):
         name = element.get("name", "")
-        flags = {key.lower(): value.lower() for key, value in element.attrib.items()}
+        flags = {key: value.lower() for key, value in _attributes(element).items()}
         question = _question(element, flags)
         if reason := _why_not(question, flags, conditional, tags.get(element.get("toName"))):
             reasons[name] = reason
@@ -91,7 +91,7 @@ def read_questions(config: str, named: Collection[str] = ()) -> tuple[list[Quest
 def text_field(config: str, question: Question) -> str | None:
     """The key of a task's data that holds the text which a question is about, if it is text."""
     for element in ElementTree.fromstring(config).iter("Text"):
-        attributes = {name.lower(): value for name, value in element.attrib.items()}
+        attributes = _attributes(element)
         is_link = attributes.get("valuetype", "").lower() == "url"
         key = re.fullmatch(r"\$([\w-]+)", attributes.get("value", "").strip())
         if attributes.get("name") == question.target and key and not is_link:
@@ -104,10 +104,15 @@ def text_in(data: Any, field: str | None) -> str | None:
     return text[:_TEXT_LENGTH] or None if isinstance(text, str) else None
 
 
+def _attributes(element: ElementTree.Element) -> dict[str, str]:
+    """Label Studio's editor takes their names in any case."""
+    return {name.lower(): value for name, value in element.attrib.items()}
+
+
 def _controls(
     element: ElementTree.Element, conditional: bool
 ) -> Iterator[tuple[ElementTree.Element, bool]]:
-    conditional = conditional or element.tag == "Repeater" or "visibleWhen" in element.attrib
+    conditional = conditional or element.tag == "Repeater" or "visiblewhen" in _attributes(element)
     if "name" in element.attrib and "toName" in element.attrib:
         yield element, conditional
     for child in element:

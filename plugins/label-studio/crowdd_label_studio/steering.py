@@ -81,7 +81,7 @@ def make_plan(
         wanted = prediction_for(task, verdicts)
         if not held:
             plan.additions.append(wanted)
-        elif (wrong_by := distance(held[0], wanted)) >= tolerance:
+        elif (wrong_by := distance(held[0], wanted, verdicts)) >= tolerance:
             corrections.append((-wrong_by, task.id, (held[0].id, wanted)))
     plan.corrections = {task: correction for _, task, correction in sorted(corrections)}
     return plan

@@ -8,6 +8,9 @@ from crowdd_label_studio.facts import Facts
 from crowdd_label_studio.questions import Question
 from crowdd_label_studio.records import CONSENSUS, TO_VERIFY, Prediction, Task
 
+# Each answer moves every confidence a little. While answers come, only large moves are written.
+BUSY_TOLERANCE, QUIET_TOLERANCE = 0.05, 0.01
+
 
 class Verdict(NamedTuple):
     """One question on one task. Until there is evidence, label is None and confidence 0."""
@@ -100,10 +103,13 @@ def prediction_for(task: Task, verdicts: Sequence[Verdict]) -> dict[str, Any]:
     }
 
 
-def distance(held: Prediction, wanted: Mapping[str, Any]) -> float:
+def distance(held: Prediction, wanted: Mapping[str, Any], verdicts: Sequence[Verdict]) -> float:
     """How wrong a prediction is: by its score, or 1 if it says something else."""
-    if (held.result, held.model_version) != (wanted["result"], wanted["model_version"]):
+    differs = held.result != wanted["result"]
+    # Each refit moves the numbers and boxes of all open tasks, so those can wait for a pause.
+    can_wait = any(each.wanted and each.question.has_values for each in verdicts)
+    if held.model_version != wanted["model_version"] or (differs and not can_wait):
         return 1.0
     if wanted["score"] == 1 != held.score:  # only a verified task is certain, and it must show
         return 1.0
-    return float(abs(wanted["score"] - (held.score or 0.0)))
+    return max(float(abs(wanted["score"] - (held.score or 0.0))), QUIET_TOLERANCE * differs)

@@ -375,3 +375,23 @@ def test_other_models_count_and_crowdds_own_predictions_do_not(
     owner.call("DELETE", f"predictions/{later['id']}/")
     del expected[posted, "llm"]
     assert heard() == expected
+
+
+def test_text_is_sent_once_chosen_and_follows_an_edit(make_site, owner, annotators, crowdd):
+    site = make_site({"pet": ("cat", "dog")}, 1)
+    site.add_tasks([{"text": "Le chat <b>ronronne</b>.\n猫", "owner": "not sent"}])
+    # The lines of a text file are stored under a key of the server's own, and not under "text".
+    upload = {"file": ("lines.txt", b"It barks.\n")}
+    assert owner.http.post(f"/api/projects/{site.id}/import", files=upload).is_success
+    name, ids = f"label-studio-{site.id}-pet", sorted(site.tasks())
+    annotators[0].answer(ids[0], pet="cat")
+
+    def texts_after(*flags):
+        assert "rejected" not in site.run("sync", "--once", "--write", *flags)
+        return [each.text for each in crowdd.content(name, list(map(str, ids))).values()]
+
+    assert texts_after("--no-text") == [None] * 3
+    assert texts_after("--text") == ["task 0", "Le chat <b>ronronne</b>.\n猫", "It barks."]
+    owner.call("PATCH", f"tasks/{ids[0]}/", {"data": {"text": "It purrs."}})
+    assert texts_after()[0] == "It purrs."
+    assert crowdd.status(name).answers == 1

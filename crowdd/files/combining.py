@@ -113,7 +113,7 @@ def _tidied(ids: Column) -> Column:
 
 def _refuse_unlike(parts: Sequence[Fields]) -> None:
     for part in parts:
-        if not part.task.name and "counted" in part.found_in.get("task", ""):
+        if part.tasks_are_counted:
             raise InputError(
                 f"{part.table.source}: no column names the tasks, so its rows cannot be matched "
                 "with those of the other files; name one with --task-column"

@@ -129,6 +129,7 @@ class Fields:
     control: Column | None = None  # not blank on a control task, which is no deliverable
     month_first: bool = False
     choice_separator: str | None = None  # what the platform puts between several choices
+    tasks_are_counted: bool = False  # The ids are Table.counted_rows, which no other file shares.
 
     def leave_out_by_status(self, status: Column | None, *more: str) -> None:
         """Leave out the answers whose status is rejected, expired or the like, or one of more."""

@@ -174,6 +174,20 @@ def test_a_path_through_levels_is_one_label_which_gold_may_name_by_its_end(read,
     assert "t1,Tree / elm,1" in found.stdout
 
 
+@pytest.mark.parametrize("flags", ["", "--kind multi"])
+def test_nested_choices_read_alike_from_the_flat_and_the_full_export(read, flags):
+    path = {"oak": ["Tree", "oak"], "elm": ["Tree", "Other"], "ash": ["Other"]}
+    full = read(studio(lambda w, v: annotation(w, {"choices": [path[v]]})), flags)
+    assert full.answers == [(t, w, " / ".join(path[v])) for t, w, v in ANSWERS]
+    assert read(flat("tree", lambda t, w, v: [json.dumps(path[v])]), flags).answers == full.answers
+
+
+def test_a_choice_for_each_region_is_no_path(read):
+    content = flat("tree", lambda t, w, v: [v if w == "bo" else json.dumps(["fir", v])])
+    assert "several choices" in read(content).said
+    assert ("t1", "ana", "fir|oak") in read(content, "--kind multi").answers
+
+
 def test_pairwise_gives_the_side_that_was_chosen(read):
     side = {"oak": "left", "elm": "right", "ash": "right"}
     expected = [(t, w, side[v]) for t, w, v in ANSWERS]

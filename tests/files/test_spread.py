@@ -305,3 +305,8 @@ def test_a_long_table_with_no_header_is_refused_with_the_header_that_reads_it(re
 )
 def test_no_flag_is_ignored(read, flags, message):
     assert message in read(wide("id,ana,bo,cy", lambda n, t, v: [t, *v]), flags).said
+
+
+def test_ids_in_the_last_column_are_pointed_out(read):
+    content = wide("ana,bo,cy,photo", lambda n, t, votes: [*votes, t])
+    assert read(content, read(content).advice()).answers == ANSWERS

@@ -13,7 +13,7 @@ from crowdd.files.formats.label_studio_predictions import (
     held_by,
     take_predictions,
 )
-from crowdd.files.formats.label_studio_values import has_values, value_of
+from crowdd.files.formats.label_studio_values import value_of
 from crowdd.files.formats.shared.anonymous import make_anonymous
 from crowdd.files.formats.shared.questions import marked_question, prefixed
 from crowdd.formats import (
@@ -69,8 +69,7 @@ class LabelStudio(FileFormat):
         if not options.task_column:
             fields.content = shown(list(prefixed(table, _DATA).values())) if with_data else None
             if fields.task.is_empty():
-                fields.task = table.counted_rows()
-                fields.found_in["task"] = "by record, counted from 0"
+                fields.task, fields.tasks_are_counted = table.counted_rows(), True
         imported = _were_imported(fields)
         if imported:
             fields.notices.append(
@@ -130,7 +129,7 @@ def _row(annotation: dict[str, Any], options: FileOptions) -> dict[str, Any]:
     for result in annotation.get("result") or []:
         if "from_name" in result:  # a relation between regions has none
             values.setdefault(f"{_RESULT}{result['from_name']}", []).append(result.get("value"))
-    if has_values(options):
+    if options.has_values:
         return row | {name: value_of(each, options.kind) for name, each in values.items()}
     return row | {name: one_label(each) for name, each in values.items()}
 

@@ -1,16 +1,17 @@
 """Label Studio's CSV, TSV and JSON_MIN exports, which do not tell questions from inputs."""
 
 import shlex
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from crowdd.errors import InputError, quoted
 from crowdd.files.formats.label_studio import one_label, person, shown
-from crowdd.files.formats.label_studio_values import has_values, value_of
+from crowdd.files.formats.label_studio_values import value_of
 from crowdd.files.formats.shared import names
 from crowdd.files.formats.shared.questions import asked_for, is_input, unmarked_question
 from crowdd.formats import (
-    LEVEL_SEPARATOR,
     Column,
     Fields,
     FileFormat,
@@ -45,8 +46,7 @@ class LabelStudioFlat(FileFormat):
             annotated = table.named("annotation_id").where(tidy)
             candidates = [each for each in others if each.take(~annotated).is_empty()]
             label = unmarked_question(table, task, candidates or others, notices)
-        answers = _as_values(label, options.kind) if has_values(options) else _as_labels(label)
-        fields = self.fields(table, options, answers, label.name)
+        fields = self.fields(table, options, _answers(label, options), label.name)
         fields.description = "Label Studio export"
         fields.notices += notices
         fields.worker = fields.worker.mapped(lambda cell: cell_text(person(parsed(cell) or cell)))
@@ -86,34 +86,38 @@ def _refuse_overwritten_id(table: Table, task: Column, others: list[Column]) -> 
             )
 
 
-def _as_values(column: Column, kind: str | None) -> Column:
-    """A lone choice or text stands bare in its cell, and is one even if it has a comma."""
+def _answers(column: Column, options: FileOptions) -> Column:
+    """The answers as the full JSON export gives them.
 
-    def value(cell: str) -> str:
-        if (held := parsed(cell)) is None:
-            return cell_text([cell]) if kind == "multi" and tidy(cell) else cell
-        return cell_text(value_of(held if isinstance(held, list) else [held], kind))
+    The flat exports write a lone choice or text bare, and a lone path through nested Choices as a
+    list of words.
+    """
+    held = dict(zip(column.values, map(parsed, column.values), strict=True))
+    paths = _paths_in(held)
 
-    return column.mapped(value)
+    def answer(cell: str) -> str:
+        if (value := held[cell]) is None:  # It is one choice, even if it has a comma.
+            return cell_text([cell]) if options.kind == "multi" and tidy(cell) else cell
+        regions = value if isinstance(value, list) else [value]
+        if cell in paths:
+            regions = [{"choices": [value]}]
+        if options.has_values:
+            return cell_text(value_of(regions, options.kind))
+        return chosen if isinstance(chosen := one_label(regions), str) else cell
+
+    return column.mapped(answer)
 
 
-def _as_labels(column: Column) -> Column:
-    """A bare list of words is one path through nested Choices, unless it is one choice a region."""
-    values = dict(zip(column.values, map(parsed, column.values), strict=True))
-    paths = {
+def _paths_in(held: dict[str, Any]) -> set[str]:
+    """The cells that are paths. A choice for each region is written as a list of words too.
+
+    But those come in any order, and stand bare where there is one region.
+    """
+    lists = {
         cell: value
-        for cell, value in values.items()
+        for cell, value in held.items()
         if isinstance(value, list) and value and all(isinstance(each, str) for each in value)
     }
-    roots = {path[0] for path in paths.values()}
-    is_tree = not any(roots.intersection(path[1:]) for path in paths.values())
-
-    def label(cell: str) -> str:
-        if (value := values[cell]) is None:
-            return cell
-        if cell in paths:
-            return LEVEL_SEPARATOR.join(value) if is_tree else cell
-        chosen = one_label(value if isinstance(value, list) else [value])
-        return chosen if isinstance(chosen, str) else cell
-
-    return column.mapped(label)
+    steps = {step for words in lists.values() for step in pairwise(words)}
+    are_regions = any((later, earlier) in steps or later in held for earlier, later in steps)
+    return set() if are_regions else set(lists)

@@ -3,14 +3,10 @@
 from typing import Any
 
 from crowdd.errors import InputError
-from crowdd.formats import LEVEL_SEPARATOR, FileOptions, cell_text
+from crowdd.formats import LEVEL_SEPARATOR, cell_text
 
 _LABELS = ("labels", "rectanglelabels", "hypertextlabels")
 _BOX = ("x", "y", "width", "height", "rotation")
-
-
-def has_values(options: FileOptions) -> bool:
-    return options.kind not in (None, "labeling", "concept")
 
 
 def value_of(regions: list[Any], kind: str | None) -> Any:

@@ -257,8 +257,7 @@ def _say_where(
         fields.found_in["label"] = "in the list"
         fields.found_in["worker"] = f"in {quoted(workers.name)}" if workers else "beside each vote"
     if task is None and fields.task.name == "row":
-        fields.task = replace(fields.task, name="")
-        fields.found_in["task"] = "by row, counted from 0"
+        fields.task, fields.tasks_are_counted = replace(fields.task, name=""), True
     elif task is not None and task is table.key:
         fields.found_in["task"] = "in the outer keys"
     if fields.worker.name == _PLACE:

@@ -1,5 +1,6 @@
 """A row for each task and a column for each worker, with or without a header."""
 
+import shlex
 from collections import Counter
 from dataclasses import replace
 
@@ -104,6 +105,9 @@ class WideTable(FileFormat):
                 f"Left out {listed(unused)}, unlike the workers' columns. "
                 "To choose the workers, repeat --worker-column."
             )
+            if task is None and (ids := [c for c in unused if c.is_unique() and c.name]):
+                flag = f"--task-column {shlex.quote(ids[0].name)}"
+                notices.append(f"If {quoted(ids[0].name)} names the tasks, pass {flag}.")
         return fields
 
 
@@ -303,19 +307,17 @@ def _fields(table: Table, task: Column | None, found: ColumnRoles, notices: list
     row, index, label = melted(found.answers)
     workers = [tidy(c.name) or f"column {table.columns.index(c) + 1}" for c in found.answers]
     found_in = {"worker": f"in the names of {listed(found.answers)}", "label": "in their cells"}
-    if task is None:
-        task = table.counted_rows()
-        found_in["task"] = "by row, counted from 0"
-    elif task is table.key or not task.name:
+    if task and (task is table.key or not task.name):
         found_in["task"] = "in the outer keys" if table.key else "in the first column"
     return Fields(
         "wide table",
         table,
-        task.take(row),
+        (task or table.counted_rows()).take(row),
         Column.of_values("worker", workers, index),
         label,
         gold=found.gold.take(row) if found.gold and found.gold not in found.answers else None,
         rows=row,
         found_in=found_in,
         notices=notices,
+        tasks_are_counted=task is None,
     )

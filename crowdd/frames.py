@@ -14,6 +14,7 @@ from crowdd.files.answers import answers_in, no_answers
 from crowdd.files.cells import cell_text
 from crowdd.files.frame_table import FrameTable, table_of_truths
 from crowdd.files.inputs import Inputs, declared_in, with_kind
+from crowdd.files.labels import QUOTE_COMMAS
 from crowdd.files.options import FileOptions
 from crowdd.files.results import answer_column, detail_columns
 from crowdd.files.sheets import comparison_sheet
@@ -262,7 +263,7 @@ def _as_arguments(message: str) -> str:
             return found[0]
         return f"{name}=True" if _OPTIONS.get(name) is False else name
 
-    message = message.replace("as labels in a --config file", "with --labels")
+    message = message.replace(QUOTE_COMMAS, "")
     message = message.replace("repeat --worker-column", "list them in --worker-column")
     message = re.sub(rf"([Pp]ass |as with )({_FLAG}(?: {_FLAG})*)", with_values, message)
     return re.sub(r"--([a-z][a-z-]+)", bare, message)

@@ -16,7 +16,7 @@ from crowdd.extras import require
 from crowdd.files.folders import files_in
 from crowdd.files.inputs import Inputs, declared_in, gather_inputs, with_kind
 from crowdd.files.options import FileOptions
-from crowdd.files.text import NUMBER
+from crowdd.files.text import NUMBER, comma_separated
 from crowdd.files.values import ValueCells
 from crowdd.local import LocalProject
 from crowdd.settings import Settings
@@ -67,16 +67,14 @@ def read_job(
     outputs: Sequence[Path | None] = (),
     defaults: dict[str, Any] | None = None,
 ) -> Job:
-    """outputs are checked here: no result may replace a file that it was made from."""
+    """outputs are checked here: no result may replace another, or a file that it was made from."""
     paths = [paths] if isinstance(paths, Path) else paths
     others = [each for each in (*gold, *predictions, truth, tasks, flags.config) if each]
     files = [each for each in (*files_in(paths, [], others), *others) if each.is_file()]
-    for output in outputs:
-        if output and output.is_file() and any(map(output.samefile, files)):
-            raise InputError(f"{output} is one of the inputs; write to another file")
+    _check_outputs([each for each in outputs if each and str(each) != "-"], files)
     given = (defaults or {}) | settings_values(flags.config, flags.strategies)
     if flags.labels is not None:
-        given["labels"] = [label.strip() for label in flags.labels.split(",")]
+        given["labels"] = _labels(flags.labels)
     if flags.seed is not None:
         given["seed"] = flags.seed
     if flags.tolerance is not None:
@@ -95,6 +93,23 @@ def read_job(
     inputs.require_a_choice()
     with _naming(flags.config):
         return Job(inputs, Settings.from_dict(inputs.settings(given)), truths)
+
+
+def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    for place, output in enumerate(outputs):
+        if output.is_file() and any(map(output.samefile, inputs)):
+            raise InputError(f"{output} is one of the inputs; write to another file")
+        is_device = output.exists() and not output.is_file()
+        if not is_device and output.resolve() in map(Path.resolve, outputs[:place]):
+            raise InputError(f"{output} is named for two outputs; give each a file of its own")
+
+
+def _labels(text: str) -> list[str]:
+    """Quotes are part of a label, as the first release had it, unless some hold a comma."""
+    labels = comma_separated(text)
+    if any("," in label for label in labels):
+        return labels
+    return [label.strip() for label in text.split(",")]
 
 
 def _tolerance(text: str) -> float | str:

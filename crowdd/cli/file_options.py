@@ -105,7 +105,12 @@ settings_options = _gathered(
     SettingsFlags,
     "flags",
     config_option,
-    click.option("--labels", metavar="A,B,C", help="The labels. Without it, those in the file."),
+    click.option(
+        "--labels",
+        metavar="A,B,C",
+        help="The labels, with double quotes around one that holds a comma. "
+        "Without it, those in the file.",
+    ),
     click.option(
         "--tolerance",
         metavar="N|SHARE",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from crowdd.files.text import comma_separated
 
 if TYPE_CHECKING:
     from crowdd.client import Client
@@ -68,11 +69,6 @@ def strategy_options(command: F) -> F:
         )
     result: F = decorated
     return result
-
-
-def comma_separated(text: str) -> list[str]:
-    """A part that holds a comma is quoted, as in CSV."""
-    return [part.strip() for part in next(csv.reader([text], skipinitialspace=True))]
 
 
 def names_in(flag: str | None) -> list[str] | None:

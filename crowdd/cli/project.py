@@ -10,7 +10,6 @@ import click
 
 from crowdd.cli.options import (
     client_for,
-    comma_separated,
     config_option,
     json_flag,
     kind_option,
@@ -20,6 +19,7 @@ from crowdd.cli.options import (
 )
 from crowdd.cli.terminal import notice, table, write_json, write_text
 from crowdd.errors import InputError, StoreError, one_of, quoted
+from crowdd.files.text import comma_separated
 
 _LISTS = ("labels", "features")
 assignments_argument = click.argument("assignments", nargs=-1, metavar="[KEY=VALUE]...")

@@ -26,7 +26,7 @@ from crowdd.files.reading import Reader
 from crowdd.files.repeats import MoreColumnsNeededError, check_repeats
 from crowdd.files.row_filter import RowFilter
 from crowdd.files.table import Column, Place, Table
-from crowdd.files.text import counted, tidy
+from crowdd.files.text import comma_separated, counted, tidy
 from crowdd.files.times import read_times
 from crowdd.files.values import ValueCells
 from crowdd.plugin import BoolArray
@@ -74,7 +74,7 @@ def read_answers(
     given = [Path(paths)] if isinstance(paths, str | Path) else paths
     files = files_in(given, notices, other_inputs)
     formats = Formats(options)
-    header = [tidy(name) for name in options.header.split(",")] if options.header else ()
+    header = list(map(tidy, comma_separated(options.header or "")))
     in_pairs = values is not None and values.are_comparisons
     known = formats.known_names().union(SIDE_NAMES if in_pairs else ())
     reader = Reader(known, options.encoding, options.sheet, None, progress, header=header)
@@ -241,6 +241,8 @@ def _description(combined: Combined) -> str:
     for part in combined.parts:
         columns = {"task": part.task, "worker": part.worker, "label": part.label, "time": part.time}
         found = {r: f"in {quoted(c.name)}" for r, c in columns.items() if c and not c.is_empty()}
+        if part.tasks_are_counted:
+            found["task"] = f"by {part.table.unit}, counted from 0"
         roles = ", ".join(f"{role} {where}" for role, where in (found | part.found_in).items())
         asked = part.question and part.question != part.label.name
         question = f", question {quoted(part.question or '')}" if asked else ""

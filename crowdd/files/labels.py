@@ -23,6 +23,7 @@ _MAYBE_GAPS = (
 )
 _GAP_NUMBERS = ("-1", "-9", "-99", "-100", "-999", "99", "999")
 LEVEL_SEPARATOR = " / "  # between the levels of a label from a taxonomy
+QUOTE_COMMAS = ", with double quotes around one that holds a comma"
 _WRAPPERS = ("choices", "label", "rating", "number", "taxonomy")
 _PYTHON_LIST = re.compile(r"\[\s*'.*',\s*'.*'\s*\]|\[\s*\{.*", re.DOTALL)
 
@@ -122,11 +123,10 @@ def refuse_unless_single(
     matched = match_labels(values, labels)
     for value, what in not_single([*values, *labels], separator).items():
         if value in values and value not in matched:
-            how = "as labels in a --config file" if "," in value else "with --labels"
             raise InputError(
                 f"{place(value)}: {quoted(value)} is {what}, and without --kind crowdd takes one "
-                f"label an answer. {advice}If it is one label, list them "
-                f"all {how}"
+                f"label an answer. {advice}If it is one label, list them all with --labels"
+                + (QUOTE_COMMAS if "," in value else "")
             )
     if len(longest := max(values, key=len, default="")) > limits.NAME_LENGTH:
         raise InputError(
@@ -268,9 +268,14 @@ def declared_labels(
         if value not in meaning:
             raise InputError(
                 f"{place(value)}: label {quoted(value)} is not one of {one_of(labels)}"
+                + (f"; list it in --labels{QUOTE_COMMAS}" if _was_split(value, labels) else "")
             )
     _note_respellings(meaning, notices)
     return meaning
+
+
+def _was_split(value: str, labels: Sequence[str]) -> bool:
+    return "," in value and {*map(tidy, value.split(","))} <= {*labels}
 
 
 def _note_respellings(meaning: Mapping[str, str], notices: list[str]) -> None:

@@ -1,5 +1,7 @@
 """Users' text on its way into and out of a table."""
 
+import csv
+import io
 import re
 import unicodedata
 
@@ -35,6 +37,12 @@ def tidy(text: str) -> str:
 def column_key(name: str) -> str:
     """What stays of a column's name whatever its case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]+", "", tidy(name).casefold())
+
+
+def comma_separated(text: str) -> list[str]:
+    """The parts of a flag's value. One that holds a comma is quoted, as in CSV."""
+    lines = csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)
+    return [part.strip() for parts in lines for part in parts]
 
 
 def counted(count: int, noun: str) -> str:

@@ -158,6 +158,7 @@ def test_control_characters_in_a_file_never_reach_the_messages(folder):
     [
         ("aggregate answers.csv -o answers.csv", "one of the inputs"),
         ("review answers.csv --gold truth.csv -o ./truth.csv", "one of the inputs"),
+        ("aggregate answers.csv -o out.csv --workers ./out.csv", "named for two outputs"),
         ("aggregate answers.csv --labels 1,2", 'label "-1" is not one of 1, 2'),
         ("aggregate answers.csv --gold other.csv", "none of its tasks has an answer"),
         ("aggregate other.csv", "every answer is"),

@@ -342,3 +342,15 @@ def test_a_key_of_two_columns_is_noticed_though_no_worker_repeats(read):
     assert len(read(content, "--task-column doc_id").votes()) == 6
     batches = table(header, [(q, d, f"w{(q + d) % 5}-{w}", LABELS[d % 3]) for q, d, w in cells])
     assert len(read(batches).votes()) == 6
+
+
+def test_a_label_with_a_comma_is_given_in_quotes(read):
+    content = long("task,worker,label", lambda t, w, v: [t, w, v.replace("oak", "oak, red")])
+    assert "with double quotes around" in read(content, "--labels 'oak, red,elm,ash'").said
+    assert ("t1", "ana", "oak, red") in read(content, """--labels '"oak, red", elm,ash'""").answers
+
+
+def test_quotes_that_hold_no_comma_are_part_of_a_label(read):
+    content = long("task,worker,label", lambda t, w, v: [t, w, f'"{v}" tree'])
+    found = read(content, """--labels '"oak" tree,"elm" tree,"ash" tree'""")
+    assert ("t1", "ana", '"oak" tree') in found.answers

@@ -24,6 +24,12 @@ _REFUSAL_SECONDS = 60.0  # A kind of read that the server refused is tried again
 Entry = tuple[bytes, list[bytes]]  # It has an id, then fields and values in turn.
 
 
+class UnusableError(StoreError):
+    """Redis is away, full or refusing. brief says which, without where Redis is."""
+
+    brief = "Redis cannot be reached"
+
+
 class Server:
     """Making one checks the URL; the first command connects."""
 
@@ -161,7 +167,12 @@ class Server:
         try:
             yield
         except REDIS_ERRORS as error:
-            raise StoreError(self.describe(error)) from None
+            plain = UnusableError(self.describe(error))
+            if is_out_of_memory(error):
+                plain.brief = "Redis is out of memory"
+            elif isinstance(error, ResponseError | redis.AuthenticationError):
+                plain.brief = "Redis refused a command"
+            raise plain from None
 
     def _primaries(self) -> list[Any]:
         if not self.is_cluster:

@@ -3,7 +3,6 @@
 import time
 from typing import Any, NamedTuple
 
-from crowdd.errors import StoreError
 from crowdd.store import tokens
 from crowdd.store.tokens import Role, Token
 from crowdd.web import config
@@ -84,11 +83,7 @@ class Gate:
         return Caller(token, *key)
 
     async def look_up(self, find: Any, secret: str) -> Any:
-        try:
-            return await self._services.quick(find, self._services.server, secret)
-        except StoreError:
-            # The usual message has Redis's address, which is not for strangers.
-            raise Refused(503, "Redis cannot be used now; nothing was done, so try again") from None
+        return await self._services.quick(find, self._services.server, secret)
 
     def forget(self, caller: Caller) -> None:
         self._known.pop((caller.secret, caller.has_cookie), None)

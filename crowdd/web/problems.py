@@ -1,5 +1,7 @@
 """Every refusal has one shape: a code for programs, and a sentence for people."""
 
+import time
+from functools import lru_cache
 from typing import Any
 
 from litestar import Request, Response
@@ -8,6 +10,7 @@ from msgspec import Struct
 
 from crowdd.daemon import logs
 from crowdd.errors import ConflictError, CrowddError, PluginError, StoreError
+from crowdd.store.connection import UnusableError
 from crowdd.store.meta import NoProjectError
 from crowdd.store.snapshots import DamagedError, NewerFormatError
 
@@ -65,6 +68,10 @@ def refusal_for(error: Exception, path: str) -> tuple[int, Problem, dict[str, st
         status, code = error.status, error.code
     elif isinstance(error, NoProjectError):
         status, message = 404, message.partition(";")[0]  # The rest is advice for a terminal.
+    elif isinstance(error, UnusableError):
+        # Where Redis is goes to the log, and to no caller.
+        _log_once(message, minute=int(time.monotonic() // 60))
+        status, message = 503, f"{error.brief}; try again"
     elif isinstance(error, CrowddError):
         status = next(status for kind, status in _STATUSES if isinstance(error, kind))
     if status == 500:
@@ -77,6 +84,11 @@ def refusal_for(error: Exception, path: str) -> tuple[int, Problem, dict[str, st
     if status in (429, 503):
         headers["Retry-After"] = "1"
     return status, Problem(code or CODES.get(status, "invalid"), message), headers
+
+
+@lru_cache(maxsize=16)
+def _log_once(cause: str, minute: int) -> None:
+    logs.warning("requests are refused", cause=cause)
 
 
 def _describe(request: Request[Any, Any, Any], error: HTTPException) -> str:

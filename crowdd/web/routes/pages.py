@@ -8,7 +8,6 @@ from litestar.params import FromPath
 from litestar.response import File
 from msgspec import Struct
 
-from crowdd.errors import StoreError
 from crowdd.store import members
 from crowdd.web import access
 from crowdd.web.openapi import document
@@ -27,10 +26,7 @@ class Health(Struct, frozen=True):
 async def health(request: Call) -> Health:
     """200 while Redis can be reached, since events are taken even with no daemon running."""
     services = services_of(request)
-    try:
-        return Health(bool(await services.quick(members.heartbeat, services.server)))
-    except StoreError:
-        raise Refused(503, "Redis cannot be used now") from None
+    return Health(bool(await services.quick(members.heartbeat, services.server)))
 
 
 @get("/openapi.json", opt=access.OPEN, include_in_schema=False)

@@ -12,6 +12,8 @@ from crowdd.registry import HOOKS, installed
 from crowdd.settings import Settings
 from crowdd.store import rejects
 from crowdd.store.catalog import Status
+from crowdd.store.connection import UnusableError
+from crowdd.store.meta import NoProjectError
 from crowdd.web import access
 from crowdd.web.overview import Overview, overview_of
 from crowdd.web.parameters import PROJECT, Body, Limit, Offset, ProjectName
@@ -189,6 +191,11 @@ def _listed(services: Services, caller: access.Caller) -> ProjectList:
     for name in filter(caller.reaches, services.client.projects()):
         try:
             found.projects.append(overview_of(services, name))
+        except NoProjectError:
+            continue  # It was deleted just now.
+        except UnusableError as error:
+            # On a cluster, the other projects may be on nodes that work.
+            found.broken.append(BrokenProject(name, error.brief))
         except StoreError as error:
             found.broken.append(BrokenProject(name, str(error)))
     return found

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from crowdd import limits
+from crowdd.daemon import logs
 from crowdd.engine.views.reader import Reader
 from crowdd.errors import InputError
 from crowdd.events import WorkerReady
@@ -184,19 +185,33 @@ def test_with_no_daemon_events_wait_and_requests_in_one_step_get_their_own_repli
     assert {query.task for query in first + second} == {"t0", "t1", "t2"}
 
 
-def test_while_redis_is_away_the_reply_is_503_and_afterwards_all_works(unserved):
+def test_while_redis_is_away_the_reply_is_503_and_afterwards_all_works(unserved, monkeypatch):
+    monkeypatch.setattr(tokens, "TRUSTED_SECONDS", 3_600)  # So the requests get past the gate.
+    logged = []
+    monkeypatch.setattr(logs, "warning", lambda message, cause: logged.append(cause))
     unserved.create()
     unserved.post("/events", tasks(1))
     unserved.redis.client.save()
     unserved.redis.kill()
-    assert unserved.post("/events", tasks(1), expect=503)["error"] == "unavailable"
-    unserved.get("/tasks", expect=503)
+    away = {"error": "unavailable", "message": "Redis cannot be reached; try again"}
+    assert unserved.post("/events", tasks(1), expect=503) == away
+    for path in ("", "/tasks", "/labels", "/outputs/stream"):
+        assert unserved.get(path, expect=503) == away
+    assert unserved.redis.url in logged[0]
     for reply in (unserved.http.get("/health"), unserved.http.get("/v1/me", headers=bearer("x"))):
         assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
         assert str(unserved.redis.port) not in reply.text
     unserved.redis.start()
     unserved.post("/events", tasks(1))
     assert unserved.get()["lag"] == 2
+
+
+def test_a_full_redis_is_named_as_the_cause(unserved):
+    unserved.create()
+    unserved.redis.client.config_set("maxmemory", 1)
+    refusal = unserved.post("/events", tasks(1), expect=503)
+    unserved.redis.client.config_set("maxmemory", 0)
+    assert refusal["message"] == "Redis is out of memory; try again"
 
 
 def test_outputs_come_again_until_they_are_acknowledged(site):

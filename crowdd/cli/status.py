@@ -42,7 +42,10 @@ def state_of(status: Status) -> str:
 
 
 def _lines(s: Status) -> list[tuple[str, str]]:
-    budget = "" if s.answer_budget is None else f" of {s.answer_budget:,}"
+    budget = f" of {s.answer_budget:,}" if s.answer_budget else ""
+    asked = f"{s.in_flight:,} more asked for"
+    if s.answer_budget == 0 and not s.in_flight:
+        asked = "and no more will be asked for"
     limit = "" if s.spend_limit is None else f" of {amount(s.spend_limit)}"
     cap = "" if s.target and not s.verification_budget else f" of {s.verification_budget:,}"
     controls = ""
@@ -58,7 +61,7 @@ def _lines(s: Status) -> list[tuple[str, str]]:
         ),
         ("workers", _workers(s)),
         ("answers", f"{s.answers:,} count{controls}"),
-        ("spend", f"{s.spent:,}{budget} answers, {s.in_flight:,} more asked for"),
+        ("spend", f"{s.spent:,}{budget} answers, {asked}"),
         (
             "verifications",
             f"{s.verifications:,}{cap}, {s.verifications_requested:,} more asked for",

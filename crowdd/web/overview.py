@@ -15,6 +15,24 @@ _SHORTFALLS = {
     "unverifiable": "Experts have skipped so many tasks that the target cannot be proved.",
 }
 
+# By how a warning of the status starts, a code and words for someone who has only the console.
+_REWORDED = {
+    "no daemon is running": (
+        "no_daemon",
+        "No daemon is running, so the project stands still. Whatever is sent to it is kept. "
+        "Tell whoever runs crowdd.",
+    ),
+    "the order wants more answers": (
+        "answers_wanted",
+        "crowdd wants more answers, and no worker is asking for work. If no more will come, "
+        "set the most answers in all to 0, to go on with the expert alone.",
+    ),
+    "work remains, but only benched workers": (
+        "stalled",
+        "Work remains, but only benched workers are left to do it. Add others, or restore some.",
+    ),
+}
+
 
 class Attention(Struct, frozen=True):
     code: str
@@ -61,4 +79,11 @@ def _attention(status: Status, rejects: int) -> list[Attention]:
         )
     if rejects:
         found.append(Attention("rejects", f"The project has refused {counted(rejects, 'event')}."))
-    return found + [Attention("warning", f"{w[0].upper()}{w[1:]}.") for w in status.warnings]
+    return [*found, *map(_from_warning, status.warnings)]
+
+
+def _from_warning(warning: str) -> Attention:
+    for start, (code, message) in _REWORDED.items():
+        if warning.startswith(start):
+            return Attention(code, message)
+    return Attention("warning", f"{warning[0].upper()}{warning[1:]}.")

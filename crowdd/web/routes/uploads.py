@@ -171,7 +171,8 @@ def _inputs(
 def _saved(file: UploadFile, folder: Path) -> Path:
     """The name is kept as far as is safe, since its suffix tells the format."""
     folder.mkdir()
-    path = folder / (re.sub(r"[^\w .-]", "_", file.filename or "")[-50:].strip(". ") or folder.name)
+    name = re.sub(r"[^\w .,()+&'-]", "_", file.filename or "")[-50:].strip(". ")
+    path = folder / (name or folder.name)
     with path.open("wb") as target:
         shutil.copyfileobj(file.file, target)
     return path

@@ -40,7 +40,9 @@ def test_a_damaged_project_is_listed_beside_the_others(unserved):
     unserved.redis.client.hset("crowdd:{pets}:meta", "summary", "{")
     listed = unserved.http.get("/v1/projects", headers=bearer(unserved.admin)).json()
     assert [each["name"] for each in listed["broken"]] == ["pets"]
-    assert "No daemon is running" in listed["projects"][0]["attention"][0]["message"]
+    [attention] = listed["projects"][0]["attention"]
+    assert attention["code"] == "no_daemon"
+    assert "crowdd serve" not in attention["message"]
 
 
 def test_rejects_need_a_person_until_they_are_sent_again(site):
@@ -73,9 +75,9 @@ def test_a_project_is_made_from_files_and_importing_again_adds_nothing(site):
 
 
 def test_a_bad_upload_names_the_file_and_makes_nothing(site):
-    files = {"answers": ("mine.csv", SHEET)}
+    files = {"answers": ("mine (1).csv", SHEET)}
     message = upload(site, 400, files, create=True, settings={"labels": ["a", "b"]})["message"]
-    assert message.startswith("mine.csv")
+    assert message.startswith("mine (1).csv")
     assert (
         "task_column" in upload(site, 400, files, create=True, options={"task_col": "x"})["message"]
     )

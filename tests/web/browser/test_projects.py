@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -59,8 +60,8 @@ def test_a_project_is_made_from_the_form(client, visit):
 
 def test_a_project_is_made_from_a_file_and_its_labels_come_back(client, visit):
     page = visit("new")
-    choose(page, "Answers", "answers.csv", "just one column\n1\n")
-    expect(page.locator(".notice.bad")).to_contain_text("answers.csv", ignore_case=True)
+    choose(page, "Answers", "my answers (1).csv", "just one column\n1\n")
+    expect(page.locator(".notice.bad")).to_contain_text("my answers (1).csv")
     choose(page, "Answers", "answers.csv", ANSWERS)
     expect(page.get_by_text("Found 10 answers, 5 tasks, and 2 workers")).to_be_visible()
     assert client.projects() == []
@@ -74,6 +75,28 @@ def test_a_project_is_made_from_a_file_and_its_labels_come_back(client, visit):
     expect(figure(page, "Spent")).to_contain_text("11 answers")
     table = csv.DictReader(downloaded(page, button(page, "Labels as CSV")).splitlines())
     assert [row["label"] for row in table] == list("ababab")
+
+
+def test_advice_on_a_file_names_a_field_that_then_appears(client, visit):
+    page = visit("new")
+    page.get_by_label("Name").first.fill("letters")
+    expect(page.get_by_label("Workers answered again")).to_be_hidden()
+    choose(page, "Answers", "a.csv", ANSWERS + ANSWERS.partition("\n")[2].replace("a", "b"))
+    expect(page.locator(".notice.bad")).to_contain_text("tick “Workers answered again”")
+    expect(page.locator(".notice.bad")).not_to_contain_text("--")
+    page.get_by_label("Workers answered again").check()
+    expect(page.get_by_text("Found 20 answers")).to_be_visible()
+
+
+def test_a_file_with_no_more_answers_to_come_goes_straight_to_the_expert(client, visit):
+    page = visit("new")
+    page.get_by_label("Name").first.fill("letters")
+    choose(page, "Answers", "answers.csv", ANSWERS)
+    page.get_by_label("No more answers will come").check()
+    page.get_by_label("Accuracy to prove").fill("90")
+    button(page, "Create project").click()
+    expect(page.get_by_role("link", name="Check them")).to_be_visible()
+    expect(figure(page, "Spent").locator("small")).to_have_text("10 for 10 answers")
 
 
 def test_the_list_and_the_overview_follow_the_project(client, visit):
@@ -121,8 +144,12 @@ def test_saving_settings_changes_only_what_was_edited(client, visit):
     page = visit("projects/birds/settings")
     page.get_by_label("Fewest answers").fill("9")
     button(page, "Save changes").click()
-    expect(page.locator("main .notice.bad")).to_contain_text("min_answers", ignore_case=True)
+    expect(page.locator("main .notice.bad")).to_contain_text("“Fewest answers on a task”")
     page.get_by_label("Fewest answers").fill("")
+    page.get_by_role("textbox", name="Labels").fill("finch\ntit")
+    button(page, "Save changes").click()
+    expect(page.locator("main .notice.bad")).to_have_text(re.compile(r"new ones at the end\.$"))
+    page.get_by_role("textbox", name="Labels").fill("finch\nwren")
     page.get_by_label("Most answers on a task").fill("")
     page.get_by_label("Spending limit").fill("1,200.50")
     page.get_by_label("Bench workers").uncheck()

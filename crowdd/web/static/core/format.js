@@ -29,9 +29,16 @@ export function percent(share, places = 0) {
 /** A share that someone chose, such as a target, with all its digits. */
 export const exactPercent = (share) => `${Number((share * 100).toPrecision(10))}%`;
 
+// Advice to run a command is of no use to someone who has only a browser.
+const ADVICE_FOR_A_TERMINAL = /(;[^;`]*|, or run )`crowdd [^`]*`[^;.]*/g;
+// A name keeps its spelling, as in crowdd, answers.csv and max_answers.
+const STARTS_WITH_A_NAME = /^(crowdd\b|[^\s.]*[._]\w)/;
+
 /** A message from the server, which may lack its capital and its full stop. */
-export function sentence(text) {
-  return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
+export function sentence(message) {
+  const text = message.replace(ADVICE_FOR_A_TERMINAL, "");
+  const first = STARTS_WITH_A_NAME.test(text) ? text.charAt(0) : text.charAt(0).toUpperCase();
+  return first + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 }
 
 /** A number as people type it, with a decimal point or comma. It throws where that is unclear. */

@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { projectLink } from "../core/routes.js";
 import { KINDS, kindOf } from "../kinds/index.js";
 import { form, toast } from "../parts/actions.js";
-import { changesOf, fieldGrid, labeled, settingField } from "../parts/fields.js";
+import { changesOf, fieldGrid, labeled, settingField, withFieldTitles } from "../parts/fields.js";
 import { panel } from "../parts/figures.js";
 import { describeImport, upload } from "../parts/upload.js";
 
@@ -34,6 +34,7 @@ export function newProjectPage() {
     settingField("verification_price", null, 10),
   ];
 
+  const noMoreAnswers = h("input", { type: "checkbox" });
   const optional = Object.values({ ...lists, ...quality });
 
   function applying() {
@@ -46,7 +47,8 @@ export function newProjectPage() {
 
   function settings() {
     const { feature_names: features, ...others } = changesOf([...applying(), ...prices]);
-    return { kind: kind.value, features, ...others };
+    const answer_budget = noMoreAnswers.checked ? 0 : undefined;
+    return { kind: kind.value, features, answer_budget, ...others };
   }
   // A trial read needs a name too, and the files may be chosen first.
   const files = upload(() => ({
@@ -64,11 +66,17 @@ export function newProjectPage() {
   async function submit() {
     const wanted = name.value.trim();
     if (!wanted) throw new Error("Give the project a name.");
-    if (files.hasFiles()) toast(`Imported ${describeImport(await files.send())}.`);
-    else await api("POST", "projects", { body: { name: wanted, settings: settings() } });
+    await create(wanted).catch(withFieldTitles);
     location.hash = projectLink(wanted);
   }
 
+  async function create(wanted) {
+    if (files.hasFiles()) toast(`Imported ${describeImport(await files.send())}.`);
+    else await api("POST", "projects", { body: { name: wanted, settings: settings() } });
+  }
+
+  // A trial read goes by the labels, so it is made again when they change.
+  lists.labels.element.onchange = files.preview;
   showKind();
   return h(
     "div.stack.narrow",
@@ -91,6 +99,11 @@ export function newProjectPage() {
         h("span.muted", "Optional"),
         h("p.muted", "With a file of answers, you can leave the labels empty."),
         files.element,
+        labeled(
+          "No more answers will come",
+          "crowdd works with those in the file, and asks only the expert.",
+          noMoreAnswers,
+        ),
       ),
       panel(
         "Quality and cost",

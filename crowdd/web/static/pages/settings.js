@@ -3,7 +3,7 @@
 import { api } from "../core/api.js";
 import { h, own } from "../core/dom.js";
 import { askFirst, form, toast } from "../parts/actions.js";
-import { changesOf, fieldGrid, labeled, settingField } from "../parts/fields.js";
+import { changesOf, fieldGrid, labeled, settingField, withFieldTitles } from "../parts/fields.js";
 import { panel } from "../parts/figures.js";
 import { notice } from "../parts/states.js";
 
@@ -65,7 +65,7 @@ function settingsForm(project, everyName, saved) {
   async function submit() {
     const changes = changesOf(fields);
     if (!Object.keys(changes).length) return toast("Nothing was changed.");
-    Object.assign(project, await project.api.configure(changes));
+    Object.assign(project, await project.api.configure(changes).catch(withFieldTitles));
     toast("Saved. The change applies to all tasks at once.");
     saved();
   }

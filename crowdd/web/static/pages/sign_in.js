@@ -26,10 +26,6 @@ export function signInPage(signedIn, reason) {
     h("h1", "Sign in"),
     reason && notice("warn", reason),
     form(submit, labeled("Token", "", token), h("button.primary", "Sign in")),
-    h(
-      "small",
-      "Whoever runs crowdd can make you one: ",
-      h("code", "crowdd token create --role admin"),
-    ),
+    h("small", "Ask whoever runs crowdd for a token."),
   );
 }

@@ -60,7 +60,7 @@ const FIELDS = {
   max_answers: ["Most answers on a task", "After so many, it closes as unresolved.", number],
   answer_budget: [
     "Most answers in all",
-    "This is answer_budget. With 0, crowdd asks only the expert.",
+    "With 0, crowdd buys no more answers, and asks only the expert.",
     number,
   ],
   verification_budget: [
@@ -74,8 +74,20 @@ const FIELDS = {
   ],
 };
 
+/** Throws the server's error again, with each setting called what the form calls it. */
+export function withFieldTitles(error) {
+  // What is in double quotes is the user's own text.
+  error.message = error.message.replace(/"[^"]*"|\b[a-z]+(_[a-z]+)+\b/g, (name) =>
+    name in FIELDS ? `“${FIELDS[name][0]}”` : name,
+  );
+  throw error;
+}
+
 export function labeled(title, hint, input) {
-  return h("label.field", h("span", title), input, hint && h("small", hint));
+  const [name, note] = [h("span", title), hint && h("small", hint)];
+  return input.type === "checkbox"
+    ? h("label.field.check", input, name, note)
+    : h("label.field", name, input, note);
 }
 
 /** The input for a setting. change() gives {} if it is untouched, and null for the default. */
@@ -84,7 +96,7 @@ export function settingField(name, value, placeholder) {
   if (typeof value === "boolean") {
     const box = h("input", { type: "checkbox", name, checked: value });
     return {
-      element: h("label.field.check", box, h("span", title), hint && h("small", hint)),
+      element: labeled(title, hint, box),
       change: () => (box.checked === value ? {} : { [name]: box.checked }),
     };
   }

@@ -64,7 +64,7 @@ function spend({
   answer_budget,
   verifications,
 }) {
-  const budget = answer_budget == null ? "" : ` of at most ${count(answer_budget)}`;
+  const budget = answer_budget ? ` of at most ${count(answer_budget)}` : "";
   return {
     title: "Spent",
     value: amount(cost),
@@ -153,10 +153,13 @@ function toFinish(status, settings) {
       note: "crowdd makes a forecast for a project with an accuracy to prove.",
     };
   }
-  const most =
-    status.open * settings.max_answers * settings.answer_price +
-    checks * settings.verification_price;
+  const wanted = status.open * settings.max_answers;
+  const answers = Math.min(wanted, Math.max((status.answer_budget ?? Infinity) - status.spent, 0));
+  const most = answers * settings.answer_price + checks * settings.verification_price;
   const andChecks = checks ? `, with ${plural(checks, "more check")}` : "";
-  const note = `If each open task took ${plural(settings.max_answers, "more answer")} at the standard price${andChecks}. Most take fewer.`;
+  const note =
+    answers < wanted
+      ? `If the budget's last ${plural(answers, "answer")} were all bought at the standard price${andChecks}.`
+      : `If each open task took ${plural(settings.max_answers, "more answer")} at the standard price${andChecks}. Most take fewer.`;
   return { title, value: `≤ ${amount(most)}`, note };
 }

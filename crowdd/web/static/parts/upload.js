@@ -4,6 +4,7 @@ import { projectApi } from "../core/api.js";
 import { h, update } from "../core/dom.js";
 import { plural, sentence } from "../core/format.js";
 import { labeled } from "./fields.js";
+import { inFormWords, readingOptions } from "./reading_options.js";
 import { notice } from "./states.js";
 
 const FILES = {
@@ -12,33 +13,37 @@ const FILES = {
   gold: ["Known true labels", "A table of task and label."],
   predictions: ["A model's predictions", "A table of task, model, label and probability."],
 };
-const COLUMNS = {
-  task_column: "Column of the task",
-  worker_column: "Column of the worker",
-  label_column: "Column of the label",
-};
 
 /** destination() gives the project's name, and the form's other fields. */
 export function upload(destination) {
   const found = h("div.stack", { role: "status" });
-  const inputs = (titles, attributes) =>
-    Object.keys(titles).map((name) => h("input", { name, onchange: preview, ...attributes }));
-  const [files, columns] = [inputs(FILES, { type: "file" }), inputs(COLUMNS)];
+  const files = Object.keys(FILES).map((name) =>
+    h("input", { type: "file", name, onchange: preview }),
+  );
+  const reading = readingOptions(preview);
   const chosen = () => files.filter((input) => input.files.length);
   let latest = 0;
 
   async function send(extra = {}) {
     const { name, ...fields } = destination();
-    const options = Object.fromEntries(
-      columns
-        .filter((input) => input.value)
-        .map(({ name, value }) => [name, name === "label_column" ? value : [value]]),
-    );
+    const options = reading.values();
     const body = new FormData();
     for (const input of chosen()) body.set(input.name, input.files[0]);
     for (const [key, value] of Object.entries({ ...fields, ...extra, options }))
       body.set(key, JSON.stringify(value));
-    return projectApi(name).post("import", body);
+    try {
+      const read = await projectApi(name).post("import", body);
+      return { ...read, notes: read.notes.map(reworded) };
+    } catch (error) {
+      throw Object.assign(error, { message: reworded(error.message) });
+    }
+  }
+
+  function reworded(message) {
+    reading.reveal(message);
+    // At the start of a sentence, a file's name would get a capital.
+    const isAboutFile = chosen().some((input) => message.startsWith(input.files[0].name));
+    return (isAboutFile ? "The file " : "") + inFormWords(message, FILES);
   }
 
   async function preview() {
@@ -56,16 +61,12 @@ export function upload(destination) {
   }
 
   const fileFields = files.map((input) => labeled(...FILES[input.name], input));
-  const columnFields = columns.map((input) => labeled(COLUMNS[input.name], "", input));
   const element = h(
     "div.stack",
     h("div.fields", fileFields.slice(0, 2)),
-    h(
-      "details",
-      h("summary", "More files, and column names"),
-      h("div.fields", fileFields.slice(2), columnFields),
-    ),
+    h("details", h("summary", "More files"), h("div.fields", fileFields.slice(2))),
     found,
+    reading.element,
   );
   return { element, send, preview, hasFiles: () => chosen().length > 0 };
 }

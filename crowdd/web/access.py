@@ -53,8 +53,10 @@ class Gate:
         # Another site cannot set a header without a preflight, and no preflight is granted.
         if caller.has_cookie and request.method != "GET" and CONSOLE_HEADER not in request.headers:
             raise Refused(403, f"a request with the cookie needs the header {CONSOLE_HEADER}: 1")
+        if not roles:
+            raise Refused(403, "this route is closed to all; /openapi.json lists the others")
         if caller.token.role not in roles:
-            needed = " or ".join(roles) or "nobody"
+            needed = " or ".join(roles)
             raise Refused(403, f"this is for the role {needed}, not {caller.token.role}")
         if "name" in request.path_params:
             caller.require(request.path_params["name"])

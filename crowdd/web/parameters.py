@@ -47,6 +47,8 @@ def refuse_unknown_parameters(request: Any, handler: Any) -> None:
             if name not in known:
                 hint = suggestion(name, known) if known else "this route takes none"
                 raise InputError(f"unknown query parameter {quoted(name)}; {hint}")
+            if len(request.query_params.getall(name)) > 1:
+                raise InputError(f"the query parameter {name} takes one value")
 
 
 def download(file_name: str, write: Callable[[Path], object]) -> Stream:

@@ -2,14 +2,14 @@
 
 import time
 from functools import lru_cache
-from typing import Any
+from typing import Any, get_args
 
 from litestar import Request, Response
 from litestar.exceptions import HTTPException
 from msgspec import Struct
 
 from crowdd.daemon import logs
-from crowdd.errors import ConflictError, CrowddError, PluginError, StoreError
+from crowdd.errors import ConflictError, CrowddError, PluginError, StoreError, one_of
 from crowdd.store.connection import UnusableError
 from crowdd.store.meta import NoProjectError
 from crowdd.store.snapshots import DamagedError, NewerFormatError
@@ -102,5 +102,14 @@ def _describe(request: Request[Any, Any, Any], error: HTTPException) -> str:
     if isinstance(error.extra, list):
         if [each["message"] for each in error.extra] == ["'data'"]:
             return "the request needs a body of JSON"
-        return "; ".join(f"{each.get('key', 'body')}: {each['message']}" for each in error.extra)
+        return "; ".join(_fault(request, each.get("key"), each["message"]) for each in error.extra)
     return error.detail
+
+
+def _fault(request: Request[Any, Any, Any], key: str | None, message: str) -> str:
+    parameter = request.route_handler.parsed_fn_signature.parameters.get(key or "")
+    if parameter and parameter.is_literal:
+        message += f"; choose from {one_of(filter(None, get_args(parameter.annotation)))}"
+    elif "matching regex" in message:  # Only an output's entry has a pattern.
+        message = "expected an output's `entry`, such as 1735689600000-0, and not its `id`"
+    return f"{'body' if key in (None, 'data') else key}: {message}"

@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -60,13 +60,21 @@ class Imported(Struct, frozen=True):
 
 
 async def _read_form(request: Call) -> None:
-    """Litestar would answer 500 to a field that it cannot decode."""
+    """Litestar would answer 500 to a field that it cannot decode, and ignore a misspelt one."""
     if request.content_type[0] != "multipart/form-data":
         raise InputError("send the files as multipart/form-data")
     try:
-        await request.form()
+        form = await request.form()
     except (ValueError, LookupError) as error:
         raise InputError(f"the form cannot be read: {error}") from None
+    known = [field.name for field in fields(Upload)]
+    for name, value in form.multi_items():
+        if name not in known:
+            raise InputError(f"unknown field {quoted(name)}; {suggestion(name, known)}")
+        if len(form.getall(name)) > 1:
+            raise InputError(f"{name} is given more than once; send one in each request")
+        if name in _FILES and value and not isinstance(value, UploadFile):
+            raise InputError(f"{name} must be a file, as with curl -F {name}=@FILE")
 
 
 @post(

@@ -1,5 +1,6 @@
 """Workers, models and pay."""
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -131,12 +132,17 @@ async def payouts(
 ) -> Response[PayoutList]:
     """What each worker is owed for the answers from since up to, but not at, until."""
     services = services_of(request)
-    start, end = (to_seconds(moment) if moment else None for moment in (since, until))
+    start, end = _seconds(since), _seconds(until)
     owed = await services.read(name, lambda reader: reader.payouts(start, end, by_arrival))
     if format == "json":
         return Response(PayoutList(owed))
     file_name = f"{name}-payouts.{format}"
     return await services.slow(download, file_name, lambda path: write_payouts(path, owed))  # type: ignore[arg-type]
+
+
+def _seconds(moment: str) -> float | None:
+    """In a query, the + of an offset arrives as a space unless it was written as %2B."""
+    return to_seconds(re.sub(r"(:[\d.]+) (?=\d)", r"\1+", moment)) if moment else None
 
 
 async def _send(request: Call, name: str, event: events.Inbound) -> Accepted:

@@ -92,6 +92,20 @@ def test_a_bad_upload_names_the_file_and_makes_nothing(site):
     assert site.client.projects() == []
 
 
+def test_a_slip_in_the_form_imports_nothing(site):
+    site.create()
+    sheet = ("answers", ("a.csv", SHEET))
+    for form, complaint in (
+        ([sheet, ("dryrun", (None, "true"))], 'did you mean "dry_run"?'),
+        ([sheet, ("golds", ("g.csv", "task,label\nt1,finch\n"))], 'did you mean "gold"?'),
+        ([sheet, sheet], "more than once"),
+        ([("answers", (None, "a.csv"))], "answers=@FILE"),
+    ):
+        reply = site.http.post(f"{site.path}/import", files=form, headers=bearer(site.admin))
+        assert complaint in reply.json()["message"]
+    assert site.caught_up().answers == 0
+
+
 def test_a_file_of_values_makes_a_project_of_its_kind(site):
     files = {"answers": ("a.csv", "item,who,grams\nt,a,10\nt,b,12\nt,c,11\n")}
     columns = {"task_column": "item", "worker_column": "who", "label_column": "grams"}

@@ -8,7 +8,7 @@ from crowdd.store.log import ProjectLog
 from crowdd.web import copies
 from crowdd.web.copies import Copies
 from tests.servers import wait_until
-from tests.web.api.site import LABELS, answers
+from tests.web.api.site import LABELS, answers, bearer
 
 ODD = "a/b ?#%2F&=null é"
 
@@ -201,3 +201,23 @@ def test_models_and_values_are_shown(site):
     [row] = site.get("/tasks")["tasks"]
     assert row["value"] == site.get("/labels", format="json")["tasks"]["t"]["value"] == ["a", "c"]
     assert site.get("/tasks", label=row["label"])["total"] == 1
+
+
+def test_a_slip_in_a_request_is_told_what_would_be_right(site):
+    site.create()
+
+    def complaint(path, body=None, **query):
+        return site.call("POST" if body else "GET", path, body, expect=400, **query)["message"]
+
+    assert complaint("/tasks", status="done").endswith("open, decided, verified, unresolved")
+    assert complaint("/workers", sort="pay").endswith("accuracy")
+    assert complaint("/tasks", status=["open", "decided"]).endswith("takes one value")
+    assert "not its `id`" in complaint("/outputs/ack", {"group": "g", "entries": ["b7a0-1"]})
+    assert complaint("/work", {"workr": "ana"}).startswith("body: ")
+
+
+def test_the_plus_of_a_time_zone_needs_no_escape(site):
+    site.create([{**answers(1, 1)[0], "time": "2024-01-31T12:30:00Z"}])
+    for since, owed in (("14:00:00+02:00", 1), ("14:00+01:00", 0)):
+        address = f"{site.path}/payouts?since=2024-01-31T{since}"
+        assert len(site.http.get(address, headers=bearer(site.admin)).json()["payouts"]) == owed

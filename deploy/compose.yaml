@@ -1,4 +1,6 @@
-# REDIS_PASSWORD=$(openssl rand -hex 24) docker compose -f deploy/compose.yaml up --detach
+# Every compose command needs the password, so keep it in deploy/.env:
+#   (umask 077; echo "REDIS_PASSWORD=$(openssl rand -hex 24)" > deploy/.env)
+#   docker compose -f deploy/compose.yaml up --detach
 name: crowdd
 
 services:
@@ -13,7 +15,7 @@ services:
       - --maxmemory-policy
       - noeviction
       - --requirepass
-      - ${REDIS_PASSWORD:?set REDIS_PASSWORD to letters and digits}
+      - ${REDIS_PASSWORD:?put letters and digits for it in deploy/.env}
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD}
     healthcheck:

@@ -30,7 +30,8 @@ def test_a_platform_and_an_expert_go_on_after_a_node_is_lost(deployment, tmp_pat
         getattr(redis, deployment.faults[0])()
 
         def asked():
-            assert (reply := http.get(f"{site.path}/tasks")).status_code in (200, 503)
+            reply = http.get(f"{site.path}/tasks")
+            assert reply.status_code in (200, 503)
             return reply.is_success and http.get("/health").json().get("daemon")
 
         wait_until(asked)

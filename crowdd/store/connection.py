@@ -45,6 +45,7 @@ class Server:
         self.url = url
         self._refused_streams = 0  # The server refused one XREAD of this many streams.
         self._refused_until = 0.0
+        self._read_under_way: tuple[Any, list[Entry]] | None = None  # It is read_meanwhile's.
         parts = urlsplit(url)
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
@@ -65,6 +66,19 @@ class Server:
             return self.client.evalsha(_sha(script), len(keys), *keys, *args)
         except NoScriptError:
             return self.client.eval(script, len(keys), *keys, *args)
+
+    def run_repeatable(self, script: str, keys: Sequence[str], *args: Any) -> Any:
+        """As run, for a script that may be sent twice. A read under way is parsed meanwhile."""
+        if self._read_under_way:
+            # The library's own call knows what to do about an error, such as a slot that moved.
+            with suppress(*REDIS_ERRORS), self._connection_for(keys[0]) as connection:
+                connection.send_command("EVALSHA", _sha(script), len(keys), *keys, *args)
+                try:
+                    self._finish_read()
+                finally:
+                    reply = connection.read_response()
+                return reply
+        return self.run(script, keys, *args)
 
     def read(
         self, cursors: Mapping[str, bytes], count: int, block_ms: int = 0
@@ -90,17 +104,14 @@ class Server:
         """
         entries: list[Entry] = []
         with ExitStack() as stack:
-            is_sent = False
             with suppress(*REDIS_ERRORS):
                 connection = stack.enter_context(self._connection_for(key))
                 connection.send_command("XREAD", "COUNT", count, "STREAMS", key, cursor)
-                is_sent = True
+                self._read_under_way = connection, entries
             try:
                 yield entries
             finally:
-                with suppress(*REDIS_ERRORS):
-                    if is_sent and (reply := connection.read_response()):
-                        entries += reply[0][1]
+                self._finish_read()
 
     def can_block(self, streams: int) -> bool:
         """Whether Redis can wait for input on so many streams. If not, the caller must sleep."""
@@ -191,6 +202,13 @@ class Server:
             yield connection
         finally:
             pool.release(connection)
+
+    def _finish_read(self) -> None:
+        if self._read_under_way:
+            (connection, entries), self._read_under_way = self._read_under_way, None
+            with suppress(*REDIS_ERRORS):
+                if reply := connection.read_response():
+                    entries += reply[0][1]
 
     def _is_refused(self, streams: int) -> bool:
         return streams >= self._refused_streams and time.monotonic() < self._refused_until

@@ -164,6 +164,7 @@ class ProjectLog:
             *scripts.packed(outputs),
             *scripts.packed([value for reject in rejects for value in reject.as_bytes()]),
             content.encode(self._content.since(self._stored_content)),
+            repeatable=True,
         )
         self.head, self.cursor, self.halted = commit.head, commit.cursor, commit.halted
         self.commit_number += 1
@@ -220,8 +221,11 @@ class ProjectLog:
     def drop_unused_snapshot(self, key: str) -> None:
         self._checked(scripts.DROP_UNUSED_SNAPSHOT, [key])
 
-    def _checked(self, script: str, more_keys: Sequence[str], *args: Any) -> Any:
-        reply = self.server.run(script, [*self.keys.fixed, *more_keys], self.head, *args)
+    def _checked(
+        self, script: str, more_keys: Sequence[str], *args: Any, repeatable: bool = False
+    ) -> Any:
+        run = self.server.run_repeatable if repeatable else self.server.run
+        reply = run(script, [*self.keys.fixed, *more_keys], self.head, *args)
         if reply is None:
             raise StaleError(f"project {self.name} has been changed by someone else")
         return reply

@@ -55,3 +55,14 @@ def test_a_read_meanwhile_that_fails_gives_nothing_and_leaves_the_connection_usa
     with server.read_meanwhile("stream", b"0-0", 5) as entries:
         assert server.client.get("text") == b"x"
     assert (none, entries) == ([], [[first, [b"json", b"[]"]]])
+
+
+def test_a_script_beside_a_read_gets_its_own_reply_whether_or_not_redis_knows_it(redis_server):
+    server = Server(redis_server.url)
+    first = server.client.xadd("stream", {"json": "[]"})
+    server.client.script_flush()
+    for expected in (1, 2):
+        with server.read_meanwhile("stream", b"0-0", 5) as entries:
+            assert server.run_repeatable("return redis.call('INCR', KEYS[1])", ["n"]) == expected
+            assert entries == [[first, [b"json", b"[]"]]]
+        assert len(entries) == 1

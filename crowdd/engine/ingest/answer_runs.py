@@ -7,6 +7,7 @@ it had accepted them one by one.
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import compress, repeat, takewhile
 from operator import attrgetter
 from typing import Any
@@ -87,9 +88,10 @@ def _accept_leading(ledger: Ledger, run: list[Answer]) -> int:
 
 def _numbered(index: Mapping[str, int], names: list[str]) -> tuple[IntArray, list[str]]:
     """Each name's number, and the unknown names, which are numbered on as they appear."""
-    # A large index is slow to reach, so each name is looked up in it only once.
+    with suppress(KeyError):
+        return np.fromiter([index[name] for name in names], np.int64, len(names)), []
     places = defaultdict[str, int](itertools.count().__next__)
-    place = np.fromiter(map(places.__getitem__, names), np.int64, len(names))
+    place = np.fromiter([places[name] for name in names], np.int64, len(names))
     numbers = np.fromiter(map(index.get, places, repeat(-1)), np.int64, len(places))
     new = list(compress(places, (is_new := numbers < 0).tolist()))
     numbers[is_new] = np.arange(len(index), len(index) + len(new))

@@ -57,9 +57,10 @@ class Answers(Part, Table):
 
     @cached_property
     def _by_worker(self) -> "list[array[int]]":
-        # Numpy sorts the smallest integers by radix, several times as fast.
-        workers = self.worker.values.astype(np.min_scalar_type(self._workers.size))
-        return _grouped("i", workers.argsort(kind="stable"), workers, self._workers.size)
+        by_worker = list(map(array, "i" * self._workers.size))
+        for worker, rows in self._grouped_by_worker(0):
+            by_worker[worker] = rows
+        return by_worker
 
     def check_room(self, count: int) -> None:
         check_limit("answers", self.size + count, limits.ANSWERS)
@@ -108,8 +109,8 @@ class Answers(Part, Table):
             self.drop_index()
         else:
             self._by_task.add_all(rows)
-            for row, each in enumerate(worker.tolist(), new.start):
-                by_worker[each].append(row)
+            for each, own_rows in self._grouped_by_worker(new.start):
+                by_worker[each] += own_rows
         return rows
 
     def history(self, task: int, worker: int) -> "History":
@@ -201,6 +202,19 @@ class Answers(Part, Table):
         if "_by_worker" in vars(self):
             self._by_worker += map(array, "i" * (self._workers.size - len(self._by_worker)))
 
+    def _grouped_by_worker(self, first_row: int) -> "list[tuple[int, array[int]]]":
+        """Each worker who has rows from this one on, with those rows."""
+        # Numpy sorts the smallest integers by radix, several times as fast.
+        workers = self.worker.values[first_row:].astype(np.min_scalar_type(self._workers.size))
+        order = workers.argsort(kind="stable")
+        rows, workers = array("i", (order + first_row).astype("i").tobytes()), workers[order]
+        starts = np.flatnonzero(np.diff(workers, prepend=-1))
+        bounds = pairwise([*starts.tolist(), len(rows)])
+        return [
+            (worker, rows[start:stop])
+            for worker, (start, stop) in zip(workers[starts].tolist(), bounds, strict=True)
+        ]
+
     def _pair_keys(self) -> Any:
         return self.task.values.astype(np.int64) << _ROW_BITS | self.worker.values
 
@@ -245,10 +259,3 @@ class History:
         flags = self._answers.flags.cells[row]
         key = (self._answers.time.cells[row], not flags & IMPORTED, row)
         return self._timed if flags & TIMED else self._untimed, key
-
-
-def _grouped(code: str, values: IntArray, group: IntArray, n_groups: int) -> "list[array[int]]":
-    """Cut values, which are sorted by group, into an array for each group."""
-    whole = array(code, values.astype(code).tobytes())
-    ends = np.cumsum(np.bincount(group, minlength=n_groups)).tolist()
-    return [whole[start:stop] for start, stop in pairwise([0, *ends])]

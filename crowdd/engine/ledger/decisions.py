@@ -22,6 +22,8 @@ from crowdd.plugin import BoolArray, IntArray
 # A reason is stored as its place in this list, so new ones go at the end.
 REASONS: tuple[events.StopReason, ...] = get_args(events.StopReason)
 BY_CONFIDENCE, BY_VERIFICATION, BY_MAXIMUM, BY_BUDGET, BY_NO_WORKERS, BY_TARGET = range(6)
+_REASON_NUMBERS = {reason: number for number, reason in enumerate(REASONS)}
+_STATUS_NUMBERS = {status: number for number, status in enumerate(STATUSES)}
 _NO_MAXIMUM = np.iinfo(np.int32).max
 
 
@@ -129,22 +131,25 @@ class Decisions(Part):
 
     @handles_runs(events.TaskDecided)
     def _decided(self, decisions: list[events.TaskDecided], now: float) -> None:
-        rules, tasks, rule = self._rules, self._tasks, len(self._rules.history) - 1
+        rules, index = self._rules, self._tasks.index
         labels: dict[str, tuple[int, float]] = {}  # By text, with their thresholds.
+        chosen: dict[int, tuple[int, float]] = {}
+        latest: dict[int, events.TaskDecided] = {}
         for decision in decisions:
             if decision.value is not None or decision.label not in labels:
                 label = self._values.admit(rules.kind.checked(decision.label, decision.value))
                 labels[decision.label] = label, rules.threshold_of(label)
-            task = tasks.index[decision.task]
-            tasks.set_status(task, STATUSES.index(decision.status))
-            if self._former_names:
-                self._former_names.pop(task, None)
-            self.label.cells[task], self.threshold.cells[task] = labels[decision.label]
-            self.reason.cells[task] = REASONS.index(decision.reason)
-            self.confidence.cells[task] = decision.confidence
-            self.time.cells[task] = now
-            self.votes.cells[task] = decision.answers
-            self.rule.cells[task] = rule
+            task = index[decision.task]
+            latest[task], chosen[task] = decision, labels[decision.label]
+        for task in latest.keys() & self._former_names.keys():
+            del self._former_names[task]
+        tasks, kept = np.fromiter(latest, np.int64, len(latest)), latest.values()
+        self._tasks.set_statuses(tasks, [_STATUS_NUMBERS[each.status] for each in kept])
+        self.label.values[tasks], self.threshold.values[tasks] = zip(*chosen.values(), strict=True)
+        self.reason.values[tasks] = [_REASON_NUMBERS[each.reason] for each in kept]
+        self.confidence.values[tasks] = [each.confidence for each in kept]
+        self.votes.values[tasks] = [each.answers for each in kept]
+        self.time.values[tasks], self.rule.values[tasks] = now, len(rules.history) - 1
 
     @handles(Relabeled)
     def _relabeled(self, change: Relabeled, now: float) -> None:

@@ -1,6 +1,6 @@
 """The tasks of a project: which there are, their status, and their truth where it is known."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -74,7 +74,7 @@ class Tasks(Roster):
         """The same for many in turn, each so many times."""
         np.maximum.at(self.changed_at.values, tasks, self._changes.version + counts.cumsum())
         self._changes.count(int(counts.sum()))
-        self._changes.touch_all(tasks.tolist())
+        self._changes.touch_all(distinct(tasks, self.size).tolist())
 
     def declare(self, task: int) -> None:
         self.declared.cells[task] = True
@@ -103,6 +103,13 @@ class Tasks(Roster):
             self.by_status[self.status.cells[task]] -= 1
             self.by_status[status] += 1
         self.status.cells[task] = status
+
+    def set_statuses(self, tasks: IntArray, statuses: Sequence[int]) -> None:
+        """The same for many, each named once."""
+        present = tasks[self.present.values[tasks]]
+        self._count_statuses(present, -1)
+        self.status.values[tasks] = statuses
+        self._count_statuses(present)
 
     def set_truth(self, task: int, label: int) -> None:
         """Set a task's truth, or with -1 take it away."""
@@ -178,6 +185,6 @@ class Tasks(Roster):
             self._count_statuses(absent)
             self._progress.resume()
 
-    def _count_statuses(self, tasks: IntArray | BoolArray) -> None:
+    def _count_statuses(self, tasks: IntArray | BoolArray, step: int = 1) -> None:
         for status, count in enumerate(np.bincount(self.status.values[tasks]).tolist()):
-            self.by_status[status] += count
+            self.by_status[status] += step * count

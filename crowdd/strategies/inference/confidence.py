@@ -22,7 +22,8 @@ def effective_votes(strengths: FloatArray, task: IntArray, n_tasks: int) -> Floa
     A spammer's vote adds no evidence, so it must not make the others seem redundant.
     """
     strongest = np.full(n_tasks, 1e-9)
-    np.maximum.at(strongest, task, strengths)
+    # This is thirty times as slow with the type that an array has once it was pickled.
+    np.maximum.at(strongest, task, strengths.astype(np.float64))
     votes: FloatArray = np.bincount(task, strengths, n_tasks) / strongest
     return votes
 

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias, TypeVar
+from weakref import WeakValueDictionary
 
 from litestar import Request
 
@@ -24,6 +25,7 @@ SMALL_BYTES = 2**16  # A larger body is handled in a thread, so that others need
 # Handing a call to a thread costs about this much, so a quicker one is made in the event loop.
 _HANDOVER_SECONDS = 0.0004
 _STALLED_SECONDS = 0.05
+_THREADS_PER_PROJECT = 4
 
 
 class Services:
@@ -35,6 +37,7 @@ class Services:
         # There are two pools, so that no slow report holds up a platform's events.
         self._quick = ThreadPoolExecutor(16, "crowdd-quick")
         self._slow = ThreadPoolExecutor(16, "crowdd-slow")
+        self._turns = WeakValueDictionary[str, asyncio.Semaphore]()
         self._add_seconds = deque([math.inf], maxlen=16)
 
     def close(self) -> None:
@@ -49,6 +52,11 @@ class Services:
 
     async def slow(self, work: Callable[..., T], *args: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._slow, self._run, work, args)
+
+    async def slow_in(self, name: str, work: Callable[..., T], *args: Any) -> T:
+        """For work that may wait for one project, which must leave threads for the others."""
+        async with self._turns.setdefault(name, asyncio.Semaphore(_THREADS_PER_PROJECT)):
+            return await self.slow(work, *args)
 
     async def add_input(self, name: str, payload: bytes) -> str:
         """Returns the entry's id. A Redis that hangs holds up the loop for one call at most."""
@@ -74,7 +82,7 @@ class Services:
             with self.copies.reading(name) as (reader, _):
                 return ask(reader)
 
-        return await self.slow(work)
+        return await self.slow_in(name, work)
 
     def is_served(self, name: str) -> bool:
         """Raises NoProjectError if there is no such project."""

@@ -136,7 +136,7 @@ async def _change(
 
             return claims.change(services.server, name, log.epoch, log.cursor, on_claims)
 
-    return await services.slow(work)
+    return await services.slow_in(name, work)
 
 
 ROUTES = [next_requests, answer_request, skip_request, undo_reply, release_requests]

@@ -108,7 +108,7 @@ async def list_tasks(
         cursor = f"{view.epoch}_{listing.point.version}_{listing.point.decided!r}"
         return TaskPage(total, offset, rows, labels, results.calibrated, cursor, view.commit)
 
-    return await services.slow(page)
+    return await services.slow_in(name, page)
 
 
 @get(f"{PROJECT}/task", opt=access.READERS)
@@ -143,7 +143,7 @@ async def content(
 async def concept(request: Call, name: ProjectName, fresh: Fresh = False) -> Concept:
     """A concept project's features, and the configuration that it recommends."""
     services = services_of(request)
-    return await services.slow(lambda: services.copies.view(name, _concept, fresh).value)
+    return await services.slow_in(name, lambda: services.copies.view(name, _concept, fresh).value)
 
 
 @get(f"{PROJECT}/labels", opt=access.READERS)

@@ -84,7 +84,7 @@ async def list_workers(
         total, reports = view.value.page(wanted, offset, limit)
         return WorkerPage(total, offset, reports, view.commit)
 
-    return await services.slow(page)
+    return await services.slow_in(name, page)
 
 
 @post(f"{PROJECT}/workers/exclude", opt=access.WRITERS, status_code=202)
@@ -118,7 +118,8 @@ async def erase_worker(request: Call, name: ProjectName, data: JSONBody[WorkerNa
 async def list_models(request: Call, name: ProjectName, fresh: Fresh = False) -> ModelList:
     """How good each model is, and how much it counts."""
     services = services_of(request)
-    return ModelList((await services.slow(services.copies.view, name, Reader.models, fresh)).value)
+    view = await services.slow_in(name, services.copies.view, name, Reader.models, fresh)
+    return ModelList(view.value)
 
 
 @get(f"{PROJECT}/payouts", opt=access.READERS)

@@ -1,5 +1,7 @@
 import csv
 import io
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import pytest
@@ -221,3 +223,17 @@ def test_the_plus_of_a_time_zone_needs_no_escape(site):
     for since, owed in (("14:00:00+02:00", 1), ("14:00+01:00", 0)):
         address = f"{site.path}/payouts?since=2024-01-31T{since}"
         assert len(site.http.get(address, headers=bearer(site.admin)).json()["payouts"]) == owed
+
+
+def test_requests_that_wait_for_one_project_leave_room_for_the_others(site):
+    site.create(answers(1))
+    other = f"{site.name}-other"
+    site.client.create(other, {"labels": LABELS})
+    headers = bearer(site.web.token())
+    with ThreadPoolExecutor(20) as pool, site.web.services.copies.reading(site.name):
+        waiting = [pool.submit(site.get, "/tasks") for _ in range(20)]
+        time.sleep(0.3)
+        reply = site.http.get(f"/v1/projects/{other}/tasks", headers=headers, timeout=20)
+        assert reply.json()["total"] == 0
+        assert not any(each.done() for each in waiting)
+    assert [each.result()["total"] for each in waiting] == [1] * 20

@@ -1,13 +1,13 @@
 """The daemon's speed and memory, beside a bare loop on the same Redis. Linux only.
 
-python -m benchmarks.daemon [--answers 1000000]
-python -m benchmarks.daemon --against OTHER_PYTHON [--rounds 3]
+python -m benchmarks.daemon [--answers 1000000] [--rounds 3] [--against OTHER_PYTHON]
 """
 
 import argparse
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import bare_loop
-from benchmarks.daemon_comparison import compare
+from benchmarks.daemon_comparison import compare, median_and_range
 from crowdd import Client
 from crowdd.cli.terminal import table
 from tests.servers import Daemon, RedisProcess, wait_until
@@ -30,6 +30,12 @@ WORKERS, ANSWERS_PER_TASK = 1_000, 5
 LIVE_RATE, READY_EVERY = 500, 10
 LIST_LENGTH = 100
 TIDY_SECONDS_PER_PROJECT = 0.03
+REPLY = re.compile(rb'"type":"(query|no_work)"')
+ADD_ALL = """
+local last
+for _, payload in ipairs(ARGV) do last = redis.call('XADD', KEYS[1], '*', 'json', payload) end
+return last
+"""
 
 
 class Size(NamedTuple):
@@ -91,11 +97,8 @@ class Bench:
         self.client = Client(redis.url)
 
     def add(self, key: str, payloads: list[bytes]) -> bytes:
-        for start in range(0, len(payloads), 10_000):
-            pipeline = self.raw.pipeline(transaction=False)
-            for payload in payloads[start : start + 10_000]:
-                pipeline.execute_command("XADD", key, "*", "json", payload)
-            last: bytes = pipeline.execute()[-1]
+        for start in range(0, len(payloads), 2_000):
+            last: bytes = self.raw.eval(ADD_ALL, 1, key, *payloads[start : start + 2_000])
         return last
 
     def backlog(self, streams: dict[str, list[bytes]]) -> float:
@@ -129,7 +132,7 @@ class Bench:
                 while True:
                     entries = self.raw.xread({output: cursor}, block=10_000)[0][1]
                     cursor = entries[-1][0]
-                    if any(b'"query"' in fields[b"json"] for _, fields in entries):
+                    if any(REPLY.search(fields[b"json"]) for _, fields in entries):
                         break
                 delays.append(time.perf_counter() - asked)
         return float(np.quantile(delays, 0.99))
@@ -271,34 +274,48 @@ def new_bench() -> Iterator[Bench]:
         yield Bench(redis, Path(folder))
 
 
-def beside_bare_loops(size: Size) -> str:
+def measure_round(size: Size) -> dict[str, float]:
     with new_bench() as bench:
-        bare = {kind: measure_bare(bench, kind, size) for kind in bare_loop.READERS}
-        found = {key: value for part in PARTS.values() for key, value in part(bench, size).items()}
+        found = {
+            f"{kind} {key}": value
+            for kind in bare_loop.READERS
+            for key, value in measure_bare(bench, kind, size).items()
+        }
+        for part in PARTS.values():
+            found |= part(bench, size)
+    print(json.dumps(found), file=sys.stderr)
+    return found
 
-    def row(measure: str, ours: float, theirs: float, unit: str) -> list[Any]:
-        return [measure, f"{ours:,.2f} {unit}", f"{theirs:,.2f} {unit}", ours / theirs]
 
-    ingest, thousands, many = found["ingest"], size.answers / 1_000, f"{size.projects:,}"
-    rows = []
+def beside_bare_loops(size: Size, n_rounds: int) -> str:
+    """Each ratio is taken within a round, since a machine's speed drifts."""
+    rounds = [measure_round(size) for _ in range(n_rounds)]
+    found = {key: np.array([each[key] for each in rounds]) for key in rounds[0]}
+
+    def row(measure: str, ours: Any, theirs: Any, unit: str) -> list[str]:
+        sides = [f"{np.median(side):,.2f} {unit}" for side in (ours, theirs)]
+        return [measure, *sides, median_and_range((ours / theirs).tolist())]
+
+    def rates(measure: str, ours: str, theirs: str) -> list[str]:
+        thousands = (size.answers / 1_000 / found[side] for side in (ours, theirs))
+        return row(f"answers a second, {measure}", next(thousands), next(thousands), "k")
+
+    rows, many, ingest = [], f"{size.projects:,}", found["ingest"]
     for kind in ("plain", "tuned"):
-        seconds, latency = bare[kind]["ingest"], bare[kind]["latency"]
-        rate, wait = f"answers a second, {kind} bare loop", f"ready to query, p99, {kind} bare loop"
-        rows.append(row(rate, thousands / ingest, thousands / seconds, "k"))
-        rows.append(row(wait, 1e3 * found["latency"], 1e3 * latency, "ms"))
-    in_lists_rates = (thousands / found["lists"], thousands / bare["lists"]["ingest"])
-    rows.append(row(f"answers a second, in lists of {LIST_LENGTH}", *in_lists_rates, "k"))
-    rates = (thousands / found["many"], thousands / ingest)
-    idle = (f"{found['idle_one']:.1%}", f"{found['idle_many']:.1%}")
+        waits = 1e3 * found["latency"], 1e3 * found[f"{kind} latency"]
+        rows.append(rates(f"{kind} bare loop", "ingest", f"{kind} ingest"))
+        rows.append(row(f"ready to query, p99, {kind} bare loop", *waits, "ms"))
+    idle = [f"{np.median(found[key]):.1%}" for key in ("idle_one", "idle_many")]
     rows += [
+        rates(f"in lists of {LIST_LENGTH}", "lists", "lists ingest"),
         row(
             "a tenth more answers: at the full size, at a tenth", found["late"], found["early"], "s"
         ),
-        row(f"answers a second: {many} projects, one", *rates, "k"),
+        rates(f"{many} projects against one", "many", "ingest"),
         row("restart after SIGTERM, against ingesting", found["restart"], ingest, "s"),
         row("restart after SIGKILL, against ingesting", found["crash"], ingest, "s"),
-        ["memory for each answer", f"{found['memory']:.0f} bytes", "", None],
-        [f"idle CPU: one project, {many}", *idle, None],
+        ["memory for each answer", f"{np.median(found['memory']):.0f} bytes", "", ""],
+        [f"idle CPU: one project, {many}", *idle, ""],
     ]
     return table([f"{size.answers:,} answers", "measured", "beside", "ratio"], rows)
 
@@ -311,7 +328,7 @@ def main() -> None:
         "--answers", type=int, default=1_000_000, help="fewer also mean fewer projects and seconds"
     )
     parser.add_argument("--against", metavar="PYTHON", help="compare with the crowdd that it has")
-    parser.add_argument("--rounds", type=int, default=3, help="of a comparison")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--part", choices=PARTS, help="measure only this, and print JSON")
     options = parser.parse_args()
     if options.answers < 1_000 or options.rounds < 1:
@@ -323,7 +340,7 @@ def main() -> None:
     elif options.against:
         print(compare(options.against, list(PARTS), size.answers, options.rounds))
     else:
-        print(beside_bare_loops(size))
+        print(beside_bare_loops(size, options.rounds))
 
 
 if __name__ == "__main__":

@@ -71,7 +71,8 @@ def events_of_entry(
     """What decode_entry gives, after decode_strictly gave decoded."""
     if decoded is not None:
         events = _listed(decoded)
-        if all(_can_be_echoed(e.data) for e in events if type(e) is TaskAdd and e.data):
+        added = events if TaskAdd in map(type, events) else ()
+        if all(_can_be_echoed(e.data) for e in added if type(e) is TaskAdd and e.data):
             return events
     if field not in _STRICT:
         name = quoted(field.decode(errors="replace"))

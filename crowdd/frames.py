@@ -122,6 +122,8 @@ class Aggregation:
             self._columns = file.columns | {"task": file.columns["left"], "label": None}
             self._other_tasks += self._frame.values(file.columns["right"] or "")
         self.description = inputs.told[0]
+        if self._frame.row_numbers is not None:
+            self.description = self.description.replace("by row, counted from 0", "in the index")
         # A summary of gold or of content matters only if some of it was not used.
         lines = [t for t in inputs.told[1:] if not re.search(_SUMMARY, t) or "Left out" in t]
         self.notices = list(map(_as_arguments, lines))

@@ -23,8 +23,8 @@ class Library(Protocol):
 
     def frame(self, columns: Mapping[str, Any]) -> Any: ...
 
-    def row_ids(self, frame: Any, rows: list[int]) -> Any:
-        """A series of what the frame calls the rows at these positions."""
+    def row_numbers(self, frame: Any) -> IntArray | None:
+        """The frame's own numbers for its rows, if they are not simply their positions."""
 
 
 class Pandas:
@@ -77,8 +77,11 @@ class Pandas:
     def frame(self, columns: Mapping[str, Any]) -> Any:
         return self._pandas.DataFrame(columns)
 
-    def row_ids(self, frame: Any, rows: list[int]) -> Any:
-        return self._pandas.Series(frame.index[rows])
+    def row_numbers(self, frame: Any) -> IntArray | None:
+        index = frame.index
+        are_numbers = index.dtype.kind in "iu" and index.is_unique and not index.hasnans
+        is_own = are_numbers and not index.equals(self._pandas.RangeIndex(len(index)))
+        return np.asarray(index) if is_own else None
 
 
 class Polars:
@@ -103,8 +106,8 @@ class Polars:
     def frame(self, columns: Mapping[str, Any]) -> Any:
         return self._polars.DataFrame(dict(columns))
 
-    def row_ids(self, frame: Any, rows: list[int]) -> Any:
-        return self._polars.Series(values=rows, dtype=self._polars.Int64)
+    def row_numbers(self, frame: Any) -> IntArray | None:
+        return None
 
 
 def library_of(frame: object, name: str) -> Library:

@@ -25,7 +25,6 @@ class FrameTable:
         self, frame: Any, source: str, take: Callable[[int, str, Any], Column | None] | None = None
     ) -> None:
         self.library = library_of(frame, source)
-        self._frame = frame
         self.names: list[Any] = []
         self._series: dict[str, tuple[Any, list[Any]]] = {}
         columns: list[Column] = []
@@ -38,15 +37,18 @@ class FrameTable:
             columns.append(Column.of_values(tidy(cell_text(name)), values, codes))
             self._series.setdefault(columns[-1].name, (series, values))
         rows = np.arange(len(columns[0].codes) if columns else 0)
-        self.table = Table(source, [column.name for column in columns], columns, rows)
+        # Where no column names the tasks, gold and results must know a row by the same number.
+        self.row_numbers = self.library.row_numbers(frame)
+        header = [column.name for column in columns]
+        self.table = Table(source, header, columns, rows, _indices=self.row_numbers)
 
     def ids(self, texts: Sequence[str], column: str | None, more: Sequence[Any] = ()) -> Any:
         """A series of the ids that read as these texts, from a column or else from the header."""
         if column is not None and column in self._series:
             like, values = self._series[column]
             return self.library.series(_originals(texts, [*values, *more]), like)
-        if column == "" and all(map(str.isdigit, texts)):  # the rows were counted
-            return self.library.row_ids(self._frame, list(map(int, texts)))
+        if column == "" and all(text.removeprefix("-").isdecimal() for text in texts):  # rows
+            return self.library.series(list(map(int, texts)), None)
         return self.library.series(_originals(texts, [*self.names, *self._nested(), *more]), None)
 
     def labels(self, texts: Sequence[str | None], column: str | None, more: Iterable[Any]) -> Any:

@@ -10,6 +10,7 @@ import click
 
 from crowdd.cli import file_options, options
 from crowdd.cli.certificate import describe_order, describe_tolerance
+from crowdd.cli.export import write_labels
 from crowdd.cli.file_options import SettingsFlags
 from crowdd.cli.models import describe
 from crowdd.cli.terminal import notice, progress_bar
@@ -60,8 +61,7 @@ def command(
     from crowdd.cli.file_input import read_job
     from crowdd.cli.order_in_sheets import play_order, target_for
     from crowdd.engine.belief.chance import CHANCE_WARNING
-    from crowdd.files.json_results import write_results_json
-    from crowdd.files.results import write_results, write_workers
+    from crowdd.files.results import write_workers
 
     job = read_job(
         files,
@@ -76,10 +76,7 @@ def command(
     with progress_bar("Weighing the answers"):
         project = job.project() if target is None else play_order(job, target).project
         results = project.results(copy=False)
-    if as_json:
-        write_results_json(output, results)
-    else:
-        write_results(output, results)
+    write_labels(output, results, as_json)
     if workers:
         write_workers(workers, project.workers())
     for model in project.models():

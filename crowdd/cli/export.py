@@ -12,6 +12,7 @@ from crowdd.cli.terminal import notice
 
 if TYPE_CHECKING:
     from crowdd.client import Client
+    from crowdd.engine.views.results import Results
 
 UNCHECKED = "Confidence is the model's own and unchecked: the project has had no random audit."
 
@@ -27,17 +28,12 @@ def command(name: str, output: Path | None, as_json: bool, redis_url: str | None
     The label takes in every processed answer, those that came after a decision too.
     """
     from crowdd.engine.belief.chance import CHANCE_WARNING
-    from crowdd.files.json_results import write_results_json
-    from crowdd.files.results import write_results
 
     with client_for(redis_url) as client:
         warn_of_lag(client, name)
         results = client.results(name)
         has_target = client.settings(name).target_accuracy is not None
-    if as_json:
-        write_results_json(output, results)
-    else:
-        write_results(output, results)
+    write_labels(output, results, as_json)
     if results.certified:
         notice(f"These labels are certified; `crowdd certificate {name}` says what that promises.")
     elif has_target:
@@ -51,6 +47,20 @@ def command(name: str, output: Path | None, as_json: bool, redis_url: str | None
         notice(UNCHECKED)
     if results.at_chance:
         notice(f"Warning: {CHANCE_WARNING}.")
+
+
+def write_labels(output: Path | None, results: Results, as_json: bool) -> None:
+    from crowdd.files.json_results import write_results_json
+    from crowdd.files.results import write_results
+
+    (write_results_json if as_json else write_results)(output, results)
+    suffix = output.suffix.lower() if output else ""
+    if as_json and suffix in (".csv", ".tsv", ".xlsx", ".parquet"):
+        notice(f"Warning: {output} holds JSON; for a table, leave out --json.")
+    elif not as_json and suffix in (".json", ".jsonl", ".xls", ".ods"):
+        notice(
+            f"Warning: {output} holds CSV; pass --json, or end the name in .xlsx for a workbook."
+        )
 
 
 def warn_of_lag(client: Client, name: str) -> None:

@@ -150,10 +150,7 @@ def _live(name: str, redis_url: str | None, truth: Path | None, reading: FileOpt
         return _Subject(project, name, None, sources)
     tasks, settings = project.ledger.tasks.names, project.ledger.settings
     cells = ValueCells(settings.to_dict(), are_whole=True) if settings.has_values else None
-    encoding = reading.gold_encoding or reading.encoding
-    gold = read_gold(
-        truth, tasks, settings.label_names, declared=True, encoding=encoding, values=cells
-    )
+    gold = read_gold(truth, tasks, settings.label_names, reading, declared=True, values=cells)
     for line in (gold.summary, *gold.notices):
         notice(line)
     return _Subject(project, name, gold.truths, [*sources, gold.summary])

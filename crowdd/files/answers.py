@@ -112,6 +112,8 @@ def answers_in(
     """
     source = tables[0].source
     source += f" and {counted(len(tables) - 1, 'more file')}" if tables[1:] else ""
+    if options.worker_per_file and (len(tables) < 2 or options.worker_column):
+        raise InputError("--worker-per-file takes several files, and no --worker-column")
     if values is not None and values.are_comparisons:
         found = comparisons_in(tables, options, source)
         told = (found.left_out, found.summary, found.notices, source, found.columns)
@@ -161,8 +163,9 @@ def _by_task(
         doubt = "" if labels or options.kind else doubt_about_classes(label, task)
     else:
         values.learn_settings(label.counts(), source)
-        doubt, label = advice_on_kind(label.values, values.name), values.texts(label, place)
-        notices += values.doubts()
+        label = values.texts(label, place, notices)
+        doubt = advice_on_kind(label.values, values.name)
+        notices += values.doubts(label.values)
         if not options.allow_repeats and (lists := values.joined_ticks(task, worker, label)):
             first = _first_rows(task, worker)
             used, doubt = _placed(first, used), ""
@@ -181,9 +184,9 @@ def _by_task(
         task = checked_names(task, "task", combined.placer(task, used), notices)
     worker = checked_names(worker, "worker", combined.placer(worker, used), notices)
     time = read_times(fields.time.take(used), fields.month_first, notices) if fields.time else None
-    gold = (
-        {} if options.ignore_gold else carried_gold(fields, used, task, label_names, labels, values)
-    )
+    gold = {}
+    if not options.ignore_gold:
+        gold = carried_gold(fields, used, task, label_names, labels, values, options.no_answer)
     answers = AnswerColumns(
         task.values,
         worker.values,
@@ -227,10 +230,8 @@ def _found_in(tables: Sequence[Table], options: FileOptions) -> Combined:
         raise InputError(f"{tables[0].source} has no rows below its header")
     for table in filled:
         refuse_own_results(table)
-    if options.worker_per_file and (len(tables) < 2 or options.worker_column):
-        raise InputError("--worker-per-file takes several files, and no --worker-column")
     combined = combine(list(map(Formats(options).read, filled)), options.worker_per_file)
-    check_own_labels(combined, bool(options.label_column or options.question))
+    check_own_labels(combined, options)
     combined.fields.notices += [f"{t.source} has no rows." for t in empty]
     return combined
 
@@ -280,14 +281,9 @@ def _leave_out_all_but_votes(rows: RowFilter, fields: Fields, no_answer: Sequenc
     if (header := fields.label.holds_its_name()).any() or fields.worker.holds_its_name().any():
         header |= fields.worker.holds_its_name()
         rows.leave_out("repeating the header", header & fields.task.holds_its_name())
-    for reason, mask in fields.left_out.items():
-        rows.leave_out(reason, mask)
+    rows.leave_out_each(fields.left_out)
     rows.leave_out("with no label", ~fields.label.where(tidy))
-    for text in filter(None, no_answer):
-        said = labeling.match_labels(fields.label.values, [text])
-        rows.leave_out(f"saying {quoted(text)}", fields.label.where(said.__contains__))
-        if not said:
-            fields.notices.append(f"--no-answer had no effect: no answer says {quoted(text)}.")
+    fields.notices += rows.leave_out_no_answers(fields.label, no_answer)
     rows.leave_out("with no task", ~fields.task.where(bool))
     rows.leave_out("with no worker", ~fields.worker.where(bool))
 
@@ -314,7 +310,7 @@ def _labels_of(
         names, meaning = labeling.infer_labels(label.counts(), source, notices)
     except InputError as error:
         raise InputError(f"{error}. {advice_on_kind(label.values, 'labeling')}".strip()) from None
-    notices += labeling.gap_notices(names)
+    notices += labeling.gap_notices(names, "a label")
     return names, meaning
 
 

@@ -20,12 +20,14 @@ def carried_gold(
     labels: list[str],
     declared: Sequence[str],
     values: ValueCells | None,
+    no_answer: Sequence[str],
 ) -> dict[str, str]:
     """The file's own gold. A label that only gold has joins labels, unless they are declared."""
     if fields.gold is None:
         return {}
     column = fields.gold if values else fields.gold.mapped(labeling.unwrapped)
     stated = column.where(tidy) & fields.task.where(bool) & ~column.holds_its_name()
+    stated &= ~column.where(labeling.match_labels(column.values, no_answer).__contains__)
     if OTHER_QUESTIONS in fields.left_out:
         stated &= ~fields.left_out[OTHER_QUESTIONS]
     column = column.take(stated)

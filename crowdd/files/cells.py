@@ -10,8 +10,8 @@ from crowdd.files.text import tidy
 
 # Numbers keep their spelling, so a long id loses no digit. NaN is how pandas writes a gap.
 DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True)
-_QUOTED = r"'[^'\\]*'"
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=lambda each: _plain(each), skipkeys=True)
+_QUOTED = r"""(?:'[^'\\]*'|"[^"\\]*")"""
 _ARRAY_OF_TEXTS = re.compile(rf"\[\s*{_QUOTED}(\s+{_QUOTED})+\s*\]")
 _ARRAY_OF_NUMBERS = re.compile(r"\[\s*-?[0-9.]+(\s+-?[0-9.]+)+\s*\]")
 _LONGEST_PYTHON_VALUE = 100_000
@@ -27,7 +27,14 @@ def cell_text(value: Any) -> str:
         return "true" if value else "false"
     if isinstance(value, list | tuple | dict):
         return _ENCODER.encode(value)
-    return cell_text(value.tolist()) if hasattr(value, "tolist") else str(value)
+    return cell_text(_plain(value))
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold of a set, of NumPy's arrays and numbers, or of anything else."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def parsed(cell: str) -> Any:
@@ -44,16 +51,23 @@ def parsed(cell: str) -> Any:
         pass
     if len(text) > _LONGEST_PYTHON_VALUE:
         return None
+    if array := printed_array(text):
+        return array
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(re.sub(r"(?<=[\[ ])nan(?=[,\]])", "None", text))
+        return DECODER.decode(cell_text(value)) if isinstance(value, list | dict | set) else None
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def printed_array(text: str) -> list[str] | None:
+    """The entries of an array as NumPy prints it, with no commas: ['oak' 'elm']."""
     if _ARRAY_OF_TEXTS.fullmatch(text):
         return [each[1:-1] for each in re.findall(_QUOTED, text)]
     if _ARRAY_OF_NUMBERS.fullmatch(text):
         return [each.removesuffix(".") for each in text[1:-1].split()]
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(re.sub(r"(?<=[\[ ])nan(?=[,\]])", "None", text))
-        return DECODER.decode(cell_text(value)) if isinstance(value, list | dict) else None
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
+    return None
 
 
 def is_true(cell: str) -> bool:

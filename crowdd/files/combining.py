@@ -10,6 +10,7 @@ from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.fields import LABEL, Fields
 from crowdd.files.formats.shared.names import INPUT_WORDS, words
 from crowdd.files.labels import label_key
+from crowdd.files.options import FileOptions
 from crowdd.files.table import Column, Place
 from crowdd.files.text import column_key, tidy
 from crowdd.plugin import BoolArray, IntArray
@@ -78,13 +79,14 @@ def combine(parts: Sequence[Fields], worker_per_file: bool) -> Combined:
     return Combined(fields, parts, starts)
 
 
-def check_own_labels(combined: Combined, label_is_named: bool) -> None:
+def check_own_labels(combined: Combined, options: FileOptions) -> None:
     """Where each file is one worker's, its label must be that worker's, in the others' terms."""
     parts, fields = combined.parts, combined.fields
     if len(parts) < 2 or any(part.worker.name for part in parts):
         return
     if len(fields.task.codes) - len(fields.task.values) < _FEWEST_SHARED:
         return
+    label_is_named = options.label_column or options.question
     if not label_is_named and not fields.label.varies_within(fields.task):
         for part in parts:
             for column in part.table.columns:
@@ -95,6 +97,8 @@ def check_own_labels(combined: Combined, label_is_named: bool) -> None:
                         f"files, so the answer may be {quoted(column.name)}; give it one name in "
                         "all of them, and name it with --label-column"
                     )
+    if options.has_values:  # Two good answers need not be the same.
+        return
     used = [{label_key(value) for value in part.label.values} - {""} for part in parts]
     files_with = Counter(label for labels in used for label in labels)
     for part, labels in zip(parts, used, strict=True):

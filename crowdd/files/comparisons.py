@@ -12,14 +12,16 @@ from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files import comparison_columns as columns
 from crowdd.files.detection import Formats, refuse_own_results, rows_asked_for
-from crowdd.files.fields import GOLD, KNOWN_NAMES, LABEL, TIMES, WORKER, Fields
+from crowdd.files.fields import GOLD, KNOWN_NAMES, LABEL, QUESTIONS, TIMES, WORKER, Fields
+from crowdd.files.file_format import FileFormat
 from crowdd.files.gold import Gold
 from crowdd.files.history import BATCH_EVENTS, content_id, earlier_copies
-from crowdd.files.labels import is_gap, match_labels
+from crowdd.files.labels import is_gap
 from crowdd.files.names import checked_names, match_names
-from crowdd.files.options import FileOptions
+from crowdd.files.options import FileOptions, unused_flag
 from crowdd.files.reading import Reader
 from crowdd.files.row_filter import RowFilter
+from crowdd.files.side_files import unasked_rows
 from crowdd.files.table import Column, Table
 from crowdd.files.text import column_key, counted, tidy
 from crowdd.files.times import read_times
@@ -27,6 +29,7 @@ from crowdd.kinds.comparisons import OUTCOMES, Comparison, check_item, compariso
 from crowdd.plugin import BoolArray, IntArray
 
 _OCCASIONS = ("task", "taskid", "promptid", "questionid", "queryid", "prompt", "question", "query")
+_CRITERIA = ("criterion", "aspect", "attribute")
 _NO_WORKER = "unknown"
 _MOST_REPEATS = 0.1  # Past this share they are more likely answers to different prompts.
 
@@ -130,7 +133,9 @@ def read_verdicts(
     if not all(table.find(name) for name in flagged if name):
         layout = FileOptions()
     notices: list[str] = []
-    found = _comparisons_of(_fields_of(table, layout, GOLD), layout, items)
+    fields = _fields_of(table, layout, GOLD)
+    fields.left_out |= unasked_rows(table, options, (fields.label,), notices)
+    found = _comparisons_of(fields, replace(layout, no_answer=options.no_answer), items, [])
     names, first, second = columns.checked_items(found.left, found.right, found.name_row, notices)
     respelled = match_names(names, list(items or ()))
     names = [respelled.get(name, name) for name in names]
@@ -182,9 +187,11 @@ def _answers_of(table: Table, options: FileOptions, notices: list[str]) -> _Foun
         fields = formats.read(table)
         notices += fields.notices
     else:
+        if flag := unused_flag(options, FileFormat.obeys):
+            raise InputError(f"{table.source} holds comparisons, to which {flag} does not apply")
         table, told = rows_asked_for(table, options.where)
         notices += told
-        fields = _fields_of(table, options, ())
+        fields = _of_one_question(table, options)
         fields.gold, fields.time = table.find(*GOLD), table.find(*TIMES)
         fields.leave_out_by_status(table.find("status"), "discarded")
         if not fields.worker.name and not table.owner:
@@ -193,7 +200,26 @@ def _answers_of(table: Table, options: FileOptions, notices: list[str]) -> _Foun
             )
     if options.worker_per_file and table.owner:
         fields.worker = Column.constant("", table.owner, len(fields.task.codes))
-    return _comparisons_of(fields, options, None)
+    return _comparisons_of(fields, options, None, notices)
+
+
+def _of_one_question(table: Table, options: FileOptions) -> Fields:
+    """Items may be compared on several criteria, each in rows or in a column of its own.
+
+    Unless --question is given, a column called question holds the prompts.
+    """
+    asked = table.find(*(name for name in QUESTIONS if options.question or name in _CRITERIA))
+    if asked is None or asked.is_empty() or asked in map(table.find, options.task_column):
+        if options.question and options.label_column:
+            raise InputError(f"{table.source} has no column of questions for --question")
+        return _fields_of(
+            table, replace(options, label_column=options.label_column or options.question), ()
+        )
+    fields = _fields_of(
+        table.with_columns([c for c in table.columns if c is not asked]), options, ()
+    )
+    fields.take_one_question(asked, options.question)
+    return fields
 
 
 def _fields_of(table: Table, options: FileOptions, preferred: tuple[str, ...]) -> Fields:
@@ -217,7 +243,9 @@ def _fields_of(table: Table, options: FileOptions, preferred: tuple[str, ...]) -
     )
 
 
-def _comparisons_of(fields: Fields, options: FileOptions, items: Collection[str] | None) -> _Found:
+def _comparisons_of(
+    fields: Fields, options: FileOptions, items: Collection[str] | None, notices: list[str]
+) -> _Found:
     sides = columns.sides_of(fields.table, options)
     if sides and fields.rows is not None:
         sides = sides[0].take(fields.rows), sides[1].take(fields.rows)
@@ -229,13 +257,10 @@ def _comparisons_of(fields: Fields, options: FileOptions, items: Collection[str]
     )
     if sides:
         rows.leave_out("repeating the header", left.holds_its_name() & right.holds_its_name())
-    for reason, mask in fields.left_out.items():
-        rows.leave_out(reason, mask)
+    rows.leave_out_each(fields.left_out)
     names = {*left.values, *right.values}
     rows.leave_out("with no value", said.where(lambda v: not v or (is_gap(v) and v not in names)))
-    for text in filter(None, options.no_answer):
-        meant = match_labels(said.values, [text])
-        rows.leave_out(f"saying {quoted(text)}", said.where(meant.__contains__))
+    notices += rows.leave_out_no_answers(said, options.no_answer)
     rows.leave_out("without two items", ~(left.where(bool) & right.where(bool)))
     rows.leave_out("with no worker", ~fields.worker.where(tidy))
     one, other = Column.stacked("", [left, right]).codes.reshape(2, -1)

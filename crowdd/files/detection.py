@@ -8,7 +8,7 @@ from crowdd.errors import CrowddError, InputError, PluginError, one_of, quoted, 
 from crowdd.files.delimited import Wanted
 from crowdd.files.fields import KNOWN_NAMES, Fields
 from crowdd.files.file_format import FileFormat
-from crowdd.files.options import LAYOUT_OPTIONS, FileOptions
+from crowdd.files.options import FileOptions, unused_flag
 from crowdd.files.table import Column, Table
 from crowdd.files.text import column_key, counted, tidy
 from crowdd.registry import installed
@@ -49,13 +49,11 @@ class Formats:
         """The answers in a table. Raises InputError where they are unclear."""
         table, notices = rows_asked_for(table, self._options.where)
         chosen = self._chosen(table)
-        for option in LAYOUT_OPTIONS:
-            if getattr(self._options, option) and option not in chosen.obeys:
-                raise InputError(
-                    f"{table.source} is in the format {chosen.name}, to which "
-                    f"--{option.replace('_', '-')} does not apply; leave it out, or name another "
-                    "format with --format"
-                )
+        if flag := unused_flag(self._options, chosen.obeys):
+            raise InputError(
+                f"{table.source} is in the format {chosen.name}, to which {flag} does not apply; "
+                "leave it out, or name another format with --format"
+            )
         try:
             fields = _checked(chosen.read(table, self._options))
         except (CrowddError, MemoryError):

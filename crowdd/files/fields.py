@@ -139,6 +139,13 @@ class Fields:
                 if name in status.values:
                     self.left_out[name] = status.where(name.__eq__)
 
+    def take_one_question(self, asked: Column, wanted: str | None) -> None:
+        """Leave out the answers to the other questions. asked holds each answer's question."""
+        asked = asked.mapped(tidy)
+        questions = sorted(value for value in asked.values if value and value != asked.name)
+        self.question = choose_question(self.table, questions, wanted)
+        self.left_out[OTHER_QUESTIONS] = asked.where(self.question.__ne__)
+
     def take_as_gold(self, flag: Column) -> None:
         """An expert's own answer is the truth, and would flatter them if it were also a vote."""
         if (flagged := flag.where(is_true)).any():

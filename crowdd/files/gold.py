@@ -1,18 +1,21 @@
 """Files of true labels: gold, the truth of a replay, and the review sheet once it is filled in."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files import labels as labeling
 from crowdd.files.fields import GOLD, KNOWN_NAMES, LABEL, TASK, is_named
 from crowdd.files.names import no_task_in_common, spelled_as_in_answers
+from crowdd.files.options import FileOptions
 from crowdd.files.reading import Reader
 from crowdd.files.row_filter import RowFilter
+from crowdd.files.side_files import flagged_task, unasked_rows
 from crowdd.files.table import Column, Place, Table
 from crowdd.files.text import column_key, counted, tidy
 from crowdd.files.values import ValueCells
@@ -21,6 +24,7 @@ from crowdd.plugin import BoolArray
 AUDIT = "audit"
 SKIP, PLAN = "skip", "plan"  # the other columns of a sheet for a target
 SHEET_HINTS = ("suggested", "confidence", "answers")  # the review sheet's other columns
+_FEWEST_CONTRADICTIONS = 4  # Fewer may be the hard tasks on which a whole crowd errs.
 _MARKS = dict.fromkeys(("true", "yes", "y", "x", "1", AUDIT, SKIP), True) | dict.fromkeys(
     ("false", "no", "n", "0", ""), False
 )
@@ -53,36 +57,36 @@ def read_gold(
     source: str | Path | Table,
     tasks: Sequence[str],
     labels: Sequence[str],
+    options: FileOptions = FileOptions(),  # noqa: B008 (frozen)
     *,
     declared: bool,
     other_tasks: bool = False,
-    encoding: str | None = None,
-    task_columns: Sequence[str] = (),
     values: ValueCells | None = None,
 ) -> Gold:
     """Read true labels, spelling tasks and labels as the answers do. Raises InputError.
 
     Unless the labels are declared, the file may add to them. Unless other_tasks, rows about
-    any but the given tasks are left out. task_columns name the tasks, if the file has them.
+    any but the given tasks are left out. options are those that the answers were read with.
     With values, the truths are of that kind, and come back as text.
     """
-    names = KNOWN_NAMES | {AUDIT, *map(column_key, task_columns)}
+    names = KNOWN_NAMES | {AUDIT, *map(column_key, options.task_column)}
     flags = "--encoding (or for this file alone, --gold-encoding)"
-    reader = Reader(names, encoding, encoding_flag=flags)
+    reader = Reader(names, options.gold_encoding or options.encoding, encoding_flag=flags)
     table = source if isinstance(source, Table) else reader.read(source)
-    task, label = _columns(table, task_columns)
+    task, label = _columns(table, options)
+    rows, notices = RowFilter(~table.blank(), table.name_row), list[str]()
+    rows.leave_out("repeating the header", task.holds_its_name() & label.holds_its_name())
+    rows.leave_out_each(unasked_rows(table, options, (task, label), notices))
     if values is None:
         label = label.mapped(lambda value: value if value in labels else labeling.unwrapped(value))
     audit, plans = _marks(table, AUDIT), _plans(table)
-    notices: list[str] = []
     task = spelled_as_in_answers(task.mapped(tidy), tasks, table, notices)
 
     skipped = set(task.take(_marks(table, SKIP)).values) if plans else set()
     known, gaps = set(tasks), [*filter(labeling.is_gap, label.values)]
     given = [*filter(values.usable_text, gaps)] if values else labeling.match_labels(gaps, labels)
-    rows = RowFilter(~table.blank(), table.name_row)
-    rows.leave_out("repeating the header", task.holds_its_name() & label.holds_its_name())
     unfilled = rows.leave_out("with no label", ~label.where(tidy))
+    rows.leave_out_no_answers(label, options.no_answer)
     rows.leave_out(
         "with NA or the like, which is none of the labels",
         label.where(lambda value: value not in given and labeling.is_gap(value)),
@@ -101,7 +105,7 @@ def read_gold(
         meaning = labeling.declared_labels(label.values, labels, place, notices)
     else:
         values.learn_labels(label.values, table.source, notices)
-        label = values.texts(label, place)
+        label = values.texts(label, place, notices)
         meaning = dict(zip(label.values, label.values, strict=True))
     truths: dict[str, str] = {}
     for index, name, value in zip(used.tolist(), task.cells(), label.cells(), strict=True):
@@ -117,8 +121,30 @@ def read_gold(
             "they were not left for being hard."
         )
     as_audit = f", {len(audits):,} as a random audit" if audits else ""
-    summary = f"{table.source}: {rows.used(table.unit)}{as_audit}.{rows.reasons()}"
+    where = "" if is_named(label, ("label", "value")) else f" (label in {quoted(label.name)})"
+    summary = f"{table.source}{where}: {rows.used(table.unit)}{as_audit}.{rows.reasons()}"
     return Gold(truths, list(labels), audits, summary, notices, skipped, plans)
+
+
+def doubt_about(truths: Mapping[str, str], answers: AnswerColumns, source: str) -> str:
+    """A sentence if the truths contradict the crowd where it is sure, as shifted ids make them."""
+    label_of = np.full(len(answers.task_names), -1)
+    label_of[answers.task] = answers.label
+    is_unanimous = np.bincount(answers.task, minlength=len(label_of)) > 1
+    is_unanimous[answers.task[label_of[answers.task] != answers.label]] = False
+    said = {
+        task: answers.label_names[label_of[place]]
+        for place in np.flatnonzero(is_unanimous).tolist()
+        if (task := answers.task_names[place]) in truths
+    }
+    against = [task for task, label in said.items() if truths[task] != label]
+    if len(against) < max(_FEWEST_CONTRADICTIONS, len(said) / 3):
+        return ""
+    return (
+        f"{source} contradicts the workers on {len(against):,} of the {len(said):,} tasks where "
+        f"they all agree (first: {quoted(against[0])}). Check that it names the tasks and the "
+        "labels as the answers do."
+    )
 
 
 def _with_own_labels(
@@ -135,14 +161,13 @@ def _with_own_labels(
     return labeling.with_new_labels(labels, label.values, notices)
 
 
-def _columns(table: Table, task_columns: Sequence[str]) -> tuple[Column, Column]:
-    task: Column | None
-    if task_columns and all(map(table.find, task_columns)):
-        task = table.joined(task_columns)
-    else:
-        task = table.key or table.find(*TASK.names, "HITId", "ASSIGNMENT:task_id", "subject_ids")
-    label = table.find(*GOLD, *LABEL.names)
+def _columns(table: Table, options: FileOptions) -> tuple[Column, Column]:
+    task = flagged_task(table, options.task_column) or table.key
+    task = task or table.find(*TASK.names, "HITId", "ASSIGNMENT:task_id", "subject_ids")
     others = [c for c in table.columns if c.name and not is_named(c, (AUDIT, *SHEET_HINTS))]
+    flagged = filter(None, (options.label_column, options.question))
+    asked = [name for name in flagged if table.find(name) in others]
+    label = table.find(*GOLD, "label", *asked, *LABEL.names)
     if task in others and label is None and len(others) == 2:
         label = next(column for column in others if column is not task)
     if task is None or label is None:

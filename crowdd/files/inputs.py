@@ -12,7 +12,7 @@ from crowdd.events import Inbound, Prediction
 from crowdd.files.answers import AnswerFile, no_answers, read_answers
 from crowdd.files.comparisons import read_verdicts, unnumbered_batches
 from crowdd.files.folders import owners
-from crowdd.files.gold import Gold, read_gold
+from crowdd.files.gold import Gold, doubt_about, read_gold
 from crowdd.files.history import answer_batches, control_tasks, verifications
 from crowdd.files.options import FileOptions
 from crowdd.files.predictions import PredictionFile, read_predictions
@@ -84,7 +84,7 @@ class Inputs:
         self.task_names = file.comparisons.items if file.comparisons else file.answers.task_names
         self.audits: set[str] = set()
         self.told: list[str] = []
-        self._tell(*filter(None, [file.summary]), *file.notices)
+        self._tell(file.summary, *file.notices)
 
     def add_predictions(self, source: Path | Table, model: str) -> PredictionFile:
         """model is for a file that names none. Call this before add_gold, which needs the tasks."""
@@ -139,17 +139,17 @@ class Inputs:
             source,
             self._features or self.task_names,
             self.labels,
+            self._reading,
             declared=self.is_declared,
             other_tasks=other_tasks or bool(self._features),
-            encoding=self._reading.gold_encoding or self._reading.encoding,
-            task_columns=self._reading.task_column,
             values=self.values,
         )
         if self._features and (unknown := sorted(gold.truths.keys() - self._features)):
             hint = suggestion(unknown[0], self._features)
             raise InputError(f"{_name(source)}: {quoted(unknown[0])} is not a feature; {hint}")
         self.labels = gold.labels
-        self._tell(gold.summary, *gold.notices)
+        doubt = "" if self.values else doubt_about(gold.truths, self.answers, _name(source))
+        self._tell(gold.summary, *gold.notices, doubt)
         return gold
 
     def truths(self, *, own_gold_only: bool = False) -> tuple[list[Inbound], list[Inbound]]:
@@ -184,9 +184,9 @@ class Inputs:
             )
 
     def _tell(self, *lines: str) -> None:
-        for line in lines:
+        for line in filter(None, lines):
             self._listener(line)
-        self.told += lines
+            self.told.append(line)
 
 
 def gather_inputs(

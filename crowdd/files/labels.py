@@ -21,7 +21,7 @@ _MAYBE_GAPS = (
     *("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "?", ".", "..", "\\n", "<na>", "n.a."),
     *("nil", "undefined", "missing", "blank", "(blank)", "no answer", "skip", "skipped", "abstain"),
 )
-_GAP_NUMBERS = ("-1", "-9", "-99", "-100", "-999", "99", "999")
+_GAP_NUMBERS = ("-1", "-9", "-99", "-100", "-999", "-9999", "99", "999", "9999")
 LEVEL_SEPARATOR = " / "  # between the levels of a label from a taxonomy
 QUOTE_COMMAS = ", with double quotes around one that holds a comma"
 _WRAPPERS = ("choices", "label", "rating", "number", "taxonomy")
@@ -147,16 +147,21 @@ def likely_gaps(labels: Sequence[str]) -> list[str]:
         gaps.remove("-")
     others = [label for label in labels if label not in gaps and label not in _GAP_NUMBERS]
     numbers = [float(label) for label in others if NUMBER.fullmatch(label)]
-    if len(others) > 1 and all(0 <= number < 50 for number in numbers):
-        gaps += [label for label in labels if label in _GAP_NUMBERS]
+    if len(others) > 1:
+        gaps += [each for each in labels if each in _GAP_NUMBERS and _is_apart(int(each), numbers)]
     elif others == ["0"] and "-1" in labels:
         gaps.append("-1")
     return gaps
 
 
-def gap_notices(labels: Sequence[str]) -> list[str]:
+def _is_apart(code: int, numbers: Sequence[float]) -> bool:
+    is_only_negative = code < 0 <= min(numbers, default=0)
+    return is_only_negative or abs(code) > 2 * max(map(abs, numbers), default=0)
+
+
+def gap_notices(labels: Sequence[str], noun: str) -> list[str]:
     return [
-        f"Read {quoted(gap)} as a label. If it marks a gap, pass --no-answer {shlex.quote(gap)}."
+        f"Read {quoted(gap)} as {noun}. If it marks a gap, pass --no-answer {shlex.quote(gap)}."
         for gap in likely_gaps(labels)
     ]
 
@@ -223,7 +228,7 @@ def infer_labels(
         meaning.update(dict.fromkeys(values, label))
     labels = sorted(set(meaning.values()), key=_natural_order)
     _note_respellings(meaning, notices)
-    _note_lookalikes(labels, notices)
+    notices += lookalike_notices(labels)
     _note_strays(
         {meaning[group[0]]: sum(counts[v] for v in group) for group in groups.values()}, notices
     )
@@ -286,13 +291,14 @@ def _note_respellings(meaning: Mapping[str, str], notices: list[str]) -> None:
         notices.append(f"Merged spellings of the same label: read {pairs}{more}.")
 
 
-def _note_lookalikes(labels: Sequence[str], notices: list[str]) -> None:
+def lookalike_notices(labels: Sequence[str]) -> list[str]:
     groups: defaultdict[str, list[str]] = defaultdict(list)
     for label in labels:
         if not NUMBER.fullmatch(label):
             groups[re.sub(r"[\s._!?'\"]|(?<=\w)-(?=\w)", "", folded(label))].append(label)
     if alike := [" and ".join(map(quoted, group)) for group in groups.values() if len(group) > 1]:
-        notices.append(f"Kept apart labels that look alike: {'; '.join(alike[:8])}.")
+        return [f"Kept apart labels that look alike: {'; '.join(alike[:8])}."]
+    return []
 
 
 def _note_strays(uses: Mapping[str, int], notices: list[str]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 # The options that say how a table is laid out. A format takes some of them, and refuses the rest.
-LAYOUT_OPTIONS = (
+_LAYOUT = (
     "task_column",
     "worker_column",
     "label_column",
@@ -46,3 +46,9 @@ class FileOptions:
     def has_values(self) -> bool:
         """Whether two good answers may differ, as numbers and texts do."""
         return self.kind not in (None, "labeling", "concept")
+
+
+def unused_flag(options: FileOptions, obeyed: tuple[str, ...]) -> str | None:
+    """The first flag about layout that was given, and that a reader does not obey."""
+    unused = (name for name in _LAYOUT if getattr(options, name) and name not in obeyed)
+    return next((f"--{name.replace('_', '-')}" for name in unused), None)

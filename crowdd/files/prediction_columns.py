@@ -12,6 +12,7 @@ from crowdd.errors import InputError, one_of, quoted
 from crowdd.files import labels as labeling
 from crowdd.files.cells import cell_text, parsed
 from crowdd.files.fields import GOLD, LABEL, TASK, WORKER, Role, is_named
+from crowdd.files.side_files import flagged_task
 from crowdd.files.table import Column, Table
 from crowdd.files.text import NUMBER, tidy
 from crowdd.plugin import FloatArray
@@ -51,9 +52,7 @@ def layout_of(table: Table, labels: Sequence[str], task_columns: Sequence[str]) 
     named = [column for column in table.columns if column.name]
     if nested := table.find("probabilities"):
         named = [each for each in named if each is not nested] + _spread(nested, table)
-    task: Column | None
-    if task_columns and all(map(table.find, task_columns)):
-        task = table.joined(task_columns)
+    if task := flagged_task(table, task_columns):
         named = [each for each in named if each not in map(table.find, task_columns)]
     else:
         task = table.key or TASK.find(table)

@@ -25,6 +25,7 @@ from crowdd.files.options import FileOptions
 from crowdd.files.prediction_columns import Layout, layout_of, probabilities
 from crowdd.files.reading import Reader
 from crowdd.files.row_filter import RowFilter
+from crowdd.files.side_files import unasked_rows
 from crowdd.files.table import Column, Place, Table
 from crowdd.files.text import column_key, counted, tidy
 
@@ -61,10 +62,12 @@ def read_predictions(
     layout, notices = layout_of(table, labels, options.task_column), list[str]()
     rows = RowFilter(~table.blank(), table.name_row)
     rows.leave_out("repeating the header", layout.task.holds_its_name())
+    rows.leave_out_each(unasked_rows(table, options, (layout.task, layout.label), notices))
     rows.leave_out("with no task", ~layout.task.where(tidy))
     filled = [layout.label] if layout.label else layout.by_label.values()
     rows.leave_out("with no prediction", ~np.any([c.where(tidy) for c in filled], axis=0))
     if layout.label:
+        rows.leave_out_no_answers(layout.label, options.no_answer)
         given = labeling.match_labels(layout.label.values, labels)
         gaps = layout.label.where(lambda value: value not in given and labeling.is_gap(value))
         rows.leave_out("with NA or the like, which is none of the labels", gaps)

@@ -1,9 +1,12 @@
 """The account of which rows of a file were used, and why the others were not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from crowdd.errors import quoted
+from crowdd.files.labels import match_labels
+from crowdd.files.table import Column
 from crowdd.files.text import counted
 from crowdd.plugin import BoolArray
 
@@ -30,6 +33,20 @@ class RowFilter:
             self._words.append(f"{count:,} {reason} ({first})")
             self.kept &= ~taken
         return taken
+
+    def leave_out_each(self, masks: Mapping[str, BoolArray]) -> None:
+        for reason, mask in masks.items():
+            self.leave_out(reason, mask)
+
+    def leave_out_no_answers(self, label: Column, texts: Sequence[str]) -> list[str]:
+        """Obey --no-answer. Returns a notice for each text that no row says."""
+        notices = []
+        for text in filter(None, texts):
+            said = match_labels(label.values, [text])
+            self.leave_out(f"saying {quoted(text)}", label.where(said.__contains__))
+            if not said:
+                notices.append(f"--no-answer had no effect: no answer says {quoted(text)}.")
+        return notices
 
     def used(self, noun: str) -> str:
         return f"used {self.kept.sum():,} of {counted(self._present, noun)}"

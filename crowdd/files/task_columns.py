@@ -20,6 +20,7 @@ from crowdd.files.delimited import Wanted
 from crowdd.files.fields import GOLD, LABEL, TASK, WORKER, is_named
 from crowdd.files.frame_table import FrameTable
 from crowdd.files.reading import Reader
+from crowdd.files.side_files import flagged_task
 from crowdd.files.table import Column, Table
 from crowdd.files.text import column_key, counted, tidy
 
@@ -85,10 +86,10 @@ def from_frame(frame: Any, task_columns: Sequence[str]) -> tuple[FoundContent, F
 
 
 def _found_in(table: Table, numbers: "_Numbers", task_columns: Sequence[str]) -> FoundContent:
-    if task_columns and all(map(table.find, task_columns)):
-        task, keys = table.joined(task_columns), [table.named(name) for name in task_columns]
-    elif (found := table.key or table.find(*TASK.names)) is not None:
-        task, keys = found, [found]
+    if task := flagged_task(table, task_columns):
+        keys = [table.named(name) for name in task_columns]
+    elif task := table.key or table.find(*TASK.names):
+        keys = [task]
     else:
         raise InputError(
             f"{table.source} has no task column; it needs task,text, or task and a column for "

@@ -1,19 +1,21 @@
 """From what a file's cells say to the values of a kind of answer, each in its one text form."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 import msgspec
 import numpy as np
 
 from crowdd.errors import InputError, one_of, quoted
-from crowdd.files.cells import parsed
+from crowdd.files.cells import cell_text, parsed, printed_array
 from crowdd.files.kind_hints import advice_on_kind
-from crowdd.files.labels import folded, gap_notices, is_gap
+from crowdd.files.labels import folded, gap_notices, is_gap, lookalike_notices
 from crowdd.files.table import Column, Place
 from crowdd.files.text import NUMBER, tidy
-from crowdd.kinds import Valued, kind_of, valued_class
+from crowdd.kinds import Kind, Valued, kind_of, valued_class
 from crowdd.plugin import Stored
 from crowdd.registry import installed
 from crowdd.settings import Settings
@@ -45,7 +47,7 @@ class ValueCells:
         """answers: how often each cell was given. Of a large file, the kind sees them thinned."""
         share = min(1, _CELLS_SEEN / max(sum(answers.values()), 1))
         self._answers = [
-            tidy(c) for c in sorted(answers) for _ in range(math.ceil(answers[c] * share))
+            self._tidy(c) for c in sorted(answers) for _ in range(math.ceil(answers[c] * share))
         ]
         self._use(self._settings_for(self._answers, source))
 
@@ -56,13 +58,16 @@ class ValueCells:
         if all(self._is_readable(cell) for cell in truths):
             return
         known = self.kind.settings.labels
-        labels = self._settings_for([*self._answers, *map(tidy, truths)], source).get("labels", ())
+        labels = self._settings_for([*self._answers, *map(self._tidy, truths)], source).get(
+            "labels", ()
+        )
         if (new := [label for label in labels if label not in known]) and {*known} <= {*labels}:
             self._use(self._found | {"labels": labels})
             notices.append(f"No worker gave {one_of(new, 8)}: added as new. Check the spelling.")
 
-    def texts(self, column: Column, place: Place) -> Column:
+    def texts(self, column: Column, place: Place, notices: list[str]) -> Column:
         """Each value in its text form. Raises InputError for a cell that holds none."""
+        self._check_unclear_cells(column.values, place, notices)
 
         def text(cell: str) -> str:
             try:
@@ -87,9 +92,12 @@ class ValueCells:
             return not self._class.is_list and folded(cell) != "none"
         return not self._is_readable(cell)
 
-    def doubts(self) -> list[str]:
-        """Notices on those labels from the file that may stand for no answer."""
-        return gap_notices(self._found.get("labels", ()))
+    def doubts(self, texts: Sequence[str]) -> list[str]:
+        """Notices on the labels found in the file or else on its values, which are these texts."""
+        if not self.kind.settings.labels:
+            return gap_notices(texts, "an answer")
+        labels = self._found.get("labels", ())
+        return [*gap_notices(labels, "a label"), *lookalike_notices(labels)]
 
     def joined_ticks(self, task: Column, worker: Column, label: Column) -> Column | None:
         """Where each row holds one entry of a list: for each row, its worker's whole list.
@@ -137,6 +145,42 @@ class ValueCells:
             advice = advice_on_kind([*dict.fromkeys(cells)], self.name)
             raise InputError(f"{source}: {error}{advice and '. ' + advice}") from None
 
+    def _check_unclear_cells(self, cells: Sequence[str], place: Place, notices: list[str]) -> None:
+        """A cell such as 1.200 is read by options that the other cells suggest, and never silently.
+
+        A live project reads by its own options, so there such a cell is refused.
+        """
+        if self._given.get("kind_options") or self.kind.settings.labels:
+            return
+        found = self._found
+        if self._are_whole:
+            with suppress(ValueError):
+                found = self._class.settings_for(list(map(tidy, cells)))
+        if not (options := found.get("kind_options")):
+            return
+        suggested, plain = (
+            kind_of(self.kind.settings.changed({"kind_options": each})) for each in (options, None)
+        )
+        for cell in cells:
+            if (value := _value_in(cell, suggested)) and value != _value_in(cell, plain):
+                named = ", ".join(
+                    f"kind_options.{key} = {json.dumps(v)}" for key, v in options.items()
+                )
+                if self._are_whole:
+                    raise InputError(
+                        f"{place(cell)}: going by the other cells, {quoted(cell)} is {value}. If "
+                        f"so, give the project the setting {named}; if not, write it otherwise"
+                    )
+                notices.append(
+                    f"{place(cell)}: read {quoted(cell)} as {value}, since the answers suggest the "
+                    f"setting {named}. If that is wrong, set it otherwise."
+                )
+                return
+
+    def _tidy(self, cell: str) -> str:
+        array = self._class.is_list and printed_array(tidy(cell))
+        return cell_text(array) if array else tidy(cell)
+
     def _use(self, found: dict[str, Any]) -> None:
         self._found, self._kind = found, None
 
@@ -149,7 +193,7 @@ class ValueCells:
 
     def _stored(self, cell: str) -> Stored:
         try:
-            return self.kind.checked(tidy(cell), None)
+            return self.kind.checked(self._tidy(cell), None)
         except InputError:
             if (value := parsed(cell)) is None:
                 raise
@@ -158,6 +202,13 @@ class ValueCells:
             return self.kind.checked(None, _with_numbers(value))
         except RecursionError:
             raise InputError(f"{quoted(cell)} is nested too deeply") from None
+
+
+def _value_in(cell: str, kind: Kind) -> str | None:
+    try:
+        return cell_text(kind.plain(kind.checked(tidy(cell), None)))
+    except InputError:
+        return None
 
 
 def _with_numbers(value: Any) -> Any:

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import crowdd
+from crowdd.files.inputs import gather_inputs
+from crowdd.files.options import FileOptions
 from crowdd.files.output import write_table
+from crowdd.settings import Settings
 from tests.cli.test_kinds import run, values_in
 
 PEOPLE = ["Anna", "Ben", "Cy"]
@@ -155,3 +158,85 @@ def test_a_comparison_with_a_label_and_no_task_is_told_what_it_needs():
     answer = {"type": "answer", "worker": "w", "left": "a", "right": "b", "label": "a"}
     [refusal] = crowdd.LocalProject({"kind": "pairwise"}).send([answer], now=0)
     assert "as its `value`" in refusal.reason
+
+
+def said_about(tmp_path, rows, *flags):
+    write_table(path := tmp_path / "said.csv", ["task", "worker", "value"], rows)
+    return run("aggregate", path, *flags).stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "gap"), [("number", "-999"), ("number", "9999"), ("number", "-1"), ("text", "NA")]
+)
+def test_a_code_for_a_gap_among_values_gets_a_hint(kind, gap, tmp_path):
+    rows = long_rows(cells_of(kind))
+    assert "--no-answer" not in said_about(tmp_path, rows, "--kind", kind)
+    assert f"--no-answer {gap}" in said_about(tmp_path, [*rows, ("t", "w", gap)], "--kind", kind)
+
+
+def test_a_cell_that_could_be_two_numbers_is_never_read_silently(tmp_path):
+    rows = [("a", "w", "2,5"), ("b", "w", "1.200")]
+    assert 'row 3: read "1.200" as 1200' in said_about(tmp_path, rows, "--kind", "number")
+
+    def imported(**settings):
+        settings = Settings.from_dict({"kind": "number", **settings})
+        inputs = gather_inputs([tmp_path / "said.csv"], FileOptions(), settings, [], [], None, len)
+        return [answer.value for batch in inputs.answer_batches() for answer in batch]
+
+    with pytest.raises(crowdd.InputError, match='decimal_mark = ","'):
+        imported()
+    assert imported(kind_options={"decimal_mark": ","}) == [2.5, 1200]
+    assert imported(kind_options={"decimal_mark": "."}) == [2.5, 1.2]
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", " ,"])
+def test_a_column_for_each_worker_with_separators_of_thousands(marks, aggregate):
+    numbers = {
+        task: [1000 + 40 * float(c) for c in row] for task, row in cells_of("number").items()
+    }
+    expected = aggregate("number", long_rows(numbers))
+    typed = str.maketrans(",.", marks)
+    wide = [[t, *(f"{n:,.2f}".translate(typed) for n in row)] for t, row in numbers.items()]
+    found = aggregate("number", wide, header=["task", *PEOPLE])
+    assert [each["value"] for each in found.values()] == [e["value"] for e in expected.values()]
+
+
+def test_sets_as_pandas_saves_them_and_vectors_of_ticks(tmp_path, aggregate):
+    rows = [("a", "w", "{'cat', 'dog'}"), ("b", "w", "set()"), ("c", "w", "('dog',)")]
+    assert [each["value"] for each in aggregate("multi", rows).values()] == [
+        ["cat", "dog"], [], ["dog"]
+    ]  # fmt: skip
+    assert "--kind" not in said_about(tmp_path, rows, "--kind", "multi")
+    assert '"cat" and "cat."' in said_about(
+        tmp_path, [*rows, ("d", "w", "cat.")], "--kind", "multi"
+    )
+    vectors = [("a", "w", "[1, 0, 1]"), ("b", "w", "[0, 1, 0]")]
+    assert "a 0 or a 1 for each label" in aggregate("multi", vectors, ok=False)
+
+
+def test_arrays_as_pandas_saves_those_from_parquet(aggregate):
+    values = [["cat", "dog"], ["it's", "owl"], ["dog"], []]
+    rows = [(n, "w", str(np.array(value, dtype=object))) for n, value in enumerate(values)]
+    assert [each["value"] for each in aggregate("multi", rows).values()] == values
+
+
+def test_a_file_of_numbers_for_each_worker(tmp_path, aggregate):
+    cells = {task: [*row[:2], f"{row[2]}1"] for task, row in cells_of("number").items()}
+    (folder := tmp_path / "team").mkdir()
+    for place, worker in enumerate(PEOPLE):
+        rows = [(task, row[place]) for task, row in cells.items()]
+        write_table(folder / f"{worker}.csv", ["id", "value"], rows)
+    found = values_in(run("aggregate", folder, "--kind", "number", "--json"))
+    expected = aggregate("number", long_rows(cells))
+    assert found == pytest.approx({task: each["value"] for task, each in expected.items()})
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [("multi", ["a", "b"]), ("spans", [{"start": n, "end": n + 2, "label": "a"} for n in (0, 5)])],
+)
+def test_a_vote_of_two_entries_is_not_a_worker_and_a_label(kind, value, aggregate):
+    for votes in ([value] * 3, [[worker, value] for worker in PEOPLE]):
+        rows, flags = [("t", json.dumps(votes))], ("--votes-column", "votes")
+        found = aggregate(kind, rows, *flags, header=["id", "votes"])["t"]
+        assert (found["value"], found["answers"]) == (value, 3)

@@ -169,3 +169,23 @@ def test_the_daemon_ranks_items_until_its_budget_is_spent(url):
             ("budget", 40, 1)
         ]
         assert world.tau(client.results("live")) >= 0.6
+
+
+def test_each_criterion_is_ranked_by_itself(saved):
+    plain = ranked(saved("left,right,worker,value", ROWS))
+    rows = [(*row, "speed") for row in ROWS] + [(*row[:3], row[1], "looks") for row in ROWS]
+    path = saved("left,right,worker,value,criterion", rows)
+    assert "--question, from: looks, speed" in run("aggregate", path, *PAIRS, ok=False).stderr
+    assert ranked(path, "--question", "speed") == plain
+    truths = [("B", "C", "B", "speed"), ("A", "B", "B", "looks")]
+    own, both = (saved("left,right,value,criterion", truths[:n], f"{n}.csv") for n in (1, 2))
+    results = [ranked(path, "--question", "speed", "--gold", gold) for gold in (own, both)]
+    assert results[0] == results[1] != plain
+    columns = saved("left,right,worker,speed,looks", [(*row, row[1]) for row in ROWS])
+    assert ranked(columns, "--question", "speed") == plain
+
+
+@pytest.mark.parametrize("flags", ["--wide", "--question speed", "--worker-per-file"])
+def test_no_flag_is_ignored(saved, flags):
+    path = saved("left,right,worker,value", ROWS)
+    assert flags.split()[-1] in run("aggregate", path, *PAIRS, *flags.split(), ok=False).stderr

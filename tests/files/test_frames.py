@@ -144,6 +144,21 @@ def test_a_wide_frame_with_no_ids_has_its_index_for_tasks():
     assert labels_of(result) == {7: "b", 5: "a", 3: "b"}
 
 
+def test_gold_and_the_review_sheet_know_a_row_by_its_index():
+    frame = pd.DataFrame({"r1": [*"abab"], "r2": [*"abaa"]}, [1, 2, 3, 4])
+    with pytest.warns(UserWarning, match="task in the index"):
+        sheet = crowdd.Aggregation(frame).review(1).assign(label="b")
+    with pytest.warns(UserWarning):
+        result = crowdd.aggregate(frame, gold=[{1: "b"}, sheet])
+    assert labels_of(result[result.status == "verified"]) == {1: "b", 4: "b"}
+
+
+def test_sets_and_lists_of_numpy_s_numbers_are_several_choices():
+    values = [{1, 2}, set(), [np.int64(2)]]
+    frame = pd.DataFrame({"task": [0, 1, 2], "worker": "ana", "value": values})
+    assert crowdd.aggregate(frame, kind="multi")["value"].tolist() == [[1, 2], [], [2]]
+
+
 def test_counts_give_the_labels_that_name_their_columns():
     long = pd.DataFrame(answers()).astype({"label": str})
     with pytest.warns(UserWarning):

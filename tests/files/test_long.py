@@ -1,6 +1,7 @@
 """Long tables whose task, label or question is not where it seems, and lists of votes."""
 
 import json
+import random
 
 import pandas as pd
 import pytest
@@ -340,8 +341,23 @@ def test_a_key_of_two_columns_is_noticed_though_no_worker_repeats(read):
     content = table(header, [(q, d, f"w{(q + d) % 5}-{w}", LABELS[q % 3]) for q, d, w in cells])
     assert len(read(content, read(content).advice()).votes()) == 30
     assert len(read(content, "--task-column doc_id").votes()) == 6
+    header = header.replace("query", "batch")
+    assert read(content.replace("query", "batch")).refused
     batches = table(header, [(q, d, f"w{(q + d) % 5}-{w}", LABELS[d % 3]) for q, d, w in cells])
     assert len(read(batches).votes()) == 6
+
+
+@pytest.mark.parametrize("flags", ["", "--kind number"])
+@pytest.mark.parametrize(("name", "is_refused"), [("query_id", 1), ("query", 1), ("unit2_id", 0)])
+def test_a_small_file_with_a_key_of_two_columns_is_never_pooled_silently(
+    read, name, is_refused, flags
+):
+    rng = random.Random(0)
+    cells = [(query, doc, w) for query in range(3) for doc in range(4) for w in range(3)]
+    rows = [(q, d, f"w{(q + d) % 3}-{w}", rng.randint(0, 1)) for q, d, w in cells]
+    found = read(content := table(f"{name},doc_id,worker,label", rows), flags)
+    assert found.refused == is_refused
+    assert len(read(content, f"{flags} {found.advice()}").votes()) == 12
 
 
 def test_a_label_with_a_comma_is_given_in_quotes(read):

@@ -7,11 +7,8 @@ import numpy as np
 
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.formats.shared import names
-from crowdd.files.formats.shared.evidence import (
-    refuse_counts,
-    refuse_half_a_key,
-    refuse_listed_counts,
-)
+from crowdd.files.formats.shared.evidence import refuse_counts, refuse_listed_counts
+from crowdd.files.formats.shared.half_keys import check_the_key
 from crowdd.files.formats.shared.headerless import refuse_long_table_with_no_header
 from crowdd.files.formats.shared.option_columns import (
     chosen_option,
@@ -25,7 +22,6 @@ from crowdd.formats import (
     GOLD,
     LABEL,
     NUMBER,
-    OTHER_QUESTIONS,
     QUESTIONS,
     TASK,
     TIMES,
@@ -76,10 +72,9 @@ class LongTable(FileFormat):
         if len({task, worker, label}) < 3:
             raise InputError(f"{table.source}: task, worker and label need a column each")
 
-        if not (options.task_column or asked):
-            refuse_half_a_key(table, task, worker, label, others)
-
         fields = Fields("long table", table, task, worker, label, question=question)
+        if not (options.task_column or asked):
+            check_the_key(fields, others)
         fields.time = table.find(*TIMES)
         if not worker.name:
             fields.found_in["worker"] = "by file name"
@@ -88,7 +83,7 @@ class LongTable(FileFormat):
         if (gold := table.find(*GOLD)) is not label:
             fields.gold = gold
         if asked:
-            take_one_question(fields, asked, options.question)
+            fields.take_one_question(asked, options.question)
         if (status := table.find("status")) is not label:
             fields.leave_out_by_status(status, "discarded")
         if odd := [w for w in worker.values[:1000] if column_key(w) in (*GOLD, "majority")]:
@@ -96,14 +91,6 @@ class LongTable(FileFormat):
                 f"Counted {one_of(odd)} as a worker. If it is none, delete its rows."
             )
         return fields
-
-
-def take_one_question(fields: Fields, asked: Column, wanted: str | None) -> None:
-    """asked holds each answer's question."""
-    asked = asked.mapped(tidy)
-    questions = sorted(value for value in asked.values if value and value != asked.name)
-    fields.question = choose_question(fields.table, questions, wanted)
-    fields.left_out[OTHER_QUESTIONS] = asked.where(fields.question.__ne__)
 
 
 def _worker_of(table: Table, filled: list[Column], options: FileOptions) -> Column:

@@ -3,7 +3,6 @@
 from crowdd.errors import InputError, one_of
 from crowdd.files.formats.shared.questions import file_as_worker
 from crowdd.formats import (
-    OTHER_QUESTIONS,
     Column,
     Fields,
     FileFormat,
@@ -40,14 +39,12 @@ class Prodigy(FileFormat):
         )
         fields.left_out["ignored"] = verdict.where("ignore".__eq__)
         suggested = table.find("label") if is_binary else None
-        suggested = suggested and suggested.mapped(tidy)
         if not is_binary:
             fields.left_out["rejected"] = verdict.where("reject".__eq__)
-        if suggested or options.question:
-            asked = sorted(filter(None, suggested.values)) if suggested else [fields.label.name]
-            fields.question = choose_question(table, asked, options.question)
-        if suggested and fields.question:
-            fields.left_out[OTHER_QUESTIONS] = suggested.where(fields.question.__ne__)
+        if suggested:
+            fields.take_one_question(suggested, options.question)
+        elif options.question:
+            fields.question = choose_question(table, [fields.label.name], options.question)
         return fields
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ class VoteLists(FileFormat):
         by_worker = any(column_key(key) in TASK.tiers[0] + TASK.tiers[1] for key in first)
         if by_worker and not _has(first, WORKER.names):
             return self._row_for_each_worker(table, votes, options)
-        long = table.with_columns(kept).expanded(_votes(table, votes, workers))
+        long = table.with_columns(kept).expanded(_votes(table, votes, workers, options))
         named = options.worker_column if not workers else ()
         worker = long.joined(named) if named else _worker_of(long, votes)
         task_names = options.task_column or ([] if by_worker else [task.name if task else "row"])
@@ -90,7 +91,9 @@ class VoteLists(FileFormat):
     def _row_for_each_worker(self, table: Table, votes: Column, options: FileOptions) -> Fields:
         """The list holds one worker's answers, each with its task."""
         who = table.find(*options.worker_column) or table.key or WORKER.find(table)
-        long = table.with_columns([who] if who else []).expanded(_votes(table, votes, None))
+        long = table.with_columns([who] if who else []).expanded(
+            _votes(table, votes, None, options)
+        )
         long = long.with_columns([each for each in long.columns if each.name != _PLACE])
         named = (who.name,) if who else options.worker_column
         return LongTable().read(long, replace(options, worker_column=named))
@@ -213,7 +216,7 @@ def _task_of(table: Table, votes: Column, options: FileOptions) -> Column | None
 
 
 def _votes(
-    table: Table, votes: Column, workers: Column | None
+    table: Table, votes: Column, workers: Column | None, options: FileOptions
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     who = workers.cells() if workers else None
     for index, cell in enumerate(_with_spaces_as_commas(votes).cells()):
@@ -224,18 +227,28 @@ def _votes(
                 _require_same_length(table, index, lists)
                 items = [dict(zip(items, each, strict=True)) for each in zip(*lists, strict=True)]
             else:
-                items = [[name, each] for name, each in items.items()]
+                items = list(starmap(_vote_of, items.items()))
         elif who:
             _require_same_length(table, index, [listed := _items(who[index]), items])
-            items = [list(pair) for pair in zip(listed, items, strict=True)]
+            items = list(map(_vote_of, listed, items))
         for place, item in enumerate(items, 1):
-            if isinstance(item, list) and len(item) == 2:
-                vote = item[1] if isinstance(item[1], dict) else {"label": item[1]}
-                item = vote | {"worker": item[0]}
+            if _is_worker_and_vote(item, options):
+                item = _vote_of(*item)
             vote = item if isinstance(item, dict) else {"label": item}
             # A vote's own id is not its task's.
             own = {f"{votes.name}.{k}" if k in ("id", "key") else k: v for k, v in vote.items()}
             yield index, own | {_PLACE: place}
+
+
+def _vote_of(worker: Any, vote: Any) -> dict[str, Any]:
+    return (vote if isinstance(vote, dict) else {"label": vote}) | {"worker": worker}
+
+
+def _is_worker_and_vote(item: Any, options: FileOptions) -> bool:
+    """Such as ["ana", "oak"], unless those are two choices. Two spans or boxes never are."""
+    if not isinstance(item, list) or len(item) != 2 or isinstance(item[0], list | dict):
+        return False
+    return options.kind != "multi" or isinstance(item[1], list)
 
 
 def _require_same_length(table: Table, index: int, lists: list[Any]) -> None:

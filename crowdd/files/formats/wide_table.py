@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdd.errors import InputError, one_of, quoted
-from crowdd.files.formats.long_table import LongTable, take_one_question
+from crowdd.files.formats.long_table import LongTable
 from crowdd.files.formats.row_per_worker import refuse_if_rows_may_be_workers
 from crowdd.files.formats.shared import evidence, headerless, names
 from crowdd.files.formats.shared.spread import (
@@ -95,7 +95,7 @@ class WideTable(FileFormat):
 
         fields = _fields(table, task, found, notices)
         if asked and fields.rows is not None:
-            take_one_question(fields, asked.take(fields.rows), options.question)
+            fields.take_one_question(asked.take(fields.rows), options.question)
         fields.question = fields.question or options.question
         if not has_header:
             notices.append("There is no header, so the workers are the columns, counted from 0.")

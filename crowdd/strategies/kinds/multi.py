@@ -17,6 +17,7 @@ Places = tuple[int, ...]
 _DELIMITERS = "|\n\t;,"
 _RARE_DELIMITERS = ("/", "+", "&", " and ", " ")
 _ANY_DELIMITER = re.compile(f"[{_DELIMITERS}]")
+_REPEATED_FLAG = re.compile(r"(?<!\.)([01]).*(?<!\.)\1")
 _BRACKETS = ("[]", "{}", "()")
 
 
@@ -100,12 +101,17 @@ class Multi(AnswerKind):
             is_list = piece not in names and all(folded(part) in known for part in parts)
             names.update(dict.fromkeys(parts if is_list else [piece], count))
         labels = sorted(commonest_spellings(names).items())
+        if {key for key, _ in labels} <= {"0", "1"} and any(map(_REPEATED_FLAG.search, cells)):
+            raise ValueError(
+                "the answers seem to hold a 0 or a 1 for each label; give each label a column of "
+                "its own, or list the names of those that were chosen"
+            )
         return {"labels": [label for key, label in labels if key]}
 
 
 def _written_list(text: str) -> list[str] | None:
     """The names in a JSON or Python list, or in Label Studio's {"choices": [...]}."""
-    text = text.strip()
+    text = "[]" if text.strip() == "set()" else text.strip()
     if text[:1] + text[-1:] not in _BRACKETS:
         return None
     try:

@@ -1,6 +1,5 @@
 """Whether columns that hold the same labels are workers who answer one question."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
@@ -105,38 +104,6 @@ def refuse_listed_counts(table: Table, column: Column) -> None:
             "label, not votes. Give each label a column of its own, and pass --format "
             "vote-counts; if they are votes, name the column with --votes-column"
         )
-
-
-def refuse_half_a_key(
-    table: Table, task: Column, worker: Column, label: Column, others: Sequence[Column]
-) -> None:
-    """In a large crowd, tasks that share a doc_id cause few repeats. But their labels differ."""
-    for column in others:
-        is_id = names.is_ids_name(column.name) and 1 < len(column.values) <= len(table) / 2
-        if column is label or not is_id or not column.varies_within(worker):
-            continue
-        if not column.varies_within(task) or _pairs(task, worker) > 0.4 * len(table):
-            continue  # So many repeats are judged later, with advice of their own.
-        pairs, agreeing = _pairs(task, column), _pairs(task, column, label)
-        other_pairs, other_agreeing = _pairs(task) - pairs, _pairs(task, label) - agreeing
-        if fewest := min(pairs, other_pairs):
-            lead = agreeing / pairs - other_agreeing / other_pairs
-            if lead > max(0.15, 2 / np.sqrt(fewest)):
-                flags = " ".join(f"--task-column {shlex.quote(c.name)}" for c in (task, column))
-                raise InputError(
-                    f"{table.source}: answers on one {quoted(task.name)} agree much more if they "
-                    f"also share {quoted(column.name)}. If both name the task, pass {flags}; if "
-                    "not, give only the first"
-                )
-
-
-def _pairs(*columns: Column) -> int:
-    """How many pairs of rows are the same in all these columns."""
-    rows = np.zeros(len(columns[0].codes), np.int64)
-    for column in columns:
-        rows = np.unique(rows * len(column.values) + column.codes, return_inverse=True)[1]
-    sizes = np.bincount(rows)
-    return int(sizes @ (sizes - 1)) // 2
 
 
 def refuse_unless_agreeing(table: Table, columns: list[Column]) -> None:

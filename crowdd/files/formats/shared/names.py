@@ -44,6 +44,9 @@ _TASK_STEMS = _set(
     "t q task item question image img photo picture doc document sentence text sample clip video "
     "stimulus case tweet example instance"
 )
+_SHOWN = _set("query sentence prompt passage paragraph claim doc document image")
+# With no number after it, each of these could as well be a second answer.
+_PARTS = _set("topic sent segment turn frame region page pair entity token clip video")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _MEDIA = re.compile(r".+\.(jpe?g|png|gif|tiff?|webp|wav|mp[34]|txt|pdf)", re.IGNORECASE)
 
@@ -170,6 +173,14 @@ def is_attributes_name(name: str) -> bool:
         or (parts[0] in ("is", "has") and len(parts) > 1)
         or column_key(name) in TIMES
     )
+
+
+def is_task_parts_name(name: str) -> bool:
+    """Such as query_id, page_no or sentence: what a task may be about, and an answer is not."""
+    *start, last = words(name) or ("",)
+    if last in ID_WORDS | _set("no nr num number"):
+        return bool(start) and start[-1] in _SHOWN | _PARTS
+    return last in _SHOWN and not start
 
 
 def is_ids_name(name: str) -> bool:

@@ -15,6 +15,7 @@ from crowdd.formats import NUMBER, Column, FileOptions, Table, counted, is_gap, 
 from crowdd.plugin import IntArray
 
 _AMOUNT = re.compile(r"[0-9]{1,12}(\.[0-9]*)?(e-[0-9]{1,2})?")
+_THOUSANDS_MARK = re.compile(r"(?<=\d)([.,](?=\d{3}[.,])|[ '](?=\d{3}))")
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
@@ -67,14 +68,15 @@ class Vocabulary:
         return {key for column in columns for key in self.uses[column]}
 
     def is_numeric(self, column: Column) -> bool:
-        return all(NUMBER.fullmatch(key.replace(",", ".").rstrip("%")) for key in self.uses[column])
+        return all(number_in(key) is not None for key in self.uses[column])
 
     def never_repeats(self, column: Column) -> bool:
         return len(self.uses[column]) == self.uses[column].total()
 
 
 def number_in(key: str) -> float | None:
-    text = key.replace(",", ".")
+    """Roughly, to tell which columns are alike. The kind reads the answers, or refuses them."""
+    text = _THOUSANDS_MARK.sub("", key.strip("$€£% ")).replace(",", ".")
     return float(text) if NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
 
 

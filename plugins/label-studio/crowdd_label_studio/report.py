@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from crowdd import LocalProject, events
+from crowdd import LocalProject, Results, events
 from crowdd_label_studio.projects import QuestionProject
 from crowdd_label_studio.records import Project, Task
 from crowdd_label_studio.steering import Plan, describe_change, settings_to_change
 from crowdd_label_studio.terminal import counted
+from crowdd_label_studio.verdicts import choices_for
 
 
 def standing(project: QuestionProject) -> str:
@@ -118,15 +119,23 @@ def hindsight(projects: Sequence[QuestionProject]) -> Iterator[str]:
     if not taken:
         return
     paid = len({(task, w) for history in histories for task, v in history.items() for w, _ in v})
-    same = [
-        label == project.verdicts[task].label
-        for project, result in zip(projects, results, strict=True)
-        for task, label in zip(result.tasks, result.label, strict=True)
-        if task in project.verdicts and not project.question.has_values
-    ]
+    same = [each for pair in zip(projects, results, strict=True) for each in _same_labels(*pair)]
     line = f"Of the {counted(paid, 'answer')} so far, crowdd would have asked for {len(taken):,}"
     if len(taken) < paid:
         line += f" ({1 - len(taken) / paid:.0%} fewer)"
         if same:
             line += f", and given the same label in {sum(same):,} of {len(same):,} cases"
     yield line + (f". It would want more on {counted(len(wanted), 'task')}." if wanted else ".")
+
+
+def _same_labels(project: QuestionProject, replayed: Results) -> list[bool]:
+    """For each replayed task, whether its label is the one that all the answers gave."""
+    if project.question.has_values:
+        return []
+    # A verdict holds Label Studio's choice, and a result the label's present name.
+    choices = choices_for(project.question, project.settings)
+    return [
+        choices.get(label) == project.verdicts[task].label
+        for task, label in zip(replayed.tasks, replayed.label, strict=True)
+        if task in project.verdicts
+    ]

@@ -99,6 +99,14 @@ def test_a_renamed_label_is_read_and_written_as_label_studio_has_it(studio, sync
         assert prediction(studio, task)["result"] == regions(pet="cat")
 
 
+def test_the_estimate_of_savings_follows_a_renamed_label(studio, sync, crowdd):
+    add_task(studio, *["cat"] * 5)
+    add_task(studio, *["dog"] * 5)
+    sync()
+    crowdd.relabel(PET, {"cat": "feline"})
+    assert "given the same label in 2 of 2 cases" in sync()
+
+
 def test_a_merged_label_that_is_no_choice_is_left_out_with_the_reason(studio, sync, crowdd):
     config = studio.project["label_config"]
     studio.project["label_config"] = config.replace("</Choices>", '<Choice value="x"/></Choices>')

@@ -43,8 +43,8 @@ def set_chances(
 
 def likeliest_sets(
     task: IntArray, log_odds: FloatArray, size_weights: FloatArray, n_tasks: int
-) -> tuple[BoolArray, FloatArray]:
-    """Which entries are in their task's likeliest set, and the log of that set's weight."""
+) -> BoolArray:
+    """Which entries are in their task's likeliest set."""
     order = np.lexsort((-log_odds, task))
     counts = np.bincount(task, minlength=n_tasks)
     rank = np.empty_like(order)
@@ -53,8 +53,17 @@ def likeliest_sets(
     scores = np.array([total(task, log_odds * member, n_tasks) for member in members])
     scores += np.log(size_weights)[:, None]
     scores[np.arange(SIZES)[:, None] > counts] = -np.inf
-    best = scores.argmax(axis=0)
-    return np.array(members)[best[task], np.arange(len(task))], scores.max(axis=0)
+    chosen: BoolArray = np.array(members)[scores.argmax(axis=0)[task], np.arange(len(task))]
+    return chosen
+
+
+def log_set_weights(
+    task: IntArray, log_odds: FloatArray, size_weights: FloatArray, chosen: BoolArray, n_tasks: int
+) -> FloatArray:
+    """(tasks,): the log weight of the set that the chosen entries make."""
+    sizes = np.minimum(np.bincount(task[chosen], minlength=n_tasks), SIZES - 1)
+    logs: FloatArray = total(task, log_odds * chosen, n_tasks) + np.log(size_weights)[sizes]
+    return logs
 
 
 def refitted_prior(

@@ -17,6 +17,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from crowdd.plugin import (
+    BoolArray,
     Change,
     CrowdModel,
     Estimates,
@@ -32,9 +33,11 @@ from crowdd.strategies.values.label_sets import (
     MOST_LOG_ODDS,
     SIZES,
     likeliest_sets,
+    log_set_weights,
     refitted_prior,
     set_chances,
 )
+from crowdd.strategies.values.lures import tick_correlation
 from crowdd.strategies.values.sums import answered, of_workers, part_of, total
 from crowdd.strategies.values.ticks import Ticks, ticks_at
 
@@ -50,6 +53,8 @@ WORKER_FALSE_TICKS = 1.5  # The prior is weak, since workers differ most in what
 SIZE_PRIOR_TASKS, SIZE_PRIOR_SHARE = 30, 0.2
 _RATE_LIMITS = (1e-7, 0.99)
 MISLEADING = 0.02  # the share of tasks on which the votes say nothing, however well they agree
+# The fit takes part of any correlation for skill, so the confidence allows for more than is seen.
+CORRELATION_MARGIN = 1.5
 
 
 class MultiSelect(ValueBackend):
@@ -75,6 +80,7 @@ class MultiSelect(ValueBackend):
             "shares": (popularity + 1 / n_labels) / (len(change.votes) + 2),
             "trust": np.array(_trust(ticks)),
             "slope": np.array((1 + _freedom(ticks)) / 2),
+            "correlation": np.array(tick_correlation(ticks, common)),
             "correction": doubt.NO_CORRECTION,
         }
         if ticks.verified.any():
@@ -102,15 +108,23 @@ class MultiSelect(ValueBackend):
         # Workers err together, so many votes count as fewer, and their worth has a ceiling.
         votes, redundancy = np.maximum(ticks.votes, 1.0), self.options.redundancy
         worth = arrays["slope"] / np.maximum(votes**redundancy, 1 + (votes - 1) * redundancy / 2)
-        log_odds = _log_odds(arrays, ticks, worth)
+        by_votes = _by_votes(arrays, ticks)
+        log_odds = _log_odds(arrays, ticks, by_votes * worth[ticks.task])
         chances = set_chances(ticks.task, log_odds, weights, ticks.n_tasks)
-        chosen, log_weight = likeliest_sets(ticks.task, log_odds, weights, ticks.n_tasks)
+        chosen = likeliest_sets(ticks.task, log_odds, weights, ticks.n_tasks)
         slips = np.where(chosen, 1 - chances.labels, chances.labels)
         unticked = _missed_rare_labels(arrays, ticks)
-        confidence = np.exp(log_weight - chances.log_normaliser - unticked).clip(0, 1)
-        if kind.tolerance:
-            within = ticks.chance_of_few(slips, int(kind.tolerance))
-            confidence = np.maximum(confidence, within * np.exp(-(unticked**2)))
+
+        def chance_if_worth(worth: FloatArray) -> FloatArray:
+            log_odds = _log_odds(arrays, ticks, by_votes * worth[ticks.task])
+            return _chance_right(ticks, log_odds, weights, chosen, unticked, int(kind.tolerance))
+
+        # What the votes are worth is in doubt, so the set must bear both ends of the range. To
+        # discount them is not always cautious: it makes a rare label's lone tick seem surely false.
+        correlation = CORRELATION_MARGIN * arrays.get("correlation", np.array(0.0))
+        least = np.minimum(worth, arrays["slope"] / (1 + (votes - 1) * correlation))
+        most = np.full(ticks.n_tasks, arrays["slope"])
+        confidence = np.minimum(chance_if_worth(least), chance_if_worth(most))
         # If all only guess, the set is as likely as a guess is to give it.
         shares = arrays["shares"]
         by_luck = ticks.per_task(logit(shares)[ticks.label] * chosen) + np.log1p(-shares).sum()
@@ -131,7 +145,7 @@ def _fitted(ticks: Ticks, n_workers: int, strength: float) -> Arrays:
     start = logit(chances).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS)
     sizes = set_chances(ticks.task, start, weights, ticks.n_tasks).sizes
     truth = np.bincount(ticks.true_entries, minlength=len(chances)).astype(np.float64)
-    is_known, in_full = ticks.verified[ticks.task], np.ones(ticks.n_tasks)
+    is_known = ticks.verified[ticks.task]
     # For the prior a lone vote counts as it is, or common labels would slowly swallow the others.
     is_fixed, fixed = ticks.verified | (ticks.votes == 1), np.where(is_known, truth, ticks.tallies)
     fixed_sizes = np.minimum(ticks.per_task(fixed), SIZES - 1) == np.arange(SIZES)[:, None]
@@ -147,7 +161,7 @@ def _fitted(ticks: Ticks, n_workers: int, strength: float) -> Arrays:
         counted = np.where((ticks.votes > 1) | ticks.verified | (done > 3), 1.0, 0.0)
         arrays = _rates(ticks, previous, counted, n_workers, strength)
         arrays |= {"prior": prior, "size_weights": weights}
-        log_odds = _log_odds(arrays, ticks, in_full)
+        log_odds = _log_odds(arrays, ticks, _by_votes(arrays, ticks))
         chances, sizes, _ = set_chances(ticks.task, log_odds, weights, ticks.n_tasks)
         if np.abs(chances - previous)[~is_known].sum() <= SETTLED * ticks.n_tasks:
             break
@@ -199,19 +213,40 @@ def _vote_rates(arrays: Arrays, ticks: Ticks) -> tuple[FloatArray, FloatArray]:
     return finding, inventing
 
 
-def _log_odds(arrays: Arrays, ticks: Ticks, worth: FloatArray) -> FloatArray:
-    """(entries,): the prior's, and those of the votes times their task's worth."""
+def _by_votes(arrays: Arrays, ticks: Ticks) -> FloatArray:
+    """(entries,): what the votes add to the log odds, if they are independent."""
     finding, inventing = _vote_rates(arrays, ticks)
     visibility, temptation = arrays["visibility"], arrays["temptation"]
     per_task = [total(ticks.vote_task, each, ticks.n_tasks) for each in (finding, inventing)]
-    by_votes = per_task[1][ticks.task] * temptation[ticks.label]
+    by_votes: FloatArray = per_task[1][ticks.task] * temptation[ticks.label]
     by_votes -= per_task[0][ticks.task] * visibility[ticks.label]
     if_present = np.expm1(finding[ticks.tick_vote] * visibility[ticks.tick_label])
     if_absent = np.expm1(inventing[ticks.tick_vote] * temptation[ticks.tick_label])
     by_votes += total(ticks.tick_entry, np.log(if_present / if_absent), len(by_votes))
-    by_votes *= worth[ticks.task]
+    return by_votes
+
+
+def _log_odds(arrays: Arrays, ticks: Ticks, by_votes: FloatArray) -> FloatArray:
     log_odds: FloatArray = arrays["prior"][ticks.label] + by_votes
     return log_odds.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS)
+
+
+def _chance_right(
+    ticks: Ticks,
+    log_odds: FloatArray,
+    weights: FloatArray,
+    chosen: BoolArray,
+    unticked: FloatArray,
+    tolerance: int,
+) -> FloatArray:
+    """(tasks,): that the chosen set is within the tolerance, under these log odds."""
+    chances = set_chances(ticks.task, log_odds, weights, ticks.n_tasks)
+    log_weight = log_set_weights(ticks.task, log_odds, weights, chosen, ticks.n_tasks)
+    exact: FloatArray = np.exp(log_weight - chances.log_normaliser - unticked).clip(0, 1)
+    if not tolerance:
+        return exact
+    slips = np.where(chosen, 1 - chances.labels, chances.labels)
+    return np.maximum(exact, ticks.chance_of_few(slips, tolerance) * np.exp(-(unticked**2)))
 
 
 def _missed_rare_labels(arrays: Arrays, ticks: Ticks) -> FloatArray:

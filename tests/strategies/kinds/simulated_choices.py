@@ -93,6 +93,23 @@ def multi_crowd(seed=0, tasks=300, n_labels=6, finds=(0.6, 0.95), blind_to=None,
     return crowd_of({"kind": "multi", "labels": labels.tolist()}, truths, answer, rng, **crowd)
 
 
+def lured_crowd(seed=0, tasks=300, lure=1.0, **crowd):
+    """Weak workers. On each task, every label's log odds of a tick move for all of them alike."""
+    rng, workers = np.random.default_rng(seed), crowd.get("workers", 24)
+    labels = np.array(list("abcdef"))
+    applies = rng.random((tasks, len(labels))) < 0.94 / np.arange(2, 8)
+    found, invented = rng.uniform(0.4, 0.7, workers), rng.uniform(0.05, 0.2, workers)
+    lures = rng.lognormal(0, lure, applies.shape)
+
+    def answer(task, worker, ignores):
+        chances = np.where(applies[task], found[worker], invented[worker])
+        odds = lures[task] * chances / (1 - chances)
+        return labels[rng.random(len(labels)) < odds / (1 + odds)].tolist()
+
+    truths = [labels[row].tolist() for row in applies]
+    return crowd_of({"kind": "multi", "labels": labels.tolist()}, truths, answer, rng, **crowd)
+
+
 def rating_crowd(seed=0, tasks=300, grades=5, noise=0.13, shared_bias=0.0, **crowd):
     """The noise is a share of the scale, and the shared bias is in grades."""
     rng, workers = np.random.default_rng(seed), crowd.get("workers", 24)

@@ -5,8 +5,8 @@ import pytest
 
 from crowdd import SettingsError
 from crowdd.strategies.kinds.multi import Multi
-from crowdd.strategies.values.label_sets import likeliest_sets, set_chances
-from tests.strategies.kinds.simulated_choices import Crowd, multi_crowd
+from crowdd.strategies.values.label_sets import likeliest_sets, log_set_weights, set_chances
+from tests.strategies.kinds.simulated_choices import Crowd, lured_crowd, multi_crowd
 
 PETS = Multi(["cat", "dog", "Smith, J.", "a|b", "3"])
 
@@ -69,9 +69,10 @@ def test_chances_of_sets_match_enumeration(seed):
     found = set_chances(task, log_odds, weights, 1)
     assert found.labels == pytest.approx(masses @ sets / masses.sum())
     assert found.log_normaliser == pytest.approx(np.log(masses.sum()))
-    chosen, log_weight = likeliest_sets(task, log_odds, weights, 1)
+    chosen = likeliest_sets(task, log_odds, weights, 1)
     assert chosen.tolist() == sets[masses.argmax()].tolist()
-    assert log_weight == pytest.approx(np.log(masses.max()))
+    found_masses = [log_set_weights(task, log_odds, weights, each == 1, 1)[0] for each in sets]
+    assert found_masses == pytest.approx(np.log(masses))
 
 
 @pytest.mark.parametrize(
@@ -135,3 +136,18 @@ def test_a_large_weak_crowd_that_errs_together_is_not_sure():
     crowd = Crowd({"kind": "multi", "labels": labels.tolist()}, truth, said)
     confidence, right = crowd.outcome(crowd.aggregated())
     assert confidence.mean() < right.mean() + 0.15
+
+
+def mean_excess_confidence(crowds):
+    outcomes = [crowd.outcome(crowd.aggregated()) for crowd in crowds]
+    return np.mean([confidence.mean() - right.mean() for confidence, right in outcomes])
+
+
+def test_a_small_weak_crowd_that_errs_together_shows_it_in_its_tallies():
+    crowds = (lured_crowd(seed, tasks=15, workers=20, overlap=20) for seed in range(20))
+    assert abs(mean_excess_confidence(crowds)) < 0.15
+
+
+def test_a_lone_tick_of_a_rare_label_is_not_taken_for_surely_false():
+    crowds = (multi_crowd(seed, 40, n_labels=200, finds=(0.4, 0.8), overlap=3) for seed in range(8))
+    assert mean_excess_confidence(crowds) < 0.12

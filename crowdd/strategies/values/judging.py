@@ -1,6 +1,7 @@
 """From the workers of measuring.py to a belief about each number: its scale, prior and doubt."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,16 +40,22 @@ def fitted_judging(
     warp, verified = _warp(answers), ~np.isnan(truth)
     seen = np.concatenate([answers.point, truth[verified]])
     answers, truth = answers._replace(point=warp.forward(answers.point)), warp.forward(truth)
-    workers = fitted_workers(answers, truth, n_workers, options.prior_answers)
+    fit = partial(fitted_workers, answers, truth, n_workers, options.prior_answers)
+    workers = fit()
     pool = pooled(answers, workers)
     if verified.sum() >= FEWEST_FOR_A_RIVAL:
         misses = _misses(pool, truth)
         # Where workers collude, agreement is no sign of skill, and the truths show it.
         if np.median(misses**2 * pool.precision[verified]) > 2:
-            rival = fitted_workers(answers, truth, n_workers, options.prior_answers, True)
+            rival = fit(from_truths=True)
             theirs = pooled(answers, rival)
             if _misses(theirs, truth).mean() < 0.7 * misses.mean():
-                workers, pool, trust = rival, theirs, 1.0
+                workers, pool, trust, fit = rival, theirs, 1.0, partial(fit, from_truths=True)
+    errors, tails = fitted_tails(answers, pool)
+    if tails > 0.5:
+        workers = fit(heavy_tails=True)
+        pool = pooled(answers, workers)
+        errors, tails = fitted_tails(answers, pool)
     squares, freedom = _scatter(answers, pool)
     dispersion = (squares.sum() + 3) / (freedom.sum() + 3)
     noise = dispersion / pool.precision
@@ -67,12 +74,13 @@ def fitted_judging(
         "noise": np.array([dispersion, min(TASK_PRIOR_ANSWERS, 2 + freedom.sum())]),
         "shared": np.array(options.shared_error * per_answer + origin),
         "trust": np.array(trust),
+        "errors": errors,
+        "tails": np.array(tails),
         "plain_share": np.array(0.0),
         "line": np.array([0.0, 1.0]),
         "widening": np.array(1.0),
         "limits": np.array([0 if (seen >= 0).all() else -1e15, 1e15]),
     }
-    arrays["errors"], arrays["tails"] = map(np.asarray, fitted_tails(answers, pool))
     if answers.n_tasks:
         # A model that finds little to change has little to gain, and may be wrong about it.
         guess = _guess(arrays, answers, pool)

@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdd.plugin import FloatArray, IntArray
 from crowdd.strategies.lazy import expit, logit
-from crowdd.strategies.values.pooling import DOUBTED, IGNORED, Answers, Workers, pooled
+from crowdd.strategies.values.pooling import DOUBTED, IGNORED, Answers, Pooled, Workers, pooled
 from crowdd.strategies.values.sums import medians, total
 
 ROUNDS = 14
@@ -18,6 +18,7 @@ ROUNDS = 14
 SLIPS = 0.3
 FIRST_VARIANCE = 0.2  # of a worker's noise, before any two answers have met
 LEAST_VARIANCE = 1e-12
+HEAVY_FREEDOM = 4  # of the Student's t that workers are fitted under, where tails are heavy
 # A worker whose answers do not follow the truth in the usual way has a slope from a wide prior.
 UNUSUAL, UNUSUAL_SLOPE_VARIANCE = 0.1, 0.25
 FIRST_SLOPE_VARIANCE, MOST_SLOPE_VARIANCE = 0.07**2, 0.25**2  # among the usual workers
@@ -43,11 +44,18 @@ def line_to_truth(mean: FloatArray, variance: FloatArray, truth: FloatArray) -> 
 
 
 def fitted_workers(
-    answers: Answers, truth: FloatArray, n_workers: int, strength: float, from_truths: bool = False
+    answers: Answers,
+    truth: FloatArray,
+    n_workers: int,
+    strength: float,
+    *,
+    from_truths: bool = False,
+    heavy_tails: bool = False,
 ) -> Workers:
     """truth: (tasks,), NaN where there is none. from_truths: let the truths alone begin.
 
     Each answer is compared with what the others on its task say, so it cannot vouch for itself.
+    With heavy_tails large errors count for less, or who happened to make them would seem imprecise.
     """
     task, worker, point, n_tasks = answers
     counts, size = np.bincount(task, minlength=n_tasks), n_workers + 1
@@ -69,6 +77,8 @@ def fitted_workers(
         is_wild = judged & (np.abs(scores) > IGNORED)
         only_slips = total(worker, is_wild, size) <= SLIPS * compared + 1
         counted = judged & ~(is_wild & only_slips[worker] & (not by_truths))
+        if heavy_tails:
+            scores *= np.sqrt((HEAVY_FREEDOM + 1) / (HEAVY_FREEDOM + scores**2))
         scores = scores.clip(-DOUBTED, DOUBTED)
         trimmed, weight = fitted + scores * np.sqrt(noise), counted / (variance[worker] + unsure)
 
@@ -112,7 +122,7 @@ def _references(
     task, pool, verified = answers.task, pooled(answers, workers), ~np.isnan(truth)
     rest = np.maximum(pool.precision[task] - pool.weight, 1e-9 * pool.precision[task])
     others = pool.mean[task] + (pool.mean[task] - pool.implied) * pool.weight / rest
-    unsure = 1 / rest
+    unsure = _discord(answers, pool, rest) / rest
     if (known := verified[task]).any():
         # A bias that the whole crowd shares is mended later, for newcomers too.
         told = verified & (pool.precision > 0.5)
@@ -120,6 +130,19 @@ def _references(
         shift, scale = (0.0, 1.0) if as_given else line_to_truth(*found)
         others[known], unsure[known] = (truth[task[known]] - shift) / max(scale, 0.2), 0
     return np.where(unsure < 1e6, others, 0), unsure
+
+
+def _discord(answers: Answers, pool: Pooled, rest: FloatArray) -> FloatArray:
+    """For each answer: at least 1, and more as the others on its task contradict one another.
+
+    Their mean is then a poor reference, and a sound answer must not be blamed for missing it.
+    rest is their precision.
+    """
+    task, n_tasks = answers.task, answers.n_tasks
+    squares = pool.weight * (pool.implied - pool.mean[task]) ** 2
+    of_others = total(task, squares, n_tasks)[task] - squares * pool.precision[task] / rest
+    freedom = total(task, pool.kept, n_tasks)[task] - pool.kept - 1
+    return np.maximum(of_others / (np.maximum(freedom, 1) + 1), 1)
 
 
 def _slopes(

@@ -1,28 +1,38 @@
 """Where most answers are close and some are far off, a mean is the wrong way to combine them.
 
-The errors, in units of each worker's spread, are taken as a mixture of narrow and wide normal
-ones, whose shares are fitted by EM. Each task's truth is integrated out on a grid around its
-median. The heavier the tails, the more the result follows the answers that agree.
+An error, in units of its worker's spread, is normal with a width that is drawn from a law: always
+the same width, Student's t, or mostly narrow and sometimes wide. Tasks that are hard for everyone
+make errors look heavy too, so each law is tried in two ways: with a width for each answer, and with
+one for each task. Only the first calls for following the answers that agree. All are weighed by
+their likelihood, with each task's truth integrated out on a grid around its median.
 """
+
+from functools import cache
 
 import numpy as np
 
-from crowdd.plugin import FloatArray, IntArray
-from crowdd.strategies.lazy import expit, softmax
+from crowdd.plugin import BoolArray, FloatArray, IntArray
+from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.lazy import csr_array
 from crowdd.strategies.values.pooling import Answers, Pooled, weighted_medians
 from crowdd.strategies.values.sums import total
 
 FEWEST_ANSWERS = 3  # Of two, nothing says which is the odd one.
-FEWEST_TASKS = 20
-MOST_FITTED = 6_000  # answers
-ROUNDS = 15
+FEWEST_TASKS = 10
+MOST_FITTED = 3_000  # answers
+LEAST_CHANCE = 0.05  # Tails that are less likely than this are not worth following.
 # Answers to different tasks that are the same this often show a habit, such as 0 for "none".
 HABITUAL = 0.05
 _PORTION = 20_000  # answers at a time, since each needs a row of the grid
 
-_WIDTHS = 2.0 ** np.arange(-3, 5, 0.5)
+_WIDTHS = 2.0 ** np.arange(-3, 5, 0.25)
+_USUAL_WIDTHS = np.arange(2, 16)  # The places among those that a law may be centred on.
+_FREEDOMS = (8, 4, 2.5, 1.5, 1)  # of Student's t
+_WIDE_SHARES, _WIDE_STEPS = (0.03, 0.1, 0.25), (8, 14)  # Wide is 4 or 11 times the usual width.
+_NORMAL_WEIGHT = 3  # The prior takes normal errors for so many times as likely as each other shape.
+
 _STEPS = np.linspace(-4, 4, 27)
-_GRID, _LOG_AREAS = 0.15 * np.sinh(_STEPS), np.log(np.cosh(_STEPS))
+_GRID, _LOG_AREAS = 0.15 * np.sinh(_STEPS), np.log(0.15 * np.cosh(_STEPS) * np.diff(_STEPS)[0])
 # Errors are looked up in bins, which are narrow near 0. The last takes all that are wild.
 _KNEE, _BINS_PER_UNIT, _BINS = 0.2, 40, 240
 _ERRORS = _KNEE * np.sinh((np.arange(_BINS) + 0.5) / _BINS_PER_UNIT)
@@ -35,26 +45,34 @@ def fitted_tails(answers: Answers, pool: Pooled) -> tuple[FloatArray, float]:
     counts[counts < FEWEST_ANSWERS] = 0
     counts[counts.cumsum() - counts > MOST_FITTED] = 0
     rows = np.flatnonzero(counts[answers.task])
-    rows = rows[np.argsort(answers.task[rows], kind="stable")]
     tasks, task = np.unique(answers.task[rows], return_inverse=True)
-    if len(tasks) < FEWEST_TASKS or (heavy := _chance_of_tails(task, answers.point[rows])) < 0.05:
+    if len(tasks) < FEWEST_TASKS:
         return np.zeros(_BINS), 0.0
-    median, unit = _anchors(answers, pool)
-    grid = (median[tasks, None] + unit[tasks, None] * _GRID)[task]
-    bins = _bins(pool.implied[rows], pool.full[rows], grid)
-    starts = task.searchsorted(np.arange(len(tasks)))
-    shares = np.full(len(_WIDTHS), 1 / len(_WIDTHS))
-    for _ in range(ROUNDS):
-        table = np.log(_DENSITIES @ (shares + 1e-4))
-        scores = _LOG_AREAS + np.add.reduceat(table[bins], starts)
-        seen = total(bins.ravel(), softmax(scores, axis=1)[task].ravel(), _BINS)
-        for _ in range(10):
-            shares *= (seen / (_DENSITIES @ shares + 1e-100)) @ _DENSITIES / len(rows)
+    median, unit = (each[tasks] for each in _anchors(answers, pool))
+    grid = (median[:, None] + unit[:, None] * _GRID)[task]
+    points, precision = pool.implied[rows], pool.full[rows]
+    bins = _bins(points, precision, grid)
+    # A row for each task and each truth on its grid counts the errors in each bin.
+    cells = task[:, None] * len(_GRID) + np.arange(len(_GRID))
+    errors = csr_array(
+        (np.ones(bins.size), (cells.ravel(), bins.ravel())), (len(tasks) * len(_GRID), _BINS)
+    )
+
+    laws, is_normal = _laws()
+    scores = (errors @ np.log(_DENSITIES @ laws.T)).reshape(len(tasks), len(_GRID), -1)
+    by_answer = _log_sum(scores + _LOG_AREAS[:, None]).sum(axis=0) + np.log(unit).sum()
+    logs = np.array([by_answer, _with_a_width_for_each_task(task, points, precision, laws)])
+    logs += np.log(_NORMAL_WEIGHT) * is_normal
+    chances = softmax(logs.ravel())[: len(laws)] * ~is_normal
+    if (heavy := float(chances.sum())) < LEAST_CHANCE:
+        return np.zeros(_BINS), 0.0
+
+    table = np.log(_DENSITIES @ (chances @ laws / heavy + 1e-4))
+    scores = _LOG_AREAS + (errors @ table).reshape(len(tasks), -1)
     by_others = (softmax(scores[task] - table[bins], axis=1) * grid).sum(axis=1)
     uses = np.unique(answers.point[rows], return_counts=True)[1] / len(rows)
     expected = 1 / (1 + float(uses @ uses / HABITUAL) ** 2)
-    share = _proven_share(task, pool.implied[rows], pool.weight[rows], by_others, expected)
-    return table, heavy * share
+    return table, heavy * _proven_share(task, points, pool.weight[rows], by_others, expected)
 
 
 def robust_centres(
@@ -73,22 +91,40 @@ def robust_centres(
     return median + unit * mean, unit**2 * (chances @ _GRID**2 - mean**2).clip(min=0)
 
 
-def _chance_of_tails(task: IntArray, point: FloatArray) -> float:
-    """By how often two of three answers are close and the third is far. task is in order.
+@cache
+def _laws() -> tuple[FloatArray, BoolArray]:
+    """(laws, widths): the chance of each width. And which of the laws have one width alone."""
+    steps = np.arange(len(_WIDTHS)) - _USUAL_WIDTHS[:, None]
+    normal, logs = (steps == 0).astype(np.float64), np.log(_WIDTHS / _WIDTHS[_USUAL_WIDTHS, None])
+    # Student's t is the normal whose precision has a gamma distribution.
+    students = [softmax(-freedom * (logs + np.exp(-2 * logs) / 2), axis=1) for freedom in _FREEDOMS]
+    wide = [softmax(-((steps - step) ** 2) / 8, axis=1) for step in _WIDE_STEPS]
+    mixed = [(1 - share) * normal + share * each for share in _WIDE_SHARES for each in wide]
+    # No law rules a width out, so that one typo cannot decide among them.
+    laws = np.vstack([normal, *students, *mixed]) + 1e-5 / len(_WIDTHS)
+    return laws, np.arange(len(laws)) < len(normal)
 
-    Tasks that are hard for everyone make errors look heavy too, but leave this shape as it is:
-    under normal errors the middle answer's angle is uniform, whatever their size.
-    """
+
+def _with_a_width_for_each_task(
+    task: IntArray, points: FloatArray, precision: FloatArray, laws: FloatArray
+) -> FloatArray:
+    """(laws,): the log likelihood. Given the width, the truth is integrated out exactly."""
     counts = np.bincount(task)
-    start, size = (counts.cumsum() - counts)[task, None], counts[task, None]
-    # Each answer is set beside several pairs of neighbours among the others on its task.
-    own, ahead = np.arange(len(task))[:, None] - start, 1 + np.arange(6) % (size - 2)
-    places = [start + (own + step) % size for step in (0 * ahead, ahead, ahead + 1)]
-    low, middle, high = np.sort(point[np.array(places)], axis=0)
-    off_centre = np.abs(2 * middle - low - high) / (high - low + 1e-100)
-    excess = (np.arctan(off_centre / np.sqrt(3)) / (np.pi / 6) - 0.5) * (high > low)
-    by_task = total(task, excess.sum(axis=1), len(counts))
-    return float(expit(3 * (by_task.sum() / np.sqrt(by_task @ by_task + 1e-9) - 1.7)))
+    whole = total(task, precision, len(counts))
+    mean = total(task, precision * points, len(counts)) / whole
+    squares = total(task, precision * (points - mean[task]) ** 2, len(counts))
+    logs = -squares.clip(max=_ERRORS[-1] ** 2)[:, None] / _WIDTHS**2 / 2
+    logs -= np.outer(counts - 1, np.log(_WIDTHS)) - np.log(2 * np.pi / whole)[:, None] / 2
+    top = logs.max(axis=1, keepdims=True)
+    likelihoods: FloatArray = (top + np.log(np.exp(logs - top) @ laws.T)).sum(axis=0)
+    return likelihoods
+
+
+def _log_sum(logs: FloatArray) -> FloatArray:
+    """Along the second axis."""
+    top = logs.max(axis=1)
+    sums: FloatArray = top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
+    return sums
 
 
 def _proven_share(

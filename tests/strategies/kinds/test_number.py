@@ -88,11 +88,16 @@ def alike_crowd(errors, overlap):
     [
         lambda rng, count: 3 * rng.standard_t(2, count),
         lambda rng, count: rng.normal(0, np.where(rng.random(count) < 0.25, 10, 2)),
+        lambda rng, count: 2 * rng.standard_cauchy(count),
+        lambda rng, count: rng.normal(0, np.where(rng.random(count) < 0.15, 30, 3)),
     ],
-    ids=["heavy tails", "careless moments"],
+    ids=["heavy tails", "careless moments", "Cauchy", "stray answers"],
 )
-def test_errors_that_are_mostly_small_and_sometimes_large_cost_nothing_against_the_median(errors):
-    crowd = alike_crowd(errors, overlap=7)
+@pytest.mark.parametrize("overlap", [3, 7])
+def test_errors_that_are_mostly_small_and_sometimes_large_cost_nothing_against_the_median(
+    errors, overlap
+):
+    crowd = alike_crowd(errors, overlap)
     plain = crowd.aggregated(strategies={"inference": "median"})
     assert crowd.error(crowd.aggregated()) < 1.01 * crowd.error(plain)
 

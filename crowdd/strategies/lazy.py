@@ -19,7 +19,6 @@ __all__ = [
     "logit",
     "minimize",
     "ndtr",
-    "softmax",
     "stdtr",
     "stdtrit",
 ]
@@ -41,7 +40,6 @@ if TYPE_CHECKING:
         log_expit,
         logit,
         ndtr,
-        softmax,
         stdtr,
         stdtrit,
     )
@@ -56,6 +54,5 @@ else:
     log_expit = _deferred("scipy.special", "log_expit")
     logit = _deferred("scipy.special", "logit")
     ndtr = _deferred("scipy.special", "ndtr")
-    softmax = _deferred("scipy.special", "softmax")
     stdtr = _deferred("scipy.special", "stdtr")
     stdtrit = _deferred("scipy.special", "stdtrit")

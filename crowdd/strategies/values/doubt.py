@@ -3,7 +3,8 @@
 import numpy as np
 
 from crowdd.plugin import BoolArray, FloatArray, IntArray
-from crowdd.strategies.lazy import csr_array, expit, log_expit, logit, softmax
+from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.lazy import csr_array, expit, log_expit, logit
 from crowdd.strategies.values.sums import total
 
 _ALL_GUESS, _FEW_AGREE = 0.2, 0.002  # the prior chances
@@ -92,7 +93,7 @@ def correction(confidence: FloatArray, right: BoolArray) -> FloatArray:
     )
     # The shift's prior has heavy tails, for the crowd that is wrong together.
     prior = -(_DEVIATIONS[:, None] ** 2) / 2 - 2 * np.log1p((_SHIFTS / _SHIFT_SPREAD) ** 2 / 3)
-    posterior = softmax(fit + prior)
+    posterior = softmax((fit + prior).ravel()).reshape(fit.shape)
     return np.array([np.exp(posterior.sum(axis=1) @ np.log(factors)), posterior.sum(0) @ _SHIFTS])
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdd.plugin import FloatArray, IntArray, Votes
-from crowdd.strategies.lazy import csr_array, ndtr, softmax
+from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.lazy import csr_array, ndtr
 
 # Each with its prior weight. Biases and spreads are shares of the whole scale.
 _BIASES = {-0.25: 1, -0.15: 2, -0.07: 4, 0.0: 8, 0.07: 4, 0.15: 2, 0.25: 1}

@@ -27,7 +27,8 @@ from crowdd.plugin import (
 )
 from crowdd.strategies.inference.confidence import Confidence
 from crowdd.strategies.inference.hierarchical import Hierarchical
-from crowdd.strategies.lazy import expit, softmax
+from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.lazy import expit
 from crowdd.strategies.values import doubt
 from crowdd.strategies.values.grades import grade_estimates, grades_at, tallied
 from crowdd.strategies.values.rater_types import Raters, blurred, fitted_raters, rater_types

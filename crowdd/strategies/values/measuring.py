@@ -142,7 +142,9 @@ def _discord(answers: Answers, pool: Pooled, rest: FloatArray) -> FloatArray:
     squares = pool.weight * (pool.implied - pool.mean[task]) ** 2
     of_others = total(task, squares, n_tasks)[task] - squares * pool.precision[task] / rest
     freedom = total(task, pool.kept, n_tasks)[task] - pool.kept - 1
-    return np.maximum(of_others / (np.maximum(freedom, 1) + 1), 1)
+    # The spare degree of freedom keeps gaps that luck explains from counting.
+    discord: FloatArray = np.maximum(of_others / (np.maximum(freedom, 1) + 1), 1)
+    return discord
 
 
 def _slopes(

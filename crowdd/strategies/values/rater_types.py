@@ -99,7 +99,7 @@ def fitted_raters(
     smoothing = blurred(n_grades, 0, 0.04)
     for _ in range(ROUNDS):
         posterior[verified] = np.eye(n_grades)[truths[verified]]
-        counts = on_tasks @ posterior
+        counts = np.asarray(on_tasks @ posterior)
         fit = np.zeros((n_workers + 1, len(usual)))
         for answer, rows in by_grade:
             fit[worker[rows]] += counts[rows] @ log_responses[:, :, answer].T

@@ -169,7 +169,9 @@ def test_closed_loop(make_site, owner, annotators, crowdd):
 
     def nothing_is_open():
         status = crowdd.status(name)
-        return (status.open, status.answers, status.verified) == (0, len(given) - 1, 1)
+        is_done = (status.open, status.answers, status.verified) == (0, len(given) - 1, 1)
+        # The connector steers by the results, which may have had a refit that the daemon has not.
+        return is_done and "open" not in crowdd.results(name).status
 
     # A last refit may reopen a task, and then the annotators go back to work.
     for _ in range(10):

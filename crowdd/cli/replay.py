@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @click.option("--verify", metavar="N|SHARE", help="Truths to reveal, such as 100 or 10%.")
 @click.option(
     "--target",
-    type=float,
+    type=click.FloatRange(0, 1, min_open=True),
     metavar="SHARE",
     help="Buy the cheapest answers and truths that prove this accuracy, such as 0.95. "
     "With --answer-budget 100%, all the answers are in hand.",

@@ -23,7 +23,7 @@ from crowdd.files.kind_hints import advice_on_kind, doubt_about_classes
 from crowdd.files.names import checked_names, note_spreadsheet_errors
 from crowdd.files.options import FileOptions
 from crowdd.files.reading import Reader
-from crowdd.files.repeats import MoreColumnsNeededError, check_repeats
+from crowdd.files.repeats import MoreColumnsNeededError, check_repeats, check_rows_to_join
 from crowdd.files.row_filter import RowFilter
 from crowdd.files.table import Column, Place, Table
 from crowdd.files.text import comma_separated, counted, tidy
@@ -167,6 +167,8 @@ def _by_task(
         doubt = advice_on_kind(label.values, values.name)
         notices += values.doubts(label.values)
         if not options.allow_repeats and (lists := values.joined_ticks(task, worker, label)):
+            if not options.task_column:
+                check_rows_to_join(combined, used)
             first = _first_rows(task, worker)
             used, doubt = _placed(first, used), ""
             task, worker, label = (part.take(first) for part in (task, worker, lists))
@@ -196,30 +198,40 @@ def _by_task(
         label_codes[label.codes],
         time,
     )
-    unit = fields.table.unit if fields.rows is None else "cell"
-    if (np.diff(fields.table.rows) == 0).any():  # the answers were nested in their rows
-        unit = "answer"
-    summary = (
-        f"{source} ({_description(combined)}): {rows.used(unit)}, "
-        f"with {counted(len(task.values), 'task')}, {counted(len(worker.values), 'worker')} and "
-        f"{held}.{rows.reasons()}"
-    )
-    if gold and fields.gold:
-        summary += f" It has gold for {counted(len(gold), 'task')}, in {quoted(fields.gold.name)}."
     parts = {"task": task, "worker": worker, "label": label}
     columns = {r: None if r in fields.found_in and c.name else c.name for r, c in parts.items()}
     marked = task.take(fields.control.where(bool)[used]).values if fields.control else []
     controls = frozenset(gold.keys() & marked)
-    if controls:
-        summary += f" {len(controls):,} of those are control tasks, and get no label."
     predictions = []
     if fields.predictions and not (options.ignore_predictions or features or values):
         predictions = carried_predictions(task, fields.predictions.take(used), label_names, notices)
-    if models := list(dict.fromkeys(each.model for each in predictions)):
-        summary += f" It has {counted(len(predictions), 'prediction')} by {one_of(models, 6)}."
+    summary = (
+        f"{source} ({_description(combined)}): {rows.used(_unit_of(fields))}, "
+        f"with {counted(len(task.values), 'task')}, {counted(len(worker.values), 'worker')} and "
+        f"{held}.{rows.reasons()}{_what_it_carries(fields, gold, controls, predictions)}"
+    )
     return AnswerFile(
         answers, gold, rows.left_out, summary, notices, source, columns, controls, predictions
     )
+
+
+def _unit_of(fields: Fields) -> str:
+    if (np.diff(fields.table.rows) == 0).any():  # The answers were nested in their rows.
+        return "answer"
+    return fields.table.unit if fields.rows is None else "cell"
+
+
+def _what_it_carries(
+    fields: Fields, gold: Collection[str], controls: Collection[str], predictions: list[Prediction]
+) -> str:
+    text = ""
+    if gold and fields.gold:
+        text += f" It has gold for {counted(len(gold), 'task')}, in {quoted(fields.gold.name)}."
+    if controls:
+        text += f" {len(controls):,} of those are control tasks, and get no label."
+    if models := list(dict.fromkeys(each.model for each in predictions)):
+        text += f" It has {counted(len(predictions), 'prediction')} by {one_of(models, 6)}."
+    return text
 
 
 def _found_in(tables: Sequence[Table], options: FileOptions) -> Combined:

@@ -48,9 +48,9 @@ def likely_kind(cells: Sequence[str]) -> str:
         is_scale = len(distinct) <= _MOST_GRADES and all((2 * n).is_integer() for n in distinct)
         return "labeling" if len(distinct) < 3 else "rating" if is_scale else "number"
     is_prose = len(cells) > 2 and np.median([len(cell.split()) for cell in cells]) >= 4
-    if is_prose and not nested and not any("|" in cell for cell in cells):
-        return "text"
-    return "multi" if nested or not_single(cells) else "labeling"
+    if nested or any("|" in cell for cell in cells):
+        return "multi"
+    return "text" if is_prose else "multi" if not_single(cells) else "labeling"
 
 
 def advice_on_kind(cells: Sequence[str], in_use: str) -> str:

@@ -20,6 +20,8 @@ _MOST_QUESTIONS = 30
 _SAME_TASK_AGAIN = re.compile(
     r"round|attempt|version|revision|session|time|date|confidence|seconds|device|^(pass|try)$|edat$"
 )
+_ABOUT_A_TICK = re.compile(r"time|date|edat$|confidence|seconds|^(rank|order|position)$")
+_NAMES_A_LABEL = re.compile(r"(id|code|key|index|name|text|number)$")
 _WAY_OUT = "If the workers really answered again, pass --allow-repeats"
 
 
@@ -54,6 +56,38 @@ def check_repeats(combined: Combined, used: BoolArray, allowed: bool, notices: l
         f"Found {counted(repeats, 'repeat')} of a worker on a task. A worker has one vote a "
         'task: the latest, unless the settings say repeats = "first".'
     )
+
+
+def check_rows_to_join(combined: Combined, used: BoolArray) -> None:
+    """Raises InputError if a column shows that a worker's rows on a task are not one list."""
+    for fields, start in zip(combined.parts, combined.starts, strict=False):
+        table, own = fields.table, used[start : start + len(fields.task.codes)]
+        if fields.rows is not None or (np.diff(table.rows) == 0).any():
+            continue  # The columns describe a row, which holds several answers.
+        if len(table.columns) < len(table.header):
+            raise MoreColumnsNeededError
+        task, worker, label = (
+            each.take(own) for each in (fields.task, fields.worker, fields.label)
+        )
+        answers = _distinct(task.codes, worker.codes)
+        for column in (
+            each.take(own) for each in table.columns if each.name not in ("", label.name)
+        ):
+            is_label = (
+                len(column.values) == len(label.values) == _distinct(column.codes, label.codes)
+            )
+            name = column_key(column.name)
+            if (is_label and _NAMES_A_LABEL.search(name)) or _ABOUT_A_TICK.search(name):
+                continue
+            splits = _distinct(task.codes, worker.codes, column.codes) > 1.1 * answers
+            if splits and 1.5 * _distinct(task.codes, column.codes) <= len(task.codes):
+                key, other = shlex.quote(task.name), shlex.quote(column.name)
+                raise InputError(
+                    f"{table.source}: a worker's rows on one {quoted(task.name)} differ in "
+                    f"{quoted(column.name)}. If both name the task, pass --task-column {key} "
+                    f"--task-column {other}; if the rows are one answer, give only the first; if "
+                    f"only some of them count, choose those with --where. {_WAY_OUT}"
+                )
 
 
 def _distinct(*columns: IntArray) -> int:

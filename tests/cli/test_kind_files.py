@@ -76,6 +76,8 @@ def test_ticks_in_rows_in_columns_or_with_a_rare_delimiter(aggregate):
     assert aggregate("multi", by_row, "--allow-repeats") != expected
     by_column = [(*key, *(int(pet in cell) for pet in PETS)) for *key, cell in rows]
     assert aggregate("multi", by_column, header=["task", "worker", *PETS]) == expected
+    by_name = [(*key, *(pet * (pet in cell) for pet in PETS)) for *key, cell in rows]
+    assert aggregate("multi", by_name, header=["task", "worker", *PETS]) == expected
     for delimiter in (" ", "/", " + "):
         typed = [(*key, cell.replace("|", delimiter)) for *key, cell in rows]
         assert aggregate("multi", typed) == expected
@@ -240,3 +242,26 @@ def test_a_vote_of_two_entries_is_not_a_worker_and_a_label(kind, value, aggregat
         rows, flags = [("t", json.dumps(votes))], ("--votes-column", "votes")
         found = aggregate(kind, rows, *flags, header=["id", "votes"])["t"]
         assert (found["value"], found["answers"]) == (value, 3)
+
+
+def test_rows_that_another_column_tells_apart_are_not_joined(aggregate):
+    rows = long_rows(cells_of("multi"))
+    expected = aggregate("multi", rows)
+    grid = [(*key, pet, int(pet in cell)) for *key, cell in rows for pet in PETS]
+    header = ["task", "worker", "label", "ticked"]
+    assert 'differ in "ticked"' in aggregate("multi", grid, header=header, ok=False)
+    assert aggregate("multi", grid, "--where", "ticked=1", header=header) == expected
+    coded = [(*row[:3], PETS.index(row[2]), n) for n, row in enumerate(grid) if row[3]]
+    assert aggregate("multi", coded, header=[*header[:3], "code", "line"]) == expected
+
+
+def test_a_row_for_each_worker_with_numbers_of_any_size(aggregate):
+    rows = [(worker, 5000 + n, 1.5 + n / 100, 30 + n) for n, worker in enumerate(PEOPLE)]
+    found = aggregate("number", rows, "--row-per-worker", header=["worker", "beans", "tree", "tea"])
+    assert [each["value"] for each in found.values()] == pytest.approx([5001, 1.51, 31], rel=0.05)
+
+
+def test_a_worker_who_alone_types_thousands_with_a_comma_is_not_dropped(aggregate):
+    rows = [(f"t{n}", n, n + 3, f"{n + 1:,}") for n in range(1100, 9000, 700)]
+    message = aggregate("number", rows, header=["task", *PEOPLE], ok=False)
+    assert "(Cy) do not follow" in message

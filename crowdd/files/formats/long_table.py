@@ -197,6 +197,8 @@ def _label_of(
         question = choose_question(table, list(spread), named)
         return spread[question], question
     flags = {name: column for name, column in candidates.items() if is_flag(column)}
+    if options.kind == "multi":  # A survey tool writes the option's own name where it is ticked.
+        flags |= {n: c for n, c in candidates.items() if {*map(tidy, c.values)} - {""} == {n}}
     if one_of_many(flags) or (options.kind == "multi" and len(flags) > 1):
         label = chosen_option("", flags)
         return Column(one_of(flags), label.values, label.codes), None

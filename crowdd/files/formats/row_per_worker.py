@@ -181,8 +181,13 @@ def _tasks_among(columns: list[Column], options: FileOptions) -> list[Column]:
         is_labelled = (
             labels.issuperset(vocabulary.uses[column]) and len(names.words(column.name)) > 2
         )
-        if is_labelled or (
-            names.is_tasks_name(column.name) and not vocabulary.never_repeats(column)
+        # Measurements of different things need not even be of one size.
+        is_measured = options.kind == "number" and vocabulary.is_numeric(column)
+        is_measured &= not (names.is_ids_name(column.name) or names.is_attributes_name(column.name))
+        if (
+            is_labelled
+            or is_measured
+            or (names.is_tasks_name(column.name) and not vocabulary.never_repeats(column))
         ):
             tasks.add(column)
     return [column for column in columns if column in tasks]

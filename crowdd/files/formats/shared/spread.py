@@ -83,7 +83,9 @@ def number_in(key: str) -> float | None:
 def terms_of(key: str) -> set[str]:
     """A number's order of magnitude, or the words of any other cell."""
     if (number := number_in(key)) is not None:
-        return {f"about 1e{math.floor(math.log10(abs(number) or 1))}"}
+        power = math.floor(math.log10(abs(number) or 1))
+        may_be_thousands = re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", key)
+        return {f"about 1e{power}", f"about 1e{power + 3 * bool(may_be_thousands)}"}
     return set(re.findall(r"[^\W\d]\w*", key[:500]))
 
 

@@ -71,7 +71,11 @@ def _attention(status: Status, rejects: int) -> list[Attention]:
     found = []
     if status.halted:
         found.append(Attention("halted", f"The project is halted: {status.halted}"))
-    if status.finished in _SHORTFALLS:
+    if status.finished == "budget" and status.answer_budget == 0 and not status.target:
+        # Nothing ran out: the project was told that no more answers would come.
+        doubtful = f"The answers leave {counted(status.unresolved, 'task')} unresolved"
+        found.append(Attention("unresolved", f"{doubtful}, and no more will be bought."))
+    elif status.finished in _SHORTFALLS:
         found.append(Attention(status.finished, _SHORTFALLS[status.finished]))
     if waiting := status.verifications_requested:
         found.append(

@@ -113,3 +113,6 @@ def test_one_of_many_labels_is_found_by_typing(client, visit):
     assert truths(client) == {first: "bird", second: "sunbird 17"}
     page.keyboard.press("Alt+u")
     expect(page.get_by_text(f"About {second}")).to_be_visible()
+    page.context.set_offline(True)
+    page.keyboard.press("Alt+s")
+    expect(page.get_by_text("That was not saved")).to_be_in_viewport()

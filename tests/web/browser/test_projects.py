@@ -86,6 +86,11 @@ def test_advice_on_a_file_names_a_field_that_then_appears(client, visit):
     expect(page.locator(".notice.bad")).not_to_contain_text("--")
     page.get_by_label("Workers answered again").check()
     expect(page.get_by_text("Found 20 answers")).to_be_visible()
+    weights = "".join(f"t{t},{w},{10.5 * t + w / 8}\n" for t in range(9) for w in range(3))
+    choose(page, "Answers", "b.csv", f"task,worker,label\n{weights}")
+    expect(page.get_by_text("set “Kind of answer” to “A number”")).to_be_visible()
+    choose(page, "Answers", "c.csv", ANSWERS.partition("\n")[2].replace(";", ","))
+    expect(page.get_by_text(re.compile(r"the columns” to “\w+,\w+,label”"))).to_be_visible()
 
 
 def test_a_file_with_no_more_answers_to_come_goes_straight_to_the_expert(client, visit):
@@ -97,6 +102,28 @@ def test_a_file_with_no_more_answers_to_come_goes_straight_to_the_expert(client,
     button(page, "Create project").click()
     expect(page.get_by_role("link", name="Check them")).to_be_visible()
     expect(figure(page, "Spent").locator("small")).to_have_text("10 for 10 answers")
+
+
+def test_a_project_that_buys_no_answers_finishes_with_its_doubtful_tasks_named(client, visit):
+    birds(client, answer_budget=0)
+    client.send("birds", [e.Answer("odd", "ann", "wren"), e.Answer("odd", "bob", "finch")])
+    page = visit("projects/birds")
+    expect(page.get_by_text("unresolved, and no more will be bought")).to_be_visible()
+    expect(page.locator(".badge", has_text="Finished")).to_be_visible()
+    page.get_by_role("link", name="See them").click()
+    expect(rows(page)).to_contain_text(["odd"])
+
+
+def test_a_file_of_images_addresses_shows_the_images(client, web, visit):
+    page = visit("new")
+    page.get_by_label("Name").first.fill("icons")
+    page.get_by_role("textbox", name="Labels").fill("round, square")
+    choose(page, "Tasks", "tasks.csv", f"task,image\nt1,{web.url}/static/icon.svg\n")
+    button(page, "Create project").click()
+    page.get_by_role("link", name="Tasks").click()
+    button(page, "t1").click()
+    expect(page.get_by_role("img", name="The task's image")).to_be_visible()
+    assert client.settings("icons").labels == ("round", "square")
 
 
 def test_the_list_and_the_overview_follow_the_project(client, visit):

@@ -54,7 +54,8 @@ class ExpertScreen {
         ? me.projects.length > 1 && h("a.back", { href: "#/" }, "Projects")
         : h("a.back", { href: projectLink(name) }, "Overview");
     const heading = h("div.row.apart.bottom", h("div", back, h("h1", own(name))), this.tally);
-    this.element = h("div.stack.narrow.expert", heading, this.stage, this.problem, this.footer);
+    const dock = h("div.stack.dock", this.problem, this.footer);
+    this.element = h("div.stack.narrow.expert", heading, this.stage, dock);
   }
 
   async start() {

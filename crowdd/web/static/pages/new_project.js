@@ -48,7 +48,9 @@ export function newProjectPage() {
   function settings() {
     const { feature_names: features, ...others } = changesOf([...applying(), ...prices]);
     const answer_budget = noMoreAnswers.checked ? 0 : undefined;
-    return { kind: kind.value, features, answer_budget, ...others };
+    // Only while no kind is named does the server say that a file looks like another kind.
+    const named = kind.value === "labeling" ? undefined : kind.value;
+    return { kind: named, features, answer_budget, ...others };
   }
   // A trial read needs a name too, and the files may be chosen first.
   const files = upload(() => ({
@@ -76,7 +78,7 @@ export function newProjectPage() {
   }
 
   // A trial read goes by the labels, so it is made again when they change.
-  lists.labels.element.onchange = files.preview;
+  lists.labels.element.oninput = files.previewSoon;
   showKind();
   return h(
     "div.stack.narrow",

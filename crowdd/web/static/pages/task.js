@@ -43,6 +43,7 @@ export function openTask(project, name) {
     seconds: 3,
     load: async () => ({
       commit: project.overview.commit,
+      task: name,
       ...(await project.api.get("task", { task: name })),
     }),
     isCurrent: project.isCurrent,

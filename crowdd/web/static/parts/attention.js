@@ -12,6 +12,7 @@ const REMEDIES = {
   verifications: ["info", "Check them", "expert", true],
   rejects: ["warn", "See why", "rejects"],
   budget: ["warn", "Raise the limit", "settings", true],
+  unresolved: ["info", "See them", "tasks?status=unresolved"],
   no_workers: ["warn", "See the workers", "workers"],
   stalled: ["warn", "See the workers", "workers"],
   answers_wanted: ["warn", "Open the settings", "settings", true],

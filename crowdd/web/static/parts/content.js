@@ -10,9 +10,11 @@ const matching = (pattern, value) =>
   typeof value === "string" && pattern.test(value) ? value : null;
 const webAddress = (value) => matching(/^https?:\/\//i, value);
 
-export const imageOf = ({ data }) =>
+// A file has no data, so there an image's address is the task's text or its name.
+export const imageOf = ({ task, text, data }) =>
   matching(/^(https?:\/\/|data:image\/)/i, data?.image) ??
-  matching(IMAGE_ENDING, webAddress(data?.url));
+  matching(IMAGE_ENDING, webAddress(data?.url)) ??
+  [text, task].find((value) => matching(IMAGE_ENDING, matching(/^\S+$/, webAddress(value))));
 
 export const textOf = ({ text, data }) =>
   text ?? (typeof data?.text === "string" ? data.text : null);
@@ -37,13 +39,14 @@ export function content(task, drawn = {}) {
   const [text, picture] = [textOf(task), imageOf(task)];
   const [audio, video] = [webAddress(data.audio), webAddress(data.video)];
   const rest = Object.entries(data).filter(
-    ([, value]) => value == null || ![text, picture, audio, video].includes(value),
+    ([name, value]) =>
+      name !== "box_unit" && (value == null || ![text, picture, audio, video].includes(value)),
   );
   const parts = [
     picture && (drawn.image ?? image(task)),
     audio && h("audio", { src: audio, controls: true }),
     video && h("video", { src: video, controls: true }),
-    text && h("p.passage", { dir: "auto" }, drawn.text ?? text),
+    text && text !== picture && h("p.passage", { dir: "auto" }, drawn.text ?? text),
     rest.length > 0 && facts(rest.map(([name, value]) => [own(name), field(value)])),
   ].filter(Boolean);
   return parts.length ? h("div.content", parts) : null;

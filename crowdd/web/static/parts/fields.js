@@ -21,9 +21,10 @@ const numberOrShare = {
 };
 const lines = {
   write: (values) => values.join("\n"),
+  // A list that is typed on one line has commas between its entries.
   read: (text) =>
     text
-      .split("\n")
+      .split(text.includes("\n") ? "\n" : ",")
       .map((line) => line.trim())
       .filter(Boolean),
   tag: "textarea",

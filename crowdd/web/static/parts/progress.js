@@ -10,12 +10,16 @@ const STATES = {
   halted: ["bad", "Halted"],
 };
 
+// A project that was to buy no answers has not stopped early for want of them.
+const isDone = ({ finished, answer_budget, target }) =>
+  finished === "done" || (finished === "budget" && answer_budget === 0 && !target);
+
 export function stateBadge({ state, status }) {
   if (state === "running" && !status.owner) return badge("warn", "No daemon");
   if (state === "running" && !status.tasks) return badge("idle", "No tasks yet");
   if (state !== "finished") return badge(...STATES[state]);
   if (status.target?.certified) return badge("good", "Certified");
-  return status.finished === "done" ? badge("good", "Finished") : badge("warn", "Stopped early");
+  return isDone(status) ? badge("good", "Finished") : badge("warn", "Stopped early");
 }
 
 /** With the settings, the figures come with their notes. */
@@ -121,7 +125,7 @@ function accuracy({ kind, target, audit, probability }) {
 function toFinish(status, settings) {
   const title = "Cost to finish";
   const { target } = status;
-  if (target?.certified || status.finished === "done")
+  if (target?.certified || isDone(status))
     return { title, value: "0", note: "Nothing is left to buy." };
   if (target?.cost_to_finish != null) {
     const isOver =

@@ -35,9 +35,10 @@ const OPTIONS = {
   ignore_gold: ["Leave out its true labels", tick],
   ignore_predictions: ["Leave out its predictions", tick],
 };
-const SETTINGS = { kind: ["Kind of answer"], labels: ["Labels"], tolerance: ["Counts as right within"] };
+const SETTINGS = { kind: ["Kind of answer"], labels: ["Labels"] };
 
-const VALUE = String.raw`(?:'[^']*'|(?!(?:if|or|and|to)\b|--)[^\s,;]*[^\s,;.])`;
+// A flag's value, quoted as for a shell, unless the sentence just goes on.
+const VALUE = String.raw`(?:'[^']*'|(?!(?:if|or|and|to)\b|--)\S*[^\s,;.])`;
 // What is in double quotes is the user's own text. After these words, flags come with their values.
 const ADVICE = new RegExp(
   String.raw`"[^"]*"|\b([Pp]ass|as with|probably as) (--[a-z-]+(?: ${VALUE})?(?: --[a-z-]+ ${VALUE})*)|--([a-z-]+)`,
@@ -69,13 +70,13 @@ export function inFormWords(message, others) {
       if (!lead) return flag ? title(flag) : whole;
       const advice = steps(flags);
       if (lead === "Pass") return advice[0].toUpperCase() + advice.slice(1);
-      return { "as with": "for example ", "probably as": "so probably " }[lead]?.concat(advice) ?? advice;
+      return { pass: "", "as with": "for example ", "probably as": "so probably " }[lead] + advice;
     });
 }
 
-export function readingOptions(onchange) {
+export function readingOptions(oninput) {
   const fields = Object.entries(OPTIONS).map(([name, [title, type, hint]], place) => {
-    const input = Object.assign(type.make(), { name, onchange });
+    const input = Object.assign(type.make(), { name, oninput });
     const element = Object.assign(labeled(title, hint, input), { hidden: place >= ALWAYS_SHOWN });
     return { name, element, read: () => type.read(input) };
   });

@@ -7,9 +7,11 @@ import { labeled } from "./fields.js";
 import { inFormWords, readingOptions } from "./reading_options.js";
 import { notice } from "./states.js";
 
+const LABELS_SHOWN = 12;
+const TYPING_PAUSE_MS = 600;
 const FILES = {
   answers: ["Answers", "A table of task, worker and label, or a platform's export."],
-  tasks: ["Tasks", "A table of task and text."],
+  tasks: ["Tasks", "A table of task and text, or of task and an image's address."],
   gold: ["Known true labels", "A table of task and label."],
   predictions: ["A model's predictions", "A table of task, model, label and probability."],
 };
@@ -20,9 +22,10 @@ export function upload(destination) {
   const files = Object.keys(FILES).map((name) =>
     h("input", { type: "file", name, onchange: preview }),
   );
-  const reading = readingOptions(preview);
+  const reading = readingOptions(previewSoon);
   const chosen = () => files.filter((input) => input.files.length);
   let latest = 0;
+  let timer;
 
   async function send(extra = {}) {
     const { name, ...fields } = destination();
@@ -46,7 +49,14 @@ export function upload(destination) {
     return (isAboutFile ? "The file " : "") + inFormWords(message, FILES);
   }
 
+  // A read on leaving a field would move the button that is being clicked.
+  function previewSoon() {
+    clearTimeout(timer);
+    timer = setTimeout(preview, TYPING_PAUSE_MS);
+  }
+
   async function preview() {
+    clearTimeout(timer);
     const turn = ++latest;
     update(found, chosen().length > 0 && notice("info", "Reading…"));
     if (!chosen().length) return;
@@ -68,7 +78,7 @@ export function upload(destination) {
     found,
     reading.element,
   );
-  return { element, send, preview, hasFiles: () => chosen().length > 0 };
+  return { element, send, preview, previewSoon, hasFiles: () => chosen().length > 0 };
 }
 
 export function describeImport(read) {
@@ -82,7 +92,8 @@ export function describeImport(read) {
   const parts = Object.entries(nouns)
     .filter(([key]) => read[key])
     .map(([key, noun]) => plural(read[key], noun));
-  const labels = read.labels.slice(0, 12).join(", ") + (read.labels.length > 12 ? ", …" : "");
+  const more = read.labels.length - LABELS_SHOWN;
+  const labels = read.labels.slice(0, LABELS_SHOWN).join(", ") + (more > 0 ? ` and ${more} more` : "");
   return (
     (new Intl.ListFormat("en").format(parts) || "nothing") +
     (labels && `, with the labels ${labels}`)

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from crowdd.files.text import comma_separated
-
 if TYPE_CHECKING:
     from crowdd.client import Client
     from crowdd.store.connection import Server
@@ -73,6 +71,8 @@ def strategy_options(command: F) -> F:
 
 def names_in(flag: str | None) -> list[str] | None:
     """The names in a flag's value, or None if the flag was not given."""
+    from crowdd.files.text import comma_separated
+
     return None if flag is None else list(filter(None, comma_separated(flag)))
 
 

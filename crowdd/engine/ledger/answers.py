@@ -57,7 +57,7 @@ class Answers(Part, Table):
 
     @cached_property
     def _by_worker(self) -> "list[array[int]]":
-        by_worker = list(map(array, "i" * self._workers.size))
+        by_worker = [array("i") for _ in range(self._workers.size)]
         for worker, rows in self._grouped_by_worker(0):
             by_worker[worker] = rows
         return by_worker

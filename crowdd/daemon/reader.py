@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from crowdd.daemon.runner import ProjectRunner
 from crowdd.daemon.states import State
+from crowdd.store.batches import lone_answers
 from crowdd.store.connection import Entry, Server
 
 BUSY_SECONDS = 1.0  # A project counts as busy this long after its last input.
@@ -74,12 +75,16 @@ class InputReader:
         inbox, inboxes = following.inbox, {current.inbox, following.inbox}
         elsewhere = self._n_held - sum(len(each.entries) for each in inboxes)
         has_room = 0 < len(inbox.entries) <= ENTRIES_PER_PROJECT and self._n_held < ENTRIES_IN_ALL
+
+        def receive(entries: list[Entry]) -> None:
+            """Redis is then busy with the commit, so decoding takes no time of its own."""
+            self._deliver(following, entries, ENTRIES_PER_PROJECT, time.monotonic())
+            inbox.decoded = lone_answers(inbox.entries)
+
         if has_room and not inbox.most_entries:
-            key, count = following.log.keys.input, ENTRIES_PER_PROJECT
-            with self._server.read_meanwhile(key, inbox.cursor, count) as entries:
+            key = following.log.keys.input
+            with self._server.read_meanwhile(key, inbox.cursor, ENTRIES_PER_PROJECT, receive):
                 yield
-            if entries:
-                self._deliver(following, entries, count, time.monotonic())
         else:
             yield
         self._n_held = elsewhere + sum(len(each.entries) for each in inboxes)

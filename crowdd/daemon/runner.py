@@ -18,12 +18,14 @@ from crowdd.engine.belief.beliefs import Fit
 from crowdd.engine.step import LoadHints
 from crowdd.errors import PluginError, SettingsError
 from crowdd.store import catalog, journal
-from crowdd.store.batches import Batch, feed
+from crowdd.store.batches import Batch, LoneAnswers, feed
 from crowdd.store.connection import Entry
 from crowdd.store.log import ProjectLog
 
 POLL_SECONDS = 0.05  # A background job, or work that had to wait, is looked at this often.
 FIRST_READ_ENTRIES = 8
+# Among so many votes and tasks, a quick reply is worth more than the one query that a review saves.
+REPLY_FIRST_SIZE = 20_000
 
 
 class Inbox:
@@ -36,6 +38,7 @@ class Inbox:
         # Entries may be large, as those with content are, so a read of them must be short. It is
         # None once they have been seen to be small.
         self.most_entries: int | None = FIRST_READ_ENTRIES
+        self.decoded: LoneAnswers | None = None  # The first entries may be decoded ahead.
 
     @property
     def is_behind(self) -> bool:
@@ -97,7 +100,7 @@ class ProjectRunner:
         if not self._halting_on_failure(self._work):
             self._step_is_due = True
         if self.state is not State.AWAITING_STEP:
-            self._upkeep.run(self._is_quiet(), caught_up=not self.inbox.is_behind)
+            self._upkeep.run(self._is_quiet(), not self.inbox.is_behind, bool(self._fit_job))
         work_at = self._next_due()
         self.due_at = min(work_at, self._upkeep.tidy_at)
         self._is_dormant = work_at == math.inf and self.state is State.RUNNING
@@ -137,10 +140,11 @@ class ProjectRunner:
     # A step takes in a batch, lets the engine act on it, and commits the result.
 
     def _step(self) -> None:
-        project = self._project
+        project, inbox = self._project, self.inbox
         version = project.ledger.changes.version
         project.begin(time.time())
-        self._batch = feed(project, self.inbox.entries, self.log.cursor)
+        decoded, inbox.decoded = inbox.decoded, None
+        self._batch = feed(project, inbox.entries, self.log.cursor, decoded)
         if project.ledger.changes.version != version:
             self._changed_at = time.monotonic()
         if self._batch.configured:
@@ -155,8 +159,13 @@ class ProjectRunner:
         project, costs, context, hints = self._project, self._costs, self._context, self._last_hints
         if costs.step_is_cheap(hints.behind):
             may_refit = bool(context.spare_time) and not self._fit_job and costs.fit_is_cheap()
+            hints = hints._replace(
+                may_refit=may_refit,
+                may_verify=costs.round_is_cheap(),
+                reply_first=costs.size > REPLY_FIRST_SIZE,
+            )
             started = time.monotonic()
-            project.advance(hints._replace(may_refit=may_refit, may_verify=costs.round_is_cheap()))
+            project.advance(hints)
             could_wait = hints.quiet and not self._batch.entries
             self._note_timings(time.monotonic() - started if could_wait else 0.0)
         else:
@@ -217,7 +226,8 @@ class ProjectRunner:
     def _start_refit(self) -> None:
         project, context = self._project, self._context
         if not self._costs.fit_is_cheap():
-            if context.has_room_for_job():
+            # A refit beside a snapshot would keep replies waiting for a core.
+            if context.has_room_for_job() and not self._upkeep.job:
                 self._fit_job = self._refit = self._refit_job()
         elif context.spare_time:
             self._adopt_fit(project.beliefs.fit(project.strategies))

@@ -19,6 +19,7 @@ TASKS_PER_HURRIED_STEP = 500  # In a large live project a worker may ask at any 
 class PendingWork:
     belief_follows: bool = False  # The belief has seen every change but those of touched tasks.
     more_to_offer: bool = False  # The last step stopped short of what it could offer.
+    put_off: bool = False  # It replied to workers at once, and left all that could wait.
     round_due: bool = False  # It had no time to choose a verification round.
     # The ledger's version and tasks when the goal last found nothing to verify, and if settled.
     nothing_to_verify_at: tuple[int, int, bool] | None = None
@@ -29,7 +30,7 @@ class PendingWork:
     @property
     def busy(self) -> bool:
         """Whether another step is due at once."""
-        return self.more_to_offer or self._judge_all or len(self._backlog) > 0
+        return self.more_to_offer or self.put_off or self._judge_all or len(self._backlog) > 0
 
     def start_over(self) -> None:
         """After a refit or new settings, any task may have another verdict."""
@@ -62,7 +63,7 @@ class PendingWork:
         elif ledger.changes.workers_changed and tasks.by_status[UNRESOLVED]:
             self._add_to_backlog(ledger.decisions.cut_short())
         self._judge_all, self._conditions = False, conditions
-        if not len(self._backlog):
+        if not len(self._backlog) or (self.put_off and not judge_all):
             return ledger.changes.touched()
         hurried = not hints.may_refit and not hints.behind
         size = TASKS_PER_HURRIED_STEP if hurried else TASKS_PER_STEP

@@ -58,6 +58,7 @@ class Project:
         for refit in self._belief_updates(hints):
             step = self.update_belief(refit)
             screening.screen(step, hints, self.waiting)
+            pending.put_off = bool(screening.put_off)
             self._decide(step, hints)
         if screening.recall_needed(step):
             self._decide(step, hints)

@@ -24,6 +24,7 @@ class LoadHints(NamedTuple):
     may_verify: bool = True  # There is time to choose a verification round.
     behind: bool = False  # Unread input may hold answers, so nothing expires or is offered.
     unread: bool = False  # Outputs pile up, so nothing expires to be offered again.
+    reply_first: bool = False  # A worker who asks is reviewed in the next step, unless suspect.
 
 
 @dataclass

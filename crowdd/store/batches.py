@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
 from operator import countOf
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -37,9 +37,18 @@ class Batch:
     rejects: list[Reject] = field(default_factory=list)
 
 
-def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
+class LoneAnswers(NamedTuple):
+    """The events of the first entries, for as long as each is one answer."""
+
+    answers: list[Answer]
+    size: int  # It counts their bytes.
+
+
+def feed(
+    project: Project, entries: deque[Entry], cursor: bytes, decoded_ahead: LoneAnswers | None = None
+) -> Batch:
     """Take entries from the front. A change of settings ends the batch."""
-    answers, size = _leading_answers(entries)
+    answers, size = decoded_ahead or lone_answers(entries)
     taken = [entries.popleft() for _ in answers]
     starts = list(range(len(taken)))  # Each entry's events begin at these places in inputs.
     unreadable: set[int] = set()
@@ -85,15 +94,15 @@ def feed(project: Project, entries: deque[Entry], cursor: bytes) -> Batch:
     return batch
 
 
-def _leading_answers(entries: deque[Entry]) -> tuple[list[Answer], int]:
-    """The lone answers at the front, and their bytes. A backlog is mostly such entries."""
+def lone_answers(entries: deque[Entry]) -> LoneAnswers:
+    """A backlog is mostly such entries."""
     if len(entries) < _LEAST_BACKLOG:
-        return [], 0
+        return LoneAnswers([], 0)
     name, stretch = entries[0][1][0], islice(entries, EVENTS_PER_BATCH)
     payloads = [each[1] if len(each) == 2 and each[0] == name else b"" for _, each in stretch]
     sizes = list(accumulate(map(len, payloads), initial=0))
     answers = leading_answers(name, payloads[: bisect_right(sizes, BYTES_PER_BATCH) - 1])
-    return answers, sizes[len(answers)]
+    return LoneAnswers(answers, sizes[len(answers)])
 
 
 def with_labels_of(in_force: Settings, wanted: Mapping[str, Any]) -> Settings | None:

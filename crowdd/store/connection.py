@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property
 from typing import Any
@@ -22,6 +22,7 @@ _STREAMS_PER_READ = VALUES_PER_COMMAND // 2
 _REFUSAL_SECONDS = 60.0  # A kind of read that the server refused is tried again after this.
 
 Entry = tuple[bytes, list[bytes]]  # It has an id, then fields and values in turn.
+Receiver = Callable[[list[Entry]], None]
 
 
 class UnusableError(StoreError):
@@ -45,7 +46,7 @@ class Server:
         self.url = url
         self._refused_streams = 0  # The server refused one XREAD of this many streams.
         self._refused_until = 0.0
-        self._read_under_way: tuple[Any, list[Entry]] | None = None  # It is read_meanwhile's.
+        self._read_under_way: tuple[Any, Receiver] | None = None  # It is read_meanwhile's.
         parts = urlsplit(url)
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
@@ -68,7 +69,7 @@ class Server:
             return self.client.eval(script, len(keys), *keys, *args)
 
     def run_repeatable(self, script: str, keys: Sequence[str], *args: Any) -> Any:
-        """As run, for a script that may be sent twice. A read under way is parsed meanwhile."""
+        """As run, for a script that may be sent twice. A read under way ends meanwhile."""
         if self._read_under_way:
             # The library's own call knows what to do about an error, such as a slot that moved.
             with suppress(*REDIS_ERRORS), self._connection_for(keys[0]) as connection:
@@ -97,19 +98,21 @@ class Server:
         return found
 
     @contextmanager
-    def read_meanwhile(self, key: str, cursor: bytes, count: int) -> Iterator[list[Entry]]:
-        """Have Redis fetch entries while the block runs. The list is filled when that ends.
+    def read_meanwhile(
+        self, key: str, cursor: bytes, count: int, receive: Receiver
+    ) -> Iterator[None]:
+        """Have Redis fetch entries while the block runs. If there are any, they go to receive.
 
-        After an error it stays empty, and it is left to `read` to report the cause.
+        That happens while the block waits for `run_repeatable`, or else when it ends. It is left
+        to `read` to report an error.
         """
-        entries: list[Entry] = []
         with ExitStack() as stack:
             with suppress(*REDIS_ERRORS):
                 connection = stack.enter_context(self._connection_for(key))
                 connection.send_command("XREAD", "COUNT", count, "STREAMS", key, cursor)
-                self._read_under_way = connection, entries
+                self._read_under_way = connection, receive
             try:
-                yield entries
+                yield
             finally:
                 self._finish_read()
 
@@ -205,10 +208,10 @@ class Server:
 
     def _finish_read(self) -> None:
         if self._read_under_way:
-            (connection, entries), self._read_under_way = self._read_under_way, None
+            (connection, receive), self._read_under_way = self._read_under_way, None
             with suppress(*REDIS_ERRORS):
                 if reply := connection.read_response():
-                    entries += reply[0][1]
+                    receive(reply[0][1])
 
     def _is_refused(self, streams: int) -> bool:
         return streams >= self._refused_streams and time.monotonic() < self._refused_until

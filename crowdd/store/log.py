@@ -25,7 +25,8 @@ from crowdd.store.keys import Keys
 from crowdd.store.meta import Meta, damaged, decode_meta
 from crowdd.store.snapshots import DamagedError
 
-CHUNK_BYTES = 4 * 2**20  # a snapshot is a list of these, so that no one command stalls Redis
+CHUNK_BYTES = 2**17  # A snapshot is a list of these, so that no one command stalls Redis.
+_CHUNKS_PER_READ = 32
 STAGED_SECONDS = 3_600  # what a crash leaves half written expires after this
 _JOURNAL_PAGE = 200
 _BYTES_PER_EVENT = 1_000
@@ -237,7 +238,11 @@ class ProjectLog:
         client, key = self.server.client, self.keys.snapshot(snapshot)
         if client.type(key) != b"list":
             raise DamagedError("a snapshot is missing")
-        blob = b"".join(client.lindex(key, place) or b"" for place in range(client.llen(key)))
+        blob = b"".join(
+            chunk
+            for first in range(0, client.llen(key), _CHUNKS_PER_READ)
+            for chunk in client.lrange(key, first, first + _CHUNKS_PER_READ - 1)
+        )
         # All is fetched before any is decoded, since a busy daemon soon trims the journal.
         self._last_checksum = self._checksum_of(_commit_of(snapshot))
         with snapshots.as_damage():

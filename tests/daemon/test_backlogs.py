@@ -17,6 +17,7 @@ def test_backlogs_take_turns_within_the_memory_allowed_and_others_do_not_wait(
     monkeypatch.setattr(reader, "ENTRIES_PER_READ", 20)
     monkeypatch.setattr(reader, "ENTRIES_IN_ALL", 60)
     monkeypatch.setattr(batches, "EVENTS_PER_BATCH", 10)
+    monkeypatch.setattr(batches, "_LEAST_BACKLOG", 1)
     monkeypatch.setattr(loop, "_BACKLOG_SECONDS", 0.0)
     monkeypatch.setattr("crowdd.store.members.DEAD_AFTER_SECONDS", 600.0)
     flooded, url = [f"p{number}" for number in range(6)], redis_server.url
@@ -50,9 +51,10 @@ def test_a_read_meanwhile_that_fails_gives_nothing_and_leaves_the_connection_usa
     server = Server(redis_server.url)
     server.client.set("text", "x")
     first = server.client.xadd("stream", {"json": "[]"})
-    with server.read_meanwhile("text", b"0-0", 5) as none:
+    none, entries = [], []
+    with server.read_meanwhile("text", b"0-0", 5, none.append):
         pass
-    with server.read_meanwhile("stream", b"0-0", 5) as entries:
+    with server.read_meanwhile("stream", b"0-0", 5, entries.extend):
         assert server.client.get("text") == b"x"
     assert (none, entries) == ([], [[first, [b"json", b"[]"]]])
 
@@ -62,7 +64,8 @@ def test_a_script_beside_a_read_gets_its_own_reply_whether_or_not_redis_knows_it
     first = server.client.xadd("stream", {"json": "[]"})
     server.client.script_flush()
     for expected in (1, 2):
-        with server.read_meanwhile("stream", b"0-0", 5) as entries:
+        entries = []
+        with server.read_meanwhile("stream", b"0-0", 5, entries.extend):
             assert server.run_repeatable("return redis.call('INCR', KEYS[1])", ["n"]) == expected
             assert entries == [[first, [b"json", b"[]"]]]
         assert len(entries) == 1

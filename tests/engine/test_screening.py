@@ -7,6 +7,7 @@ from crowdd import LocalProject, PluginError, events, plugin
 from crowdd.engine.dispatch.screening import bench
 from crowdd.engine.ledger.standings import RESTORED_ANSWERS
 from crowdd.engine.project import Project
+from crowdd.engine.step import LoadHints
 from crowdd.events import Answer, NoWork, Query, TaskAdd, WorkerBenched, WorkerReturned
 from crowdd.registry import installed
 from crowdd.store import snapshots
@@ -77,6 +78,35 @@ def test_a_guesser_is_benched_with_evidence_under_any_backend(inference):
     assert only(Query, project.send(ready("ann"), now=1))
     assert project.summary().benched == 1 and project.summary().excluded == 0
     assert [report.benching for report in project.workers() if report.benched] == [benching]
+
+
+def hurried_step(project, *inputs):
+    engine = project.engine
+    engine.begin(1)
+    assert not engine.accept_all(inputs)
+    engine.advance(LoadHints(quiet=False, reply_first=True))
+    return engine.step.outputs
+
+
+def test_a_reply_that_comes_first_is_withdrawn_by_the_review_that_follows_it():
+    project = project_with(history())
+    [query] = only(Query, hurried_step(project, *answers("sam", range(80), 0.25), *ready("sam")))
+    assert project.engine.pending.busy and not benched(project)
+    # Another request must not put the review off again.
+    outputs = hurried_step(project, *ready("ann"))
+    assert [each.worker for each in only(WorkerBenched | Query, outputs)] == ["sam", "ann"]
+    assert [each.query for each in only(events.QueryCancel, outputs)] == [query.id]
+    assert not project.engine.pending.busy
+
+
+def test_a_worker_in_doubt_is_reviewed_before_the_reply_in_any_case():
+    project = project_with(history(), answers("sam", range(6), 0), ready("sam"))
+    assert not benched(project)
+    outputs = hurried_step(project, *answers("sam", range(6, 80), 0.25), *ready("sam"))
+    assert [type(each) for each in only(WorkerBenched | Query | NoWork, outputs)] == [
+        WorkerBenched,
+        NoWork,
+    ]
 
 
 def test_with_screening_off_no_one_is_benched_and_turning_it_off_frees_all():

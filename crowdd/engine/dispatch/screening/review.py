@@ -95,6 +95,14 @@ def review(step: StepContext, workers: IntArray) -> None:
         step.record(WorkerReview(_entries(step, workers).tobytes()))
 
 
+def any_suspect(ledger: Ledger, asking: list[int]) -> bool:
+    """Whether one of these is benched, or was left in doubt by a review."""
+    standings, workers = ledger.standings, np.array(asking)
+    was_reviewed = standings.reviewed["votes"].values[workers] > 0
+    suspect = standings.benched.values[workers] | (was_reviewed & _in_doubt(ledger, workers))
+    return bool(suspect.any())
+
+
 def usual_skill(ledger: Ledger, crowd: IntArray) -> float:
     """The skill of the workers who have some: a mean in which each counts by their skill."""
     compared = ledger.standings.reviewed["compared"].values[crowd]

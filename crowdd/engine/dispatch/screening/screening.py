@@ -9,7 +9,7 @@ from crowdd.engine.dispatch.placing import Substitutes, ask, free_workers, no_su
 from crowdd.engine.dispatch.screening.bench import Bench, has_work
 from crowdd.engine.dispatch.screening.controls import Controls
 from crowdd.engine.dispatch.screening.placement import Placement
-from crowdd.engine.dispatch.screening.review import due_for_review, review
+from crowdd.engine.dispatch.screening.review import any_suspect, due_for_review, review
 from crowdd.engine.ledger.tasks import OPEN
 from crowdd.engine.step import LoadHints, StepContext
 
@@ -20,6 +20,7 @@ class Screening:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher, self._ledger = dispatcher, dispatcher.ledger
         self._passed_over: set[int] = set()  # Of those who ask in this step.
+        self.put_off: list[int] = []  # These get their reply before their review.
 
     def screen(
         self, step: StepContext, hints: LoadHints, requests: Iterable[events.WorkerReady]
@@ -27,6 +28,7 @@ class Screening:
         """Review the workers whose answers call for it, and settle who may be asked."""
         ledger, standings = self._ledger, self._ledger.standings
         self._passed_over.clear()
+        served, self.put_off = self.put_off, []
         bench = Bench(step)
         if not ledger.settings.screening:
             for worker in list(standings.benchings):
@@ -36,8 +38,10 @@ class Screening:
         asking = sorted({ledger.workers.index[request.worker] for request in requests})
         unasked = self._dispatcher.offers_unasked and ledger.tasks.by_status[OPEN] > 0
         reviewed = []
-        if asking or hints.quiet or (unasked and not hints.behind):
-            due = due_for_review(step, asking, unasked, hints)
+        if hints.reply_first and asking and not served and not any_suspect(ledger, asking):
+            self.put_off = asking
+        elif asking or served or hints.quiet or (unasked and not hints.behind):
+            due = due_for_review(step, asking + served, unasked, hints)
             if reviewed := due.tolist():
                 review(step, due)
         if not ledger.settings.screening:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdd.plugin import Evidence, FloatArray, IntArray
+from crowdd.plugin import FloatArray, IntArray
 from crowdd.strategies.kinds.boxes import overlap
 from crowdd.strategies.lazy import linear_sum_assignment
 from crowdd.strategies.values import box_edges
@@ -28,11 +28,11 @@ class BoxesBackend(MarkBackend):
     same_thing = 0.25
 
     def learn_candidates(
-        self, drawn: Drawn, true: Drawn, evidence: Evidence, tasks: IntArray
+        self, drawn: Drawn, true: Drawn, n_workers: int
     ) -> tuple[Candidates, Arrays]:
         cluster, edges = self._clusters(drawn), edges_of(drawn.position)
         worker = drawn.votes.worker[drawn.answer]
-        arrays = box_edges.fitted_edges(edges, cluster, worker, evidence.n_workers)
+        arrays = box_edges.fitted_edges(edges, cluster, worker, n_workers)
         middle = placed(edges, cluster, worker, arrays)
         ours, theirs = self._paired(drawn, cluster, middle, true)
         true_edges, usual = edges_of(true.position), float(arrays["usual_scatter"][0])
@@ -43,9 +43,7 @@ class BoxesBackend(MarkBackend):
         arrays["extent"] = np.append(every[:, :2].min(0, initial=0), every[:, 2:].max(0, initial=0))
         return self._candidates(drawn, cluster, middle, arrays), arrays
 
-    def candidates(
-        self, drawn: Drawn, arrays: Arrays, evidence: Evidence, tasks: IntArray
-    ) -> Candidates:
+    def candidates(self, drawn: Drawn, arrays: Arrays) -> Candidates:
         cluster, worker = self._clusters(drawn), drawn.votes.worker[drawn.answer]
         middle = placed(edges_of(drawn.position), cluster, worker, arrays)
         return self._candidates(drawn, cluster, middle, arrays)
@@ -127,7 +125,6 @@ class BoxesBackend(MarkBackend):
             other=other,
             matching=one == other,
             well_placed=well_placed[of],
-            prior=np.zeros(len(task)),
         )
 
 

@@ -82,7 +82,7 @@ def chances(found: Candidates, rates: Arrays, n_labels: int) -> FloatArray:
     # The worker may also have missed the true mark, and invented one in its place.
     log_ratio[marked] = np.log(if_true / if_false + np.exp(log_ratio[marked]))
 
-    prior = np.log(rates["label_share"][found.label] / _DECOYS) + found.prior
+    prior = np.log(rates["label_share"][found.label] / _DECOYS)
     odds = np.exp((total(candidate, log_ratio, len(prior)) + prior).clip(-500, 500))
     chance: FloatArray = odds / (1 + found.over_rivals(odds))
     return chance

@@ -65,7 +65,6 @@ class Candidates:
     other: IntArray  # (rivalries,)
     matching: BoolArray  # (rivalries,): whether one would count as right if the other were true
     well_placed: FloatArray  # (candidates,): the chance that it matches the thing that it is of
-    prior: FloatArray  # (candidates,): log odds from anything but the task's answers
 
     @cached_property
     def rows(self) -> tuple[IntArray, IntArray]:

@@ -12,7 +12,6 @@ from crowdd.plugin import (
     Estimates,
     Evidence,
     FloatArray,
-    IntArray,
     Stored,
     ValueBackend,
     Votes,
@@ -52,14 +51,12 @@ class MarkBackend(ValueBackend):
 
     @abstractmethod
     def learn_candidates(
-        self, drawn: Drawn, true: Drawn, evidence: Evidence, tasks: IntArray
+        self, drawn: Drawn, true: Drawn, n_workers: int
     ) -> tuple[Candidates, Arrays]:
         """The candidates, and what `candidates` needs in order to find the same ones."""
 
     @abstractmethod
-    def candidates(
-        self, drawn: Drawn, arrays: Arrays, evidence: Evidence, tasks: IntArray
-    ) -> Candidates: ...
+    def candidates(self, drawn: Drawn, arrays: Arrays) -> Candidates: ...
 
     @abstractmethod
     def overlap(self, one: FloatArray, other: FloatArray) -> FloatArray:
@@ -82,7 +79,7 @@ class MarkBackend(ValueBackend):
         true = Drawn.of(
             Votes(known, known, verified[known]), evidence.values, n_tasks, self.numbers
         )
-        found, own = self.learn_candidates(drawn, true, evidence, change.tasks)
+        found, own = self.learn_candidates(drawn, true, evidence.n_workers)
         truths, matches = self._compared(found, true)
         rates = fitted_rates(found, truths, evidence.n_workers, len(self.kind.labels))
         arrays = self._calibrated(found, {**own, **rates}, truths, matches)
@@ -100,7 +97,7 @@ class MarkBackend(ValueBackend):
     def estimate(self, model: CrowdModel, evidence: Evidence, change: Change) -> Estimates:
         votes = best_answers(change, evidence.values, self.kind.most_marks, model.worker_quality)
         drawn = Drawn.of(votes, evidence.values, len(change.tasks), self.numbers)
-        found = self.candidates(drawn, model.arrays, evidence, change.tasks)
+        found = self.candidates(drawn, model.arrays)
         verdict = self._verdict(found, model.arrays)
         values, details = self._values(found, verdict)
         confidence = corrected(verdict.confidence, model.arrays["correction"])
@@ -236,7 +233,7 @@ def _unseen(found: Candidates, arrays: Arrays, chance: FloatArray, shared: Share
 def _chosen(found: Candidates, right: FloatArray, bar: float) -> BoolArray:
     """The likeliest candidates above the bar, of which no two are rivals."""
     rank = np.empty(len(right), np.int64)
-    rank[np.lexsort((-found.prior, -right.round(9)))] = np.arange(len(right))
+    rank[np.argsort(-right.round(9), kind="stable")] = np.arange(len(right))
     kept, waiting = np.zeros(len(right), np.bool_), right >= bar
     one, other = found.one, found.other
     while waiting.any():

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdd.plugin import BoolArray, Evidence, FloatArray, IntArray
+from crowdd.plugin import BoolArray, FloatArray, IntArray
 from crowdd.strategies.values.listed import Counts, ranges, starts
 from crowdd.strategies.values.mark_rates import Arrays
 from crowdd.strategies.values.mark_tables import UNMARKED, Candidates, Drawn
@@ -30,7 +30,7 @@ class SpansBackend(MarkBackend):
     same_thing = 1.0
 
     def learn_candidates(
-        self, drawn: Drawn, true: Drawn, evidence: Evidence, tasks: IntArray
+        self, drawn: Drawn, true: Drawn, n_workers: int
     ) -> tuple[Candidates, Arrays]:
         spans = _Distinct(drawn, len(self.kind.labels))
         nested = spans.nesting >= 0
@@ -40,9 +40,7 @@ class SpansBackend(MarkBackend):
         arrays = Counts(pairs.keys, is_usual.astype(np.float64)).named("nesting")
         return self._candidates(drawn, spans, arrays), arrays
 
-    def candidates(
-        self, drawn: Drawn, arrays: Arrays, evidence: Evidence, tasks: IntArray
-    ) -> Candidates:
+    def candidates(self, drawn: Drawn, arrays: Arrays) -> Candidates:
         return self._candidates(drawn, _Distinct(drawn, len(self.kind.labels)), arrays)
 
     def overlap(self, one: FloatArray, other: FloatArray) -> FloatArray:
@@ -78,10 +76,8 @@ class SpansBackend(MarkBackend):
         )
 
         matching = agrees & (overlap >= self.kind.options.overlap)
-        placed, prior = np.ones(len(task)), np.zeros(len(task))
-        return Candidates(
-            drawn, task, position, label, said, shifted, one, other, matching, placed, prior
-        )
+        placed = np.ones(len(task))
+        return Candidates(drawn, task, position, label, said, shifted, one, other, matching, placed)
 
 
 class _Distinct:

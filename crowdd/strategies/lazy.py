@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 __all__ = [
     "KDTree",
+    "LinearOperator",
     "betainc",
+    "cg",
+    "coo_array",
     "csr_array",
     "expit",
     "gammaln",
@@ -31,7 +34,8 @@ def _deferred(module: str, name: str) -> Callable[..., Any]:
 
 if TYPE_CHECKING:
     from scipy.optimize import linear_sum_assignment, minimize
-    from scipy.sparse import csr_array
+    from scipy.sparse import coo_array, csr_array
+    from scipy.sparse.linalg import LinearOperator, cg
     from scipy.spatial import KDTree
     from scipy.special import (
         betainc,
@@ -46,7 +50,10 @@ if TYPE_CHECKING:
 else:
     linear_sum_assignment = _deferred("scipy.optimize", "linear_sum_assignment")
     minimize = _deferred("scipy.optimize", "minimize")
+    coo_array = _deferred("scipy.sparse", "coo_array")
     csr_array = _deferred("scipy.sparse", "csr_array")
+    LinearOperator = _deferred("scipy.sparse.linalg", "LinearOperator")
+    cg = _deferred("scipy.sparse.linalg", "cg")
     KDTree = _deferred("scipy.spatial", "KDTree")
     betainc = _deferred("scipy.special", "betainc")
     expit = _deferred("scipy.special", "expit")

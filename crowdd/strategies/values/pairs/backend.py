@@ -3,6 +3,8 @@
 import numpy as np
 
 from crowdd.plugin import CrowdModel, Evidence, FloatArray, IntArray
+from crowdd.strategies.lazy import ndtr
+from crowdd.strategies.values.pairs.judges import Verdicts
 from crowdd.strategies.values.pairs.ranking import (
     Ranked,
     RankingBackend,
@@ -10,6 +12,7 @@ from crowdd.strategies.values.pairs.ranking import (
     comparisons_of,
     leads,
 )
+from crowdd.strategies.values.pairs.thurstone import chance_all_alike, fit
 
 _LOG_ODDS = 1.6  # The logistic curve is nearly the normal one, stretched this much.
 _RECORD_ANSWERS = 20  # A record from elsewhere counts half when it has so many answers.
@@ -27,12 +30,6 @@ class PairwiseBackend(RankingBackend):
     traits = ("sharpness", "left_bias", "tie_width")
 
     def learn(self, evidence: Evidence, rng: np.random.Generator) -> CrowdModel:
-        # Only projects of this kind should pay for importing scipy.
-        from scipy.special import ndtr
-
-        from crowdd.strategies.values.pairs.judges import Verdicts
-        from crowdd.strategies.values.pairs.thurstone import chance_all_alike, fit
-
         pairs, votes, items = comparisons_of(evidence), evidence.votes, compared_items(evidence)
         verified = np.flatnonzero(evidence.verified >= 0)
         tasks = np.concatenate([votes.task, verified])

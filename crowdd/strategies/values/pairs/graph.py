@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdd.plugin import FloatArray, IntArray
+from crowdd.strategies.lazy import LinearOperator, cg, coo_array
 
 MOST_DENSE = 150  # Up to so many items the covariance is exact. Its cost grows with their cube.
 _GRADIENT_STEPS = 8  # For each solve, which starts from the last one's result.
@@ -48,9 +49,6 @@ class Graph:
     def _conjugate_gradients(
         self, precision: FloatArray, diagonal: FloatArray, pulls: FloatArray
     ) -> FloatArray:
-        from scipy.sparse import coo_array
-        from scipy.sparse.linalg import LinearOperator, cg
-
         shape = (self.n_items, self.n_items)
         upper = coo_array((precision, (self.first, self.second)), shape)
         lower = upper.T

@@ -15,6 +15,7 @@ from crowdd.plugin import (
     ValueBackend,
 )
 from crowdd.strategies.kinds.pairwise import LEAD
+from crowdd.strategies.lazy import ndtr
 
 DECIMALS = 4
 _INTERVAL_ERRORS = 1.96
@@ -64,8 +65,6 @@ class RankingBackend(ValueBackend):
         }
 
     def estimate(self, model: CrowdModel, evidence: Evidence, change: Change) -> Estimates:
-        from scipy.special import ndtr
-
         pairs, arrays, tasks = comparisons_of(evidence), model.arrays, change.tasks
         score, variance = scores_of(arrays, tasks)
         is_pair = pairs.left[tasks] >= 0
@@ -131,8 +130,6 @@ def known_or(column: FloatArray, tasks: IntArray, default: float) -> FloatArray:
 
 def _standing(ranked: Ranked) -> tuple[FloatArray, FloatArray]:
     """For each item: the chance that it is in the right order with a random other, and crowding."""
-    from scipy.special import ndtr
-
     score, variance, size = ranked.score, ranked.variance, len(ranked.score)
     confidence, crowding = np.full(size, 0.5), np.ones(size)
     if size < 2:

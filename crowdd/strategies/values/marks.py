@@ -17,7 +17,7 @@ from crowdd.plugin import (
     Votes,
 )
 from crowdd.strategies.lazy import expit, logit, minimize
-from crowdd.strategies.values.doubt import NO_CORRECTION, corrected, correction
+from crowdd.strategies.values.calibration import NO_CORRECTION, corrected, correction
 from crowdd.strategies.values.error_counts import chance_of_at_most
 from crowdd.strategies.values.listed import best_answers, ranges, starts
 from crowdd.strategies.values.mark_doubts import Shared, fitted_doubts, shared_errors

@@ -28,7 +28,8 @@ from crowdd.plugin import (
     ValueBackend,
 )
 from crowdd.strategies.lazy import logit
-from crowdd.strategies.values import doubt
+from crowdd.strategies.values.calibration import NO_CORRECTION, corrected, correction
+from crowdd.strategies.values.trust import trust_in_crowd
 from crowdd.strategies.values.label_sets import (
     MOST_LOG_ODDS,
     SIZES,
@@ -81,14 +82,14 @@ class MultiSelect(ValueBackend):
             "trust": np.array(_trust(ticks)),
             "slope": np.array((1 + _freedom(ticks)) / 2),
             "correlation": np.array(tick_correlation(ticks, common)),
-            "correction": doubt.NO_CORRECTION,
+            "correction": NO_CORRECTION,
         }
         if ticks.verified.any():
             checked = part_of(change, ticks.verified)
             found = self._estimates(arrays, evidence, checked)
             truths = [evidence.values[place] for place in evidence.verified[checked.tasks]]
             right = np.array(list(map(self.kind.is_right, found.values, truths)))
-            arrays["correction"] = doubt.correction(found.confidence, right)
+            arrays["correction"] = correction(found.confidence, right)
         size = max(float(arrays["usual_size"]), 0.1)
 
         def quality(finds: FloatArray, invents: FloatArray) -> FloatArray:
@@ -129,7 +130,7 @@ class MultiSelect(ValueBackend):
         shares = arrays["shares"]
         by_luck = ticks.per_task(logit(shares)[ticks.label] * chosen) + np.log1p(-shares).sum()
         confidence = trust * confidence + (1 - trust) * np.minimum(np.exp(by_luck), confidence)
-        confidence = doubt.corrected(confidence * (1 - MISLEADING), arrays["correction"])
+        confidence = corrected(confidence * (1 - MISLEADING), arrays["correction"])
         return Estimates(
             ticks.sets(chosen),
             confidence,
@@ -276,7 +277,7 @@ def _trust(ticks: Ticks) -> float:
     compared = np.count_nonzero(pairs)
     agreement += (1 - agreement) / ticks.votes[pairs > 0].sum()
     labels = min(variances.sum() ** 2 / (variances @ variances), 3)
-    return doubt.trust_in_crowd(agreement, labels * pairs.sum() / 2 * (1 - 1 / compared))
+    return trust_in_crowd(agreement, labels * pairs.sum() / 2 * (1 - 1 / compared))
 
 
 def _freedom(ticks: Ticks) -> float:

@@ -17,7 +17,8 @@ from crowdd.plugin import (
     StrategyOptions,
     ValueBackend,
 )
-from crowdd.strategies.values import doubt
+from crowdd.strategies.values.calibration import NO_CORRECTION, corrected, correction
+from crowdd.strategies.values.trust import trust_in_scores
 from crowdd.strategies.values.copying import are_copied, copied_estimates, fitted_copying
 from crowdd.strategies.values.judging import fitted_judging, judged_estimates
 from crowdd.strategies.values.pooling import Answers
@@ -45,14 +46,14 @@ class Numbers(ValueBackend):
             arrays = fitted_copying(self.kind, answers, truth, n_workers, options.prior_answers)
             quality = arrays["accuracy"]
         else:
-            trust = doubt.trust_in_scores(answers.task, answers.worker, _ranks(answers.point))
+            trust = trust_in_scores(answers.task, answers.worker, _ranks(answers.point))
             arrays = fitted_judging(answers, truth, n_workers, trust, options)
             quality = arrays["quality"]
-        arrays["correction"] = doubt.NO_CORRECTION
+        arrays["correction"] = NO_CORRECTION
         if verified.any():
             found = self._estimates(arrays, _answers(evidence, part_of(change, verified)))
             right = np.array(list(map(self.kind.is_right, found.values, truth[verified])))
-            arrays["correction"] = doubt.correction(found.confidence, right)
+            arrays["correction"] = correction(found.confidence, right)
         estimates = np.where(verified, truth, self._estimates(arrays, answers).values)
         arrays |= _traits(answers, estimates, n_workers)
         return CrowdModel(quality[:-1], float(quality[-1]), arrays)
@@ -63,7 +64,7 @@ class Numbers(ValueBackend):
     def _estimates(self, arrays: Mapping[str, NDArray[Any]], answers: Answers) -> Estimates:
         estimator = copied_estimates if "accuracy" in arrays else judged_estimates
         found = estimator(self.kind, arrays, answers)
-        return replace(found, confidence=doubt.corrected(found.confidence, arrays["correction"]))
+        return replace(found, confidence=corrected(found.confidence, arrays["correction"]))
 
 
 def _answers(evidence: Evidence, change: Change) -> Answers:

@@ -29,7 +29,7 @@ from crowdd.strategies.inference.confidence import Confidence
 from crowdd.strategies.inference.hierarchical import Hierarchical
 from crowdd.strategies.inference.logarithms import softmax
 from crowdd.strategies.lazy import expit
-from crowdd.strategies.values import doubt
+from crowdd.strategies.values.trust import trust_in_scores
 from crowdd.strategies.values.grades import grade_estimates, grades_at, tallied
 from crowdd.strategies.values.rater_types import Raters, blurred, fitted_raters, rater_types
 from crowdd.strategies.values.sums import answered, of_workers, part_of
@@ -85,7 +85,7 @@ class Ordinal(ValueBackend):
             "quality": quality,
             "labeling_share": np.array(share if share > 0.05 else 0.0),
             "trust": np.array(
-                doubt.trust_in_scores(change.position, votes.worker, votes.label.astype(float))
+                trust_in_scores(change.position, votes.worker, votes.label.astype(float))
             ),
             "given": np.bincount(votes.label, minlength=n_grades) + 10 / n_grades,
             "caution": np.array(USUAL_CAUTION),

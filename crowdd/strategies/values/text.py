@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
 from crowdd.plugin import Change, CrowdModel, Estimates, Evidence, FloatArray, ValueBackend, Votes
-from crowdd.strategies.values.doubt import NO_CORRECTION, corrected, correction
+from crowdd.strategies.values.calibration import NO_CORRECTION, corrected, correction
 from crowdd.strategies.values.error_counts import chance_of_at_most
 from crowdd.strategies.values.listed import best_answers, shrunk, starts
 from crowdd.strategies.values.sums import answered, of_workers, part_of, total

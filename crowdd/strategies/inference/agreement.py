@@ -1,9 +1,9 @@
-"""Check a fitted crowd model against the votes, for signs that it is too sure."""
+"""Check a fitted worker model against the votes, for signs that it is too sure."""
 
 import numpy as np
 
 from crowdd.plugin import FloatArray
-from crowdd.strategies.inference.crowd_model import CrowdModel
+from crowdd.strategies.inference.worker_model import WorkerModel
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
 
 # The correlation of errors that the model measures in people is about this, give or take half.
@@ -15,7 +15,7 @@ _NOISE, _BIAS = 0.06, 0.008
 _USUAL_LEANING = 0.012
 
 
-def confirmed_skill(table: VoteMatrix, crowd: CrowdModel, prior_answers: float) -> float:
+def confirmed_skill(table: VoteMatrix, crowd: WorkerModel, prior_answers: float) -> float:
     """The share of the fitted skill that the votes' agreement bears out, at most 1.
 
     EM overrates a weak crowd. This regresses the agreement of each two votes on the product of
@@ -59,7 +59,7 @@ def confirmed_skill(table: VoteMatrix, crowd: CrowdModel, prior_answers: float) 
     return float(np.sqrt(np.clip(share, 0.1, 1)))
 
 
-def error_correlation(table: VoteMatrix, crowd: CrowdModel) -> tuple[float, float]:
+def error_correlation(table: VoteMatrix, crowd: WorkerModel) -> tuple[float, float]:
     """The correlation of being right between two votes on a task, and its weight of evidence.
 
     The model assumes 0. Summed over pairs of votes this is a score statistic, so it stays
@@ -91,7 +91,7 @@ def chance_of_dependence(correlation: float, weight: float, prior: float) -> flo
     return prior / max(prior + (1 - prior) * float(for_independence), 1e-300)
 
 
-def leaning(table: VoteMatrix, crowd: CrowdModel, prior_answers: float) -> float:
+def leaning(table: VoteMatrix, crowd: WorkerModel, prior_answers: float) -> float:
     """How far skilled workers differ in the labels that they favour, where 1 is usual for people.
 
     Workers who draw the line between labels in different places show that many tasks lie near it.

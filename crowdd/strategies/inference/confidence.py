@@ -1,4 +1,4 @@
-"""Turn the crowd model's logits into confidence, and learn from truths how far to trust them."""
+"""Turn the worker model's logits into confidence, and learn from truths how far to trust them."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The default backend: the crowd model, checked against agreement and corrected by truths."""
+"""The default backend: the worker model, checked against agreement and corrected by truths."""
 
 import math
 from typing import Annotated, NamedTuple
@@ -10,7 +10,7 @@ from crowdd.plugin import Belief, Change, Evidence, FloatArray, InferenceBackend
 from crowdd.strategies.inference import agreement, linear, many_labels
 from crowdd.strategies.inference.confidence import LEAST_MISLEADING, Confidence, effective_votes
 from crowdd.strategies.inference.correction import CorrectionLoss
-from crowdd.strategies.inference.crowd_model import CrowdModel, ModelOptions, with_record
+from crowdd.strategies.inference.worker_model import WorkerModel, ModelOptions, with_record
 from crowdd.strategies.inference.guessing import plain_label_shares, trust_in_votes
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
 
@@ -51,7 +51,7 @@ class Hierarchical(InferenceBackend):
             del table
             return many_labels.fit(evidence, n_labels, self.options.prior_answers)
         tallies = table.tallies()
-        crowd = _crowd_model(table, tallies, self.options)
+        crowd = _worker_model(table, tallies, self.options)
 
         trust, shares = trust_in_votes(table, tallies), plain_label_shares(tallies)
         confirmed = agreement.confirmed_skill(table, crowd, self.options.prior_answers)
@@ -101,7 +101,7 @@ class Hierarchical(InferenceBackend):
         recorded = self._by_record(evidence, workers, belief.newcomer_quality)
         return np.where(workers < belief.arrays["workers"], accuracy, recorded)
 
-    def _confidence(self, table: VoteMatrix, crowd: CrowdModel) -> Confidence:
+    def _confidence(self, table: VoteMatrix, crowd: WorkerModel) -> Confidence:
         """Before any truth. It is cautious as far as the crowd is likely to err together."""
         options = self.options
         measured = agreement.error_correlation(table, crowd)
@@ -138,7 +138,7 @@ def _effective_votes(table: VoteMatrix, weights: FloatArray) -> FloatArray:
 
 
 def _scoring(
-    table: VoteMatrix, crowd: CrowdModel, tallies: FloatArray, trust: float, confidence: Confidence
+    table: VoteMatrix, crowd: WorkerModel, tallies: FloatArray, trust: float, confidence: Confidence
 ) -> Scoring:
     """The share trust of the model's weights, corrected by the truths."""
     # Where votes tell nothing, the best guess is the share that each label has of them.
@@ -161,12 +161,12 @@ def _scoring(
     return Scoring(weights, bias + shift, newcomer, shared, confidence)
 
 
-def _crowd_model(table: VoteMatrix, tallies: FloatArray, options: ModelOptions) -> CrowdModel:
+def _worker_model(table: VoteMatrix, tallies: FloatArray, options: ModelOptions) -> WorkerModel:
     """Workers are judged by the consensus, unless truths alone prove to be the better judge.
 
     That is so when workers collude, since agreement is then no sign of skill.
     """
-    crowd = CrowdModel(table, tallies, options)
+    crowd = WorkerModel(table, tallies, options)
     if not _consensus_is_in_doubt(table, crowd.logits):
         return crowd
     # Truths are few, so plain accuracy is all that they can tell. A bloc of workers at chance must
@@ -174,7 +174,7 @@ def _crowd_model(table: VoteMatrix, tallies: FloatArray, options: ModelOptions) 
     strict = ModelOptions(
         prior_answers=2, vote_limit=options.vote_limit, accuracy_share=1, weak_discount=1
     )
-    rival = CrowdModel(table, tallies, strict, by_truths=True)
+    rival = WorkerModel(table, tallies, strict, by_truths=True)
     ours, theirs = (each.held_out_logits.argmax(axis=0) == table.truths for each in (crowd, rival))
     # This is McNemar's test, at one standard error.
     return rival if theirs.sum() - ours.sum() > np.sqrt((ours != theirs).sum()) else crowd

@@ -8,7 +8,7 @@ from crowdd.events import Answer, Query, TaskAdd, Verification, WorkerAdd
 from crowdd.plugin import Change, Votes
 from crowdd.strategies.inference.agreement import leaning
 from crowdd.strategies.inference.confidence import Confidence
-from crowdd.strategies.inference.crowd_model import CrowdModel, ModelOptions
+from crowdd.strategies.inference.worker_model import WorkerModel, ModelOptions
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
 from crowdd.strategies.labeling import Hierarchical
 from tests.labeling_crowds import crowd
@@ -26,7 +26,7 @@ def excess_confidence(world, probabilities, tasks=slice(None)):
 
 def model_of(world):
     table = VoteMatrix(world.evidence(), world.n_labels)
-    return table, CrowdModel(table, table.tallies(), ModelOptions())
+    return table, WorkerModel(table, table.tallies(), ModelOptions())
 
 
 def test_an_easy_crowd_is_not_asked_much_more_than_twice():

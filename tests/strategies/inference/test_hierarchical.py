@@ -13,7 +13,7 @@ from crowdd.events import (
 from crowdd.plugin import Votes
 from crowdd.strategies.inference.agreement import error_correlation
 from crowdd.strategies.inference.correction import CorrectionLoss
-from crowdd.strategies.inference.crowd_model import CrowdModel, ModelOptions
+from crowdd.strategies.inference.worker_model import WorkerModel, ModelOptions
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
 from crowdd.strategies.labeling import DawidSkene, Hierarchical
 from tests.labeling_crowds import crowd, slope_by_differences
@@ -114,7 +114,7 @@ def test_confidence_is_near_the_accuracy_when_errors_are_independent(labels):
 def test_errors_that_come_together_are_measured():
     def correlation(world):
         table = VoteMatrix(world.evidence(), 3)
-        return error_correlation(table, CrowdModel(table, table.tallies(), ModelOptions()))[0]
+        return error_correlation(table, WorkerModel(table, table.tallies(), ModelOptions()))[0]
 
     world = crowd(tasks=2000, overlap=8, accuracy=(0.7, 0.95))
     assert abs(correlation(world)) < 0.015

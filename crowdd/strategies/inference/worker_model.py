@@ -46,7 +46,7 @@ def with_record(
     return (successes + strength * rate) / (trials + strength)
 
 
-class CrowdModel:
+class WorkerModel:
     """Fitted by EM when it is made. Its arrays follow the table's numbering."""
 
     weights: FloatArray  # (truth, pairs): what a vote adds to each label's logit

@@ -17,3 +17,10 @@ def softmax(logs: FloatArray, axis: int = 0) -> FloatArray:
     np.exp(odds, out=odds)
     odds /= odds.sum(axis=axis, keepdims=True)
     return odds
+
+
+def log_sum(logs: FloatArray, axis: int) -> FloatArray:
+    """The logarithm of the sum, along an axis, of the numbers that have these logarithms."""
+    top = logs.max(axis=axis, keepdims=True)
+    sums: FloatArray = top.squeeze(axis) + np.log(np.exp(logs - top).sum(axis=axis))
+    return sums

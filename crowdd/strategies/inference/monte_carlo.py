@@ -21,7 +21,7 @@ from crowdd.strategies.inference.expert_types import (
     feature_priors,
     type_priors,
 )
-from crowdd.strategies.inference.logarithms import log, softmax
+from crowdd.strategies.inference.logarithms import log, log_sum, softmax
 
 MOST_STAGES = 20  # a large batch of answers enters in so many parts, with moves between them
 GIBBS_SWEEPS = 4
@@ -50,9 +50,7 @@ class _Answers:
 
     def log_likelihood(self, particles: IntArray) -> FloatArray:
         """(particles,): log P(answers | concept)."""
-        logs = self.type_logs(particles)
-        top = logs.max(axis=1)
-        total: FloatArray = (top + np.log(np.exp(logs - top[:, None]).sum(axis=1))).sum(axis=0)
+        total: FloatArray = log_sum(self.type_logs(particles), axis=1).sum(axis=0)
         return total
 
     def moved(self, particles: IntArray, rng: np.random.Generator) -> IntArray:

@@ -11,7 +11,7 @@ import numpy as np
 from crowdd.plugin import FloatArray, IntArray
 from crowdd.strategies.lazy import ndtr
 from crowdd.strategies.values.listed import shrunk
-from crowdd.strategies.values.mark_rates import Arrays
+from crowdd.strategies.values.sums import Arrays
 from crowdd.strategies.values.sums import of_workers, total
 
 _ROUNDS = 4

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from crowdd.plugin import Estimates, FloatArray, IntArray
 from crowdd.strategies.values.intervals import COVERAGE, accepted_truths, with_intervals
 from crowdd.strategies.values.pooling import Answers
-from crowdd.strategies.values.sums import medians, of_workers, total
+from crowdd.strategies.values.sums import Arrays, medians, of_workers, total
 
-Arrays = Mapping[str, NDArray[Any]]
 
 ROUNDS = 12
 FIRST_ACCURACY = 0.8
@@ -30,10 +29,8 @@ def are_copied(kind: Any, answers: Answers, truth: FloatArray) -> bool:
         return len(number) > 0
     known = ~np.isnan(truth)
     # Answers that are all rounded alike agree too, but not with the truths.
-    if (
-        np.mean((total(task, number == truth[task], n_tasks) > 0)[known] if known.sum() > 2 else 1)
-        < 0.5
-    ):
+    has_truth = total(task, number == truth[task], n_tasks) > 0
+    if known.sum() > 2 and has_truth[known].mean() < 0.5:
         return False
     options = _options(answers)
     votes = np.bincount(task, minlength=n_tasks)

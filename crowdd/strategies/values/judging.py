@@ -18,10 +18,9 @@ from crowdd.strategies.values.intervals import (
 )
 from crowdd.strategies.values.measuring import fitted_workers, line_to_truth
 from crowdd.strategies.values.pooling import Answers, Pooled, Workers, plausibility, pooled
-from crowdd.strategies.values.sums import medians, total
+from crowdd.strategies.values.sums import Arrays, medians, total
 from crowdd.strategies.values.tails import FEWEST_ANSWERS, fitted_tails, robust_centres
 
-Arrays = Mapping[str, NDArray[Any]]
 
 TASK_PRIOR_ANSWERS = 10  # "This task is as hard as any" counts for so many answers.
 PRIOR_PAIRS = 40  # Estimates are drawn to the usual number only once the noise has been measured.
@@ -141,7 +140,7 @@ def _guess(arrays: Arrays, answers: Answers, pool: Pooled) -> Guess:
         * (precision > 0)
         * (_plain(answers, pool) - centre).clip(-reach, reach)
     )
-    if arrays.get("tails"):
+    if arrays["tails"]:
         share = arrays["tails"] * (np.bincount(task, minlength=n_tasks) >= FEWEST_ANSWERS)
         robust, doubt = robust_centres(answers, pool, arrays["errors"])
         # Where only those who guess have answered, there is no agreement to follow.

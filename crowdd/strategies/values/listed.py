@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdd.plugin import Change, FloatArray, IntArray, Stored, Votes
-from crowdd.strategies.values.sums import total
+from crowdd.strategies.values.sums import Arrays, total
 
 # Of a task's answers, since each is compared with the others. More would add next to nothing.
 MOST_ANSWERS = 30
@@ -72,7 +72,7 @@ class Counts(NamedTuple):
         return cls(distinct, total(which, amounts, len(distinct)))
 
     @classmethod
-    def kept_in(cls, arrays: Mapping[str, NDArray[Any]], name: str) -> "Counts":
+    def kept_in(cls, arrays: Arrays, name: str) -> "Counts":
         return cls(arrays[f"{name}_keys"], arrays[name])
 
     def named(self, name: str) -> dict[str, NDArray[Any]]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from crowdd.plugin import FloatArray, IntArray
 from crowdd.strategies.values.listed import shrunk
-from crowdd.strategies.values.mark_rates import Arrays, Typical
+from crowdd.strategies.values.mark_rates import Typical
+from crowdd.strategies.values.sums import Arrays
 from crowdd.strategies.values.mark_tables import Candidates
 from crowdd.strategies.values.sums import of_workers, total
 

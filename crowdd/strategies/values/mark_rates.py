@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from crowdd.plugin import BoolArray, FloatArray
 from crowdd.strategies.values.listed import Counts, shrunk
 from crowdd.strategies.values.mark_tables import Candidates
-from crowdd.strategies.values.sums import of_workers, total
+from crowdd.strategies.values.sums import Arrays, of_workers, total
 
-Arrays = Mapping[str, NDArray[Any]]
 
 _ROUNDS = 6
 # Workers are drawn to the same false marks: there are so many tempting ones for each true one.

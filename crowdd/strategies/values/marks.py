@@ -21,7 +21,8 @@ from crowdd.strategies.values.calibration import NO_CORRECTION, corrected, corre
 from crowdd.strategies.values.error_counts import chance_of_at_most
 from crowdd.strategies.values.listed import best_answers, ranges, starts
 from crowdd.strategies.values.mark_doubts import Shared, fitted_doubts, shared_errors
-from crowdd.strategies.values.mark_rates import Arrays, Truths, Typical, chances, fitted_rates
+from crowdd.strategies.values.mark_rates import Truths, Typical, chances, fitted_rates
+from crowdd.strategies.values.sums import Arrays
 from crowdd.strategies.values.mark_tables import Candidates, Drawn
 from crowdd.strategies.values.sums import answered, of_workers, total
 

@@ -39,10 +39,8 @@ from crowdd.strategies.values.label_sets import (
     set_chances,
 )
 from crowdd.strategies.values.lures import tick_correlation
-from crowdd.strategies.values.sums import answered, of_workers, part_of, total
+from crowdd.strategies.values.sums import Arrays, answered, of_workers, part_of, total
 from crowdd.strategies.values.ticks import Ticks, ticks_at
-
-Arrays = dict[str, NDArray[Any]]
 
 # With few tasks, EM that runs to its end explains the votes by chance patterns among the workers.
 FEWEST_ROUNDS, MOST_ROUNDS, TASKS_PER_ROUND = 6, 25, 4
@@ -101,7 +99,7 @@ class MultiSelect(ValueBackend):
         return CrowdModel(quality(arrays["finds"], arrays["invents"]), usual, arrays)
 
     def estimate(self, model: CrowdModel, evidence: Evidence, change: Change) -> Estimates:
-        return self._estimates(dict(model.arrays), evidence, change)
+        return self._estimates(model.arrays, evidence, change)
 
     def _estimates(self, arrays: Arrays, evidence: Evidence, change: Change) -> Estimates:
         kind, weights, trust = self.kind, arrays["size_weights"], float(arrays["trust"])
@@ -122,6 +120,7 @@ class MultiSelect(ValueBackend):
 
         # What the votes are worth is in doubt, so the set must bear both ends of the range. To
         # discount them is not always cautious: it makes a rare label's lone tick seem surely false.
+        # A stored model may date from before the correlation was measured.
         correlation = CORRELATION_MARGIN * arrays.get("correlation", np.array(0.0))
         least = np.minimum(worth, arrays["slope"] / (1 + (votes - 1) * correlation))
         most = np.full(ticks.n_tasks, arrays["slope"])
@@ -139,7 +138,7 @@ class MultiSelect(ValueBackend):
         )
 
 
-def _fitted(ticks: Ticks, n_workers: int, strength: float) -> Arrays:
+def _fitted(ticks: Ticks, n_workers: int, strength: float) -> dict[str, NDArray[Any]]:
     # A tick says more than its absence, so the start lies above each label's share of the votes.
     chances = 1 - (1 - ticks.tallies / ticks.votes[ticks.task]) ** 2
     prior, weights = np.full(ticks.n_labels, -np.log(ticks.n_labels)), np.ones(SIZES)
@@ -171,7 +170,7 @@ def _fitted(ticks: Ticks, n_workers: int, strength: float) -> Arrays:
 
 def _rates(
     ticks: Ticks, chances: FloatArray, counted: FloatArray, n_workers: int, strength: float
-) -> Arrays:
+) -> dict[str, NDArray[Any]]:
     """The M step, from the chance that each entry applies. Rates are drawn towards the crowd's."""
     chances, of_votes = chances * counted[ticks.task], counted[ticks.vote_task]
     n_labels, n_votes, ticked = ticks.n_labels, of_votes.sum(), of_votes[ticks.tick_vote]

@@ -22,7 +22,7 @@ from crowdd.strategies.values.trust import trust_in_scores
 from crowdd.strategies.values.copying import are_copied, copied_estimates, fitted_copying
 from crowdd.strategies.values.judging import fitted_judging, judged_estimates
 from crowdd.strategies.values.pooling import Answers
-from crowdd.strategies.values.sums import answered, medians, numbers_at, part_of
+from crowdd.strategies.values.sums import Arrays, answered, medians, numbers_at, part_of
 
 
 class Numbers(ValueBackend):
@@ -61,7 +61,7 @@ class Numbers(ValueBackend):
     def estimate(self, model: CrowdModel, evidence: Evidence, change: Change) -> Estimates:
         return self._estimates(model.arrays, _answers(evidence, change))
 
-    def _estimates(self, arrays: Mapping[str, NDArray[Any]], answers: Answers) -> Estimates:
+    def _estimates(self, arrays: Arrays, answers: Answers) -> Estimates:
         estimator = copied_estimates if "accuracy" in arrays else judged_estimates
         found = estimator(self.kind, arrays, answers)
         return replace(found, confidence=corrected(found.confidence, arrays["correction"]))

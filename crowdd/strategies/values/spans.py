@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdd.plugin import BoolArray, FloatArray, IntArray
 from crowdd.strategies.values.listed import Counts, ranges, starts
-from crowdd.strategies.values.mark_rates import Arrays
+from crowdd.strategies.values.sums import Arrays
 from crowdd.strategies.values.mark_tables import UNMARKED, Candidates, Drawn
 from crowdd.strategies.values.marks import MarkBackend
 

@@ -1,11 +1,14 @@
 """Sums and look-ups over votes that several backends need."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crowdd.plugin import Change, Evidence, FloatArray, IntArray, Votes
+
+Arrays = Mapping[str, NDArray[Any]]  # those of a fitted model, by name
 
 
 def total(groups: IntArray, amounts: NDArray[Any], n_groups: int) -> FloatArray:

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from crowdd.plugin import BoolArray, FloatArray, IntArray
-from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.inference.logarithms import log_sum, softmax
 from crowdd.strategies.lazy import csr_array
 from crowdd.strategies.values.pooling import Answers, Pooled, weighted_medians
 from crowdd.strategies.values.sums import total
@@ -60,7 +60,7 @@ def fitted_tails(answers: Answers, pool: Pooled) -> tuple[FloatArray, float]:
 
     laws, is_normal = _laws()
     scores = (errors @ np.log(_DENSITIES @ laws.T)).reshape(len(tasks), len(_GRID), -1)
-    by_answer = _log_sum(scores + _LOG_AREAS[:, None]).sum(axis=0) + np.log(unit).sum()
+    by_answer = log_sum(scores + _LOG_AREAS[:, None], axis=1).sum(axis=0) + np.log(unit).sum()
     logs = np.array([by_answer, _with_a_width_for_each_task(task, points, precision, laws)])
     logs += np.log(_NORMAL_WEIGHT) * is_normal
     chances = softmax(logs.ravel())[: len(laws)] * ~is_normal
@@ -118,13 +118,6 @@ def _with_a_width_for_each_task(
     top = logs.max(axis=1, keepdims=True)
     likelihoods: FloatArray = (top + np.log(np.exp(logs - top) @ laws.T)).sum(axis=0)
     return likelihoods
-
-
-def _log_sum(logs: FloatArray) -> FloatArray:
-    """Along the second axis."""
-    top = logs.max(axis=1)
-    sums: FloatArray = top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
-    return sums
 
 
 def _proven_share(

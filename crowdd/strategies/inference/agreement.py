@@ -3,8 +3,8 @@
 import numpy as np
 
 from crowdd.plugin import FloatArray
-from crowdd.strategies.inference.worker_model import WorkerModel
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
+from crowdd.strategies.inference.worker_model import WorkerModel
 
 # The correlation of errors that the model measures in people is about this, give or take half.
 _USUAL_CORRELATION = 0.045

@@ -10,9 +10,9 @@ from crowdd.plugin import Belief, Change, Evidence, FloatArray, InferenceBackend
 from crowdd.strategies.inference import agreement, linear, many_labels
 from crowdd.strategies.inference.confidence import LEAST_MISLEADING, Confidence, effective_votes
 from crowdd.strategies.inference.correction import CorrectionLoss
-from crowdd.strategies.inference.worker_model import WorkerModel, ModelOptions, with_record
 from crowdd.strategies.inference.guessing import plain_label_shares, trust_in_votes
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
+from crowdd.strategies.inference.worker_model import ModelOptions, WorkerModel, with_record
 
 # Confusion matrices take a dozen arrays of (labels, pairs) or (labels, tasks) cells. Past so many
 # cells the model for many labels takes over: early if they are many, and never if they are few.

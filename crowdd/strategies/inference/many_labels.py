@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdd.plugin import Belief, Change, Evidence, FloatArray, IntArray, Votes
-from crowdd.strategies.inference.worker_model import FIRST_SKILL, MOST_ROUNDS, SETTLED, with_record
 from crowdd.strategies.inference.logarithms import softmax
+from crowdd.strategies.inference.worker_model import FIRST_SKILL, MOST_ROUNDS, SETTLED, with_record
 from crowdd.strategies.lazy import gammaln
 
 # Below this accuracy a vote counts only in part, so that a guesser speaks for and against nothing.

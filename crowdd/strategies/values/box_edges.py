@@ -11,8 +11,7 @@ import numpy as np
 from crowdd.plugin import FloatArray, IntArray
 from crowdd.strategies.lazy import ndtr
 from crowdd.strategies.values.listed import shrunk
-from crowdd.strategies.values.sums import Arrays
-from crowdd.strategies.values.sums import of_workers, total
+from crowdd.strategies.values.sums import Arrays, of_workers, total
 
 _ROUNDS = 4
 _TAILS = 4.0  # the degrees of freedom of Student's t

@@ -11,9 +11,9 @@ from crowdd.strategies.values import box_edges
 from crowdd.strategies.values.box_clusters import clusters_of
 from crowdd.strategies.values.box_edges import Placed, boxes_of, edges_of, placed, sides
 from crowdd.strategies.values.listed import ranges, starts
-from crowdd.strategies.values.sums import Arrays
 from crowdd.strategies.values.mark_tables import UNMARKED, Candidates, Drawn
 from crowdd.strategies.values.marks import MarkBackend
+from crowdd.strategies.values.sums import Arrays
 
 _SAME_THING_WITH_ANOTHER_LABEL = 0.45
 

@@ -4,7 +4,6 @@ A worker gives the truth with their own accuracy, and otherwise some other numbe
 then one of the answers, and never a blend of a right one with a typo.
 """
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from crowdd.plugin import Estimates, FloatArray, IntArray
 from crowdd.strategies.values.intervals import COVERAGE, accepted_truths, with_intervals
 from crowdd.strategies.values.pooling import Answers
 from crowdd.strategies.values.sums import Arrays, medians, of_workers, total
-
 
 ROUNDS = 12
 FIRST_ACCURACY = 0.8

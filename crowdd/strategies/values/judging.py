@@ -1,6 +1,5 @@
 """From the workers of measuring.py to a belief about each number: its scale, prior and doubt."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -20,7 +19,6 @@ from crowdd.strategies.values.measuring import fitted_workers, line_to_truth
 from crowdd.strategies.values.pooling import Answers, Pooled, Workers, plausibility, pooled
 from crowdd.strategies.values.sums import Arrays, medians, total
 from crowdd.strategies.values.tails import FEWEST_ANSWERS, fitted_tails, robust_centres
-
 
 TASK_PRIOR_ANSWERS = 10  # "This task is as hard as any" counts for so many answers.
 PRIOR_PAIRS = 40  # Estimates are drawn to the usual number only once the noise has been measured.

@@ -1,6 +1,6 @@
 """Arrays for answers that are lists, of marks or of words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np

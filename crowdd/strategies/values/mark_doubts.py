@@ -12,9 +12,8 @@ import numpy as np
 from crowdd.plugin import FloatArray, IntArray
 from crowdd.strategies.values.listed import shrunk
 from crowdd.strategies.values.mark_rates import Typical
-from crowdd.strategies.values.sums import Arrays
 from crowdd.strategies.values.mark_tables import Candidates
-from crowdd.strategies.values.sums import of_workers, total
+from crowdd.strategies.values.sums import Arrays, of_workers, total
 
 _SHARED_MISTAKES, _SHARED_INVENTIONS, _SHARED_MISSES = 0.6, 0.6, 0.45
 # Those shares hold at this correlation of two workers' errors on one mark, and fall to the least

@@ -5,17 +5,14 @@ They also invent marks. The rates are fitted by expectation-maximisation, and ea
 shrunk to the crowd's.
 """
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crowdd.plugin import BoolArray, FloatArray
 from crowdd.strategies.values.listed import Counts, shrunk
 from crowdd.strategies.values.mark_tables import Candidates
 from crowdd.strategies.values.sums import Arrays, of_workers, total
-
 
 _ROUNDS = 6
 # Workers are drawn to the same false marks: there are so many tempting ones for each true one.

@@ -22,9 +22,8 @@ from crowdd.strategies.values.error_counts import chance_of_at_most
 from crowdd.strategies.values.listed import best_answers, ranges, starts
 from crowdd.strategies.values.mark_doubts import Shared, fitted_doubts, shared_errors
 from crowdd.strategies.values.mark_rates import Truths, Typical, chances, fitted_rates
-from crowdd.strategies.values.sums import Arrays
 from crowdd.strategies.values.mark_tables import Candidates, Drawn
-from crowdd.strategies.values.sums import answered, of_workers, total
+from crowdd.strategies.values.sums import Arrays, answered, of_workers, total
 
 _UNSEEN_PRIOR = 3.0  # how many true marks that no one made the model's own forecast is worth
 _LABEL_GROUPS = 16  # Truths correct each of the first labels by itself, and the rest together.

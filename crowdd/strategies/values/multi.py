@@ -29,7 +29,6 @@ from crowdd.plugin import (
 )
 from crowdd.strategies.lazy import logit
 from crowdd.strategies.values.calibration import NO_CORRECTION, corrected, correction
-from crowdd.strategies.values.trust import trust_in_crowd
 from crowdd.strategies.values.label_sets import (
     MOST_LOG_ODDS,
     SIZES,
@@ -41,6 +40,7 @@ from crowdd.strategies.values.label_sets import (
 from crowdd.strategies.values.lures import tick_correlation
 from crowdd.strategies.values.sums import Arrays, answered, of_workers, part_of, total
 from crowdd.strategies.values.ticks import Ticks, ticks_at
+from crowdd.strategies.values.trust import trust_in_crowd
 
 # With few tasks, EM that runs to its end explains the votes by chance patterns among the workers.
 FEWEST_ROUNDS, MOST_ROUNDS, TASKS_PER_ROUND = 6, 25, 4

@@ -1,12 +1,10 @@
 """The default backend for numbers. The answers show whether they are judged or copied."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
 
 from crowdd.plugin import (
     Change,
@@ -18,11 +16,11 @@ from crowdd.plugin import (
     ValueBackend,
 )
 from crowdd.strategies.values.calibration import NO_CORRECTION, corrected, correction
-from crowdd.strategies.values.trust import trust_in_scores
 from crowdd.strategies.values.copying import are_copied, copied_estimates, fitted_copying
 from crowdd.strategies.values.judging import fitted_judging, judged_estimates
 from crowdd.strategies.values.pooling import Answers
 from crowdd.strategies.values.sums import Arrays, answered, medians, numbers_at, part_of
+from crowdd.strategies.values.trust import trust_in_scores
 
 
 class Numbers(ValueBackend):

@@ -29,10 +29,10 @@ from crowdd.strategies.inference.confidence import Confidence
 from crowdd.strategies.inference.hierarchical import Hierarchical
 from crowdd.strategies.inference.logarithms import softmax
 from crowdd.strategies.lazy import expit
-from crowdd.strategies.values.trust import trust_in_scores
 from crowdd.strategies.values.grades import grade_estimates, grades_at, tallied
 from crowdd.strategies.values.rater_types import Raters, blurred, fitted_raters, rater_types
 from crowdd.strategies.values.sums import answered, of_workers, part_of
+from crowdd.strategies.values.trust import trust_in_scores
 
 MOST_LABELING_SHARE = 0.6
 # The labeling model has half of that share when a usual vote's worker has given so many answers

@@ -6,9 +6,9 @@ import numpy as np
 
 from crowdd.plugin import BoolArray, FloatArray, IntArray
 from crowdd.strategies.values.listed import Counts, ranges, starts
-from crowdd.strategies.values.sums import Arrays
 from crowdd.strategies.values.mark_tables import UNMARKED, Candidates, Drawn
 from crowdd.strategies.values.marks import MarkBackend
+from crowdd.strategies.values.sums import Arrays
 
 # Two labels nest in this project if so many of the nested pairs, and no fewer than a few, came
 # from one worker.

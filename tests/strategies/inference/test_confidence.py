@@ -8,8 +8,8 @@ from crowdd.events import Answer, Query, TaskAdd, Verification, WorkerAdd
 from crowdd.plugin import Change, Votes
 from crowdd.strategies.inference.agreement import leaning
 from crowdd.strategies.inference.confidence import Confidence
-from crowdd.strategies.inference.worker_model import WorkerModel, ModelOptions
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
+from crowdd.strategies.inference.worker_model import ModelOptions, WorkerModel
 from crowdd.strategies.labeling import Hierarchical
 from tests.labeling_crowds import crowd
 from tests.projects import only

@@ -13,8 +13,8 @@ from crowdd.events import (
 from crowdd.plugin import Votes
 from crowdd.strategies.inference.agreement import error_correlation
 from crowdd.strategies.inference.correction import CorrectionLoss
-from crowdd.strategies.inference.worker_model import WorkerModel, ModelOptions
 from crowdd.strategies.inference.vote_matrix import VoteMatrix
+from crowdd.strategies.inference.worker_model import ModelOptions, WorkerModel
 from crowdd.strategies.labeling import DawidSkene, Hierarchical
 from tests.labeling_crowds import crowd, slope_by_differences
 from tests.projects import only, votes

@@ -89,5 +89,5 @@ def test_a_replay_says_what_a_cap_on_checks_leaves_unproved(history):
 
 def test_a_replay_refuses_an_order_that_it_cannot_try(history):
     assert "truth" in run(*history[:2], "--target", 0.9, ok=False).stderr
-    assert "target_accuracy" in run(*history, "--target", 95, ok=False).stderr
+    assert "--target" in run(*history, "--target", 95, ok=False).stderr
     assert "no verifications" in run(*history, "--target", 0.9, "--verify", 0, ok=False).stderr

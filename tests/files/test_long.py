@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import chain
 
 import pandas as pd
 import pytest
@@ -370,3 +371,48 @@ def test_quotes_that_hold_no_comma_are_part_of_a_label(read):
     content = long("task,worker,label", lambda t, w, v: [t, w, f'"{v}" tree'])
     found = read(content, """--labels '"oak" tree,"elm" tree,"ash" tree'""")
     assert ("t1", "ana", '"oak" tree') in found.answers
+
+
+SENTENCES = [
+    (f"d{doc}", part, {f"w{3 * part + w}": LABELS[(doc + w // 2) % 3] for w in range(3)})
+    for doc in range(3)
+    for part in range(2)
+]
+BY_ANSWER = [(doc, part, *vote) for doc, part, votes in SENTENCES for vote in votes.items()]
+EVERYONE = [f"w{n}" for n in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("document,sentence_number,worker,label", BY_ANSWER),
+        ("task,sentence_number,worker,label", BY_ANSWER),
+        (
+            "document,line,worker,label",
+            [(d, p, f"{(p + int(d[1])) % 2}-{int(w[1]) % 3}", v) for d, p, w, v in BY_ANSWER],
+        ),
+        ("document,sentence,worker,label", BY_ANSWER[::3]),
+        ("document,sentence,worker,label,question", [(*row, "tree") for row in BY_ANSWER]),
+        ("document,sentence,votes", [(d, p, json.dumps(votes)) for d, p, votes in SENTENCES]),
+        (
+            "document,sentence,worker_1,label_1,worker_2,label_2,worker_3,label_3",
+            [(d, p, *chain(*votes.items())) for d, p, votes in SENTENCES],
+        ),
+        (
+            ",".join(["document,sentence", *EVERYONE]),
+            [(d, p, *map(votes.get, EVERYONE)) for d, p, votes in SENTENCES],
+        ),
+    ],
+)
+def test_the_sentences_of_a_document_are_not_pooled_silently_in_any_layout(read, header, rows):
+    content, flags = table(header, rows), "--question tree" * header.endswith("question")
+    assert len(read(content, f"{flags} {read(content, flags).advice()}").votes()) == 6
+
+
+@pytest.mark.parametrize("name", ["label_id", "species_id"])
+def test_the_code_of_a_label_is_no_half_of_a_key(read, name):
+    rng = random.Random(0)
+    said = [(task, f"w{w}", rng.choice([task % 3, 0, 1])) for task in range(40) for w in range(5)]
+    found = read(table(f"item,worker,{name},label", [(*row, LABELS[row[2]]) for row in said]))
+    assert len(found.votes()) == 40
+    assert "pooled" not in found.said

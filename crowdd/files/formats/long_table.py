@@ -12,6 +12,7 @@ from crowdd.files.formats.shared.half_keys import check_the_key
 from crowdd.files.formats.shared.headerless import refuse_long_table_with_no_header
 from crowdd.files.formats.shared.option_columns import (
     chosen_option,
+    holds_only,
     is_flag,
     one_of_many,
     with_options_joined,
@@ -47,7 +48,7 @@ class LongTable(FileFormat):
     marks = ("task", "worker", "label")  # with these names, few other columns matter
 
     def needs(self, column: str) -> bool:
-        is_known = column_key(column) in _NEVER_THE_LABEL
+        is_known = column_key(column) in _NEVER_THE_LABEL or names.is_task_parts_name(column)
         return is_known or not names.ANSWER_WORDS.isdisjoint(names.words(column)[-1:])
 
     def recognises(self, table: Table, options: FileOptions) -> bool:
@@ -73,8 +74,6 @@ class LongTable(FileFormat):
             raise InputError(f"{table.source}: task, worker and label need a column each")
 
         fields = Fields("long table", table, task, worker, label, question=question)
-        if not (options.task_column or asked):
-            check_the_key(fields, others)
         fields.time = table.find(*TIMES)
         if not worker.name:
             fields.found_in["worker"] = "by file name"
@@ -86,6 +85,8 @@ class LongTable(FileFormat):
             fields.take_one_question(asked, options.question)
         if (status := table.find("status")) is not label:
             fields.leave_out_by_status(status, "discarded")
+        if not options.task_column:
+            check_the_key(fields, [each for each in others if each is not label])
         if odd := [w for w in worker.values[:1000] if column_key(w) in (*GOLD, "majority")]:
             fields.notices.append(
                 f"Counted {one_of(odd)} as a worker. If it is none, delete its rows."
@@ -198,7 +199,7 @@ def _label_of(
         return spread[question], question
     flags = {name: column for name, column in candidates.items() if is_flag(column)}
     if options.kind == "multi":  # A survey tool writes the option's own name where it is ticked.
-        flags |= {n: c for n, c in candidates.items() if {*map(tidy, c.values)} - {""} == {n}}
+        flags |= {name: c for name, c in candidates.items() if holds_only(c, name)}
     if one_of_many(flags) or (options.kind == "multi" and len(flags) > 1):
         label = chosen_option("", flags)
         return Column(one_of(flags), label.values, label.codes), None

@@ -13,6 +13,7 @@ from crowdd.files.formats.long_table import LongTable
 from crowdd.files.formats.shared import names
 from crowdd.files.formats.shared.anonymous import make_anonymous
 from crowdd.files.formats.shared.evidence import refuse_listed_counts
+from crowdd.files.formats.shared.half_keys import check_the_key
 from crowdd.formats import (
     LABEL,
     NUMBER,
@@ -86,6 +87,9 @@ class VoteLists(FileFormat):
         fields.description = f"lists of votes in {quoted(votes.name)}"
         fields.gold = long.find(golds[0].name) if golds else fields.gold
         _say_where(fields, table, task, votes, workers)
+        if task and not task.is_unique():
+            others = [each for each in table.columns if each not in (task, votes, workers)]
+            check_the_key(fields, others, table.rows.searchsorted(long.rows))
         return fields
 
     def _row_for_each_worker(self, table: Table, votes: Column, options: FileOptions) -> Fields:

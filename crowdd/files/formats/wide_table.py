@@ -10,6 +10,7 @@ from crowdd.errors import InputError, one_of, quoted
 from crowdd.files.formats.long_table import LongTable
 from crowdd.files.formats.row_per_worker import refuse_if_rows_may_be_workers
 from crowdd.files.formats.shared import evidence, headerless, names
+from crowdd.files.formats.shared.half_keys import check_the_key
 from crowdd.files.formats.shared.spread import (
     ColumnRoles,
     Vocabulary,
@@ -100,7 +101,10 @@ class WideTable(FileFormat):
         if not has_header:
             notices.append("There is no header, so the workers are the columns, counted from 0.")
         kept = {*found.answers, found.gold}
-        if not options.worker_column and (unused := [c for c in candidates if c not in kept]):
+        unused = [column for column in candidates if column not in kept]
+        if task and not (options.task_column or task.is_unique()):
+            check_the_key(fields, unused, fields.rows)
+        if unused and not options.worker_column:
             notices.append(
                 f"Left out {listed(unused)}, unlike the workers' columns. "
                 "To choose the workers, repeat --worker-column."

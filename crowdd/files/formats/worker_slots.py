@@ -4,6 +4,7 @@ import numpy as np
 
 from crowdd.errors import InputError
 from crowdd.files.formats.shared import names
+from crowdd.files.formats.shared.half_keys import check_the_key
 from crowdd.files.formats.shared.spread import Vocabulary, listed
 from crowdd.formats import (
     LABEL,
@@ -36,14 +37,15 @@ class WorkerSlots(FileFormat):
         ids = [each for each in table.columns if names.is_ids_name(each.name) and each.is_unique()]
         task = table.joined(options.task_column) if options.task_column else TASK.find(table)
         task = task or next((each for each in ids if each not in workers), None)
+        others = [each for each in table.columns if each not in (task, *workers, *labels)]
         if task is None:
-            raise TASK.unclear(table, [c for c in table.columns if c not in (*workers, *labels)])
+            raise TASK.unclear(table, others)
         rows = np.tile(np.arange(len(table)), len(workers))
         label = Column.stacked("label", labels)
         used = np.argsort(rows, kind="stable")
         used = used[label.where(str.strip)[used]]
         gold = next((each for each in table.columns if names.is_golds_name(each.name)), None)
-        return Fields(
+        fields = Fields(
             "wide table",
             table,
             task.take(rows[used]),
@@ -53,6 +55,9 @@ class WorkerSlots(FileFormat):
             rows=rows[used],
             found_in={"worker": f"in {listed(workers)}", "label": f"in {listed(labels)}"},
         )
+        if not (options.task_column or task.is_unique()):
+            check_the_key(fields, others, fields.rows)
+        return fields
 
 
 def _slots(table: Table) -> tuple[list[Column], list[Column]]:

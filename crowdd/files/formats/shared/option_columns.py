@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from crowdd.formats import Column, cell_text, label_key
+from crowdd.plugin import BoolArray
 
 _ON = frozenset(("true", "1", "yes", "on", "x", "checked"))
 _OFF = frozenset(("false", "0", "no", "off", "unchecked"))
@@ -49,22 +50,23 @@ def is_flag(column: Column) -> bool:
     return len(column.values) < 10 and _keys(column) <= _ON | _OFF
 
 
+def holds_only(column: Column, option: str) -> bool:
+    """Whether it has the option's own name where that was chosen, and nothing else."""
+    return len(column.values) < 10 and _keys(column) == {label_key(option)}
+
+
 def chosen_option(question: str, options: Mapping[str, Column]) -> Column:
     """Each row's option. Several in one row are a list, which is not one label."""
     filled = np.array([column.where(label_key) for column in options.values()])
     # Potato fills in only the option that was chosen, and its value may well be "no" or 0.
     is_sparse = filled.sum(axis=0).max() < 2
-    chosen = np.array(
-        [
-            column.where(
-                lambda cell, name=name: (
-                    (key := label_key(cell))  # type: ignore[misc]
-                    and (key not in _OFF or (is_sparse and (key == label_key(name) or key == "0")))
-                )
-            )
-            for name, column in options.items()
-        ]
-    )
+    are_named = all(holds_only(c, name) or c.is_empty() for name, c in options.items())
+
+    def is_chosen(name: str, column: Column) -> BoolArray:
+        off = _OFF - {label_key(name), "0"} if is_sparse or are_named else _OFF
+        return column.mapped(label_key).where(lambda key: key and key not in off)
+
+    chosen = np.array([is_chosen(name, column) for name, column in options.items()])
     patterns, codes = np.unique(np.packbits(chosen.T, axis=1), axis=0, return_inverse=True)
     names = list(options)
     picked = [[names[i] for i in np.flatnonzero(np.unpackbits(each))] for each in patterns]
@@ -80,6 +82,5 @@ def _is_option(option: str, column: Column) -> bool:
     """It is a flag, or it holds one value where it was chosen and is blank elsewhere."""
     if len(column.values) >= 10:
         return False
-    keys = _keys(column)
     has_blanks = not all(map(label_key, column.values))
-    return is_flag(column) or keys == {label_key(option)} or (len(keys) == 1 and has_blanks)
+    return is_flag(column) or holds_only(column, option) or (len(_keys(column)) == 1 and has_blanks)

@@ -1,6 +1,6 @@
 """What the flags for the answers mean for gold, predictions and content given beside them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from crowdd.errors import quoted
 from crowdd.files.fields import OTHER_QUESTIONS, QUESTIONS, is_named
@@ -23,20 +23,23 @@ def unasked_rows(
 
     A column of the same name may mean something else here, so it must hold the value asked for.
     """
-    left_out = {}
+    left_out: dict[str, BoolArray] = {}
     columns = [column for column in table.columns if column not in spoken_for]
     asked = next((column for column in columns if is_named(column, QUESTIONS)), None)
-    if asked and options.question:
-        if (is_it := asked.mapped(column_key).where(column_key(options.question).__eq__)).any():
-            left_out[OTHER_QUESTIONS] = ~is_it & asked.where(tidy)
+
+    def keep(column: Column, wanted: list[str], key: Callable[[str], str], reason: str) -> None:
+        if (meets := column.mapped(key).where({*map(key, wanted)}.__contains__)).any():
+            left_out[reason] = ~meets & column.where(tidy)
         else:
             notices.append(
-                f"{table.source} has no {quoted(options.question)} in {quoted(asked.name)}, so "
-                "all its rows were taken to be about that question."
+                f"{table.source} has no {quoted(wanted[0])} in {quoted(column.name)}, so that "
+                "column was not used to choose its rows."
             )
+
+    if asked and options.question:
+        keep(asked, [options.question], column_key, OTHER_QUESTIONS)
     conditions = [each.partition("=") for each in options.where]
     for column in columns:
-        wanted = {tidy(v) for name, _, v in conditions if is_named(column, (column_key(name),))}
-        if wanted and (meets := column.mapped(tidy).where(wanted.__contains__)).any():
-            left_out[f"with another {quoted(column.name)}"] = ~meets & column.where(tidy)
+        if wanted := [v for name, _, v in conditions if is_named(column, (column_key(name),))]:
+            keep(column, wanted, tidy, f"with another {quoted(column.name)}")
     return left_out

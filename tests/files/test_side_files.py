@@ -36,6 +36,7 @@ def test_gold_that_may_be_of_another_question_is_pointed_out(read):
     ):
         files = {"a": TWO_QUESTIONS, "b": gold}
         assert notice in read(files, "--question near --gold b", ["a"]).said
+    assert notice in read(files, "--where question=near --gold b", ["a"]).said
 
 
 def test_what_is_no_answer_is_no_truth(read):

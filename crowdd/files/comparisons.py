@@ -1,13 +1,13 @@
 """From tables of comparisons to answers and truths that the engine can load."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from crowdd import events, limits
+from crowdd import limits
 from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.errors import InputError, one_of, quoted
 from crowdd.files import comparison_columns as columns
@@ -15,7 +15,7 @@ from crowdd.files.detection import Formats, refuse_own_results, rows_asked_for
 from crowdd.files.fields import GOLD, KNOWN_NAMES, LABEL, QUESTIONS, TIMES, WORKER, Fields
 from crowdd.files.file_format import FileFormat
 from crowdd.files.gold import Gold
-from crowdd.files.history import BATCH_EVENTS, content_id, earlier_copies
+from crowdd.files.history import earlier_copies
 from crowdd.files.labels import is_gap
 from crowdd.files.names import checked_names, match_names
 from crowdd.files.options import FileOptions, unused_flag
@@ -133,7 +133,8 @@ def read_verdicts(
     if not all(table.find(name) for name in flagged if name):
         layout = FileOptions()
     notices: list[str] = []
-    fields = _fields_of(table, layout, GOLD)
+    asked = filter(None, (options.label_column, options.question))
+    fields = _fields_of(table, layout, (*GOLD, "value", *asked))
     fields.left_out |= unasked_rows(table, options, (fields.label,), notices)
     found = _comparisons_of(fields, replace(layout, no_answer=options.no_answer), items, [])
     names, first, second = columns.checked_items(found.left, found.right, found.name_row, notices)
@@ -150,35 +151,6 @@ def read_verdicts(
             )
     summary = f"{table.source}: {found.rows.used(table.unit)}.{found.rows.reasons()}"
     return Gold(truths, [], set(), summary, notices, set(), [])
-
-
-def unnumbered_batches(answers: AnswerColumns) -> Iterator[list[events.Answer]]:
-    """Answers for a live project, which numbers those without a task id by itself.
-
-    Such an answer may rightly equal one of another file. Unless it has a time, its id therefore
-    rests on all the rows above it, which a file that has grown at its end still has.
-    """
-    time = np.full(len(answers), np.nan) if answers.time is None else answers.time
-    named = [comparison_named(name) for name in answers.task_names]
-    rows = zip(
-        *(c.tolist() for c in (answers.task, answers.worker, answers.label, time)), strict=True
-    )
-    batch, above, copies = [], "", dict[tuple[object, ...], int]()
-    for task, worker, label, seconds in rows:
-        left, right, occasion = named[task] or ("", "", 0)
-        name = occasion if isinstance(occasion, str) else events.NO_TASK
-        when = None if np.isnan(seconds) else seconds
-        said = (name, answers.worker_names[worker], answers.label_names[label], when)
-        if name == events.NO_TASK and when is None:
-            key = above = content_id("answer", *said, left, right, above)
-        else:
-            copies[*said, left, right] = count = copies.get((*said, left, right), -1) + 1
-            key = content_id("answer", *said, left, right, count)
-        batch.append(events.Answer(*said, imported=True, left=left, right=right, id=key))
-        if len(batch) == BATCH_EVENTS:
-            yield batch
-            batch = []
-    yield batch
 
 
 def _answers_of(table: Table, options: FileOptions, notices: list[str]) -> _Found:

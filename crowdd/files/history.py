@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 
 from crowdd.engine.ingest.answer_columns import AnswerColumns
-from crowdd.events import Answer, TaskAdd, Verification
+from crowdd.events import NO_TASK, Answer, TaskAdd, Verification
+from crowdd.kinds.comparisons import comparison_named
 from crowdd.plugin import IntArray
 
 BATCH_EVENTS = 2_000
@@ -36,6 +37,35 @@ def answer_batches(answers: AnswerColumns) -> Iterator[list[Answer]]:
             )
             batch.append(Answer(*said, imported=True, id=content_id("answer", *said, copies)))
         yield batch
+
+
+def unnumbered_batches(answers: AnswerColumns) -> Iterator[list[Answer]]:
+    """Comparisons for a live project, which numbers those without a task id by itself.
+
+    Such an answer may rightly equal one of another file. Unless it has a time, its id therefore
+    rests on all the rows above it, which a file that has grown at its end still has.
+    """
+    time = np.full(len(answers), np.nan) if answers.time is None else answers.time
+    named = [comparison_named(name) for name in answers.task_names]
+    rows = zip(
+        *(c.tolist() for c in (answers.task, answers.worker, answers.label, time)), strict=True
+    )
+    batch, above, copies = [], "", dict[tuple[object, ...], int]()
+    for task, worker, label, seconds in rows:
+        left, right, occasion = named[task] or ("", "", 0)
+        name = occasion if isinstance(occasion, str) else NO_TASK
+        when = None if np.isnan(seconds) else seconds
+        said = (name, answers.worker_names[worker], answers.label_names[label], when)
+        if name == NO_TASK and when is None:
+            key = above = content_id("answer", *said, left, right, above)
+        else:
+            copies[*said, left, right] = count = copies.get((*said, left, right), -1) + 1
+            key = content_id("answer", *said, left, right, count)
+        batch.append(Answer(*said, imported=True, left=left, right=right, id=key))
+        if len(batch) == BATCH_EVENTS:
+            yield batch
+            batch = []
+    yield batch
 
 
 def earlier_copies(*columns: IntArray) -> IntArray:

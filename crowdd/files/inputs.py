@@ -10,10 +10,10 @@ from crowdd.engine.ingest.content_columns import ContentColumns
 from crowdd.errors import InputError, quoted, suggestion
 from crowdd.events import Inbound, Prediction
 from crowdd.files.answers import AnswerFile, no_answers, read_answers
-from crowdd.files.comparisons import read_verdicts, unnumbered_batches
+from crowdd.files.comparisons import read_verdicts
 from crowdd.files.folders import owners
 from crowdd.files.gold import Gold, doubt_about, read_gold
-from crowdd.files.history import answer_batches, control_tasks, verifications
+from crowdd.files.history import answer_batches, control_tasks, unnumbered_batches, verifications
 from crowdd.files.options import FileOptions
 from crowdd.files.predictions import PredictionFile, read_predictions
 from crowdd.files.table import Table

@@ -183,6 +183,8 @@ def test_each_criterion_is_ranked_by_itself(saved):
     assert results[0] == results[1] != plain
     columns = saved("left,right,worker,speed,looks", [(*row, row[1]) for row in ROWS])
     assert ranked(columns, "--question", "speed") == plain
+    gold = saved("left,right,speed,looks", [("B", "C", "B", "C")], "gold.csv")
+    assert ranked(columns, "--question", "speed", "--gold", gold) == results[0]
 
 
 @pytest.mark.parametrize("flags", ["--wide", "--question speed", "--worker-per-file"])

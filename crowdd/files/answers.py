@@ -19,6 +19,7 @@ from crowdd.files.comparisons import ComparisonFile, comparisons_in
 from crowdd.files.detection import Formats, refuse_own_results
 from crowdd.files.fields import Fields
 from crowdd.files.folders import files_in, owners
+from crowdd.files.history import earlier_copies
 from crowdd.files.kind_hints import advice_on_kind, doubt_about_classes
 from crowdd.files.names import checked_names, note_spreadsheet_errors
 from crowdd.files.options import FileOptions
@@ -29,7 +30,6 @@ from crowdd.files.table import Column, Place, Table
 from crowdd.files.text import comma_separated, counted, tidy
 from crowdd.files.times import read_times
 from crowdd.files.values import ValueCells
-from crowdd.plugin import BoolArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +143,7 @@ def _by_task(
     fields, notices = combined.fields, combined.fields.notices
     if values is None:
         fields.label = fields.label.mapped(lambda v: v if v in labels else labeling.unwrapped(v))
-    elif values.blank_is_an_answer and "" not in options.no_answer:
+    elif values.is_list and "" not in options.no_answer:
         _fill_blanks(fields)
     rows = RowFilter(np.ones(len(fields.task.codes), dtype=bool), combined.name_row)
     _leave_out_all_but_votes(rows, fields, options.no_answer)
@@ -169,8 +169,9 @@ def _by_task(
         if not options.allow_repeats and (lists := values.joined_ticks(task, worker, label)):
             if not options.task_column:
                 check_rows_to_join(combined, used)
-            first = _first_rows(task, worker)
-            used, doubt = _placed(first, used), ""
+            first = earlier_copies(task.codes, worker.codes) == 0
+            used, doubt = used.copy(), ""
+            used[np.flatnonzero(used)] = first
             task, worker, label = (part.take(first) for part in (task, worker, lists))
             notices.append(
                 "No row has more than one entry, so a worker's rows on a task were joined into one "
@@ -261,18 +262,6 @@ def _description(combined: Combined) -> str:
         question = f", question {quoted(part.question or '')}" if asked else ""
         described.append(f"{part.description}{question}: {roles}")
     return "; ".join(dict.fromkeys(described))
-
-
-def _first_rows(task: Column, worker: Column) -> BoolArray:
-    """Each worker's first row on each task."""
-    keys = task.codes.astype(np.int64) * len(worker.values) + worker.codes
-    return np.bincount(np.unique(keys, return_index=True)[1], minlength=len(keys)) > 0
-
-
-def _placed(of_used: BoolArray, used: BoolArray) -> BoolArray:
-    of_all = used.copy()
-    of_all[used] = of_used
-    return of_all
 
 
 def _fill_blanks(fields: Fields) -> None:

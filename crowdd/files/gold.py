@@ -113,6 +113,7 @@ def read_gold(
             raise InputError(
                 f"{table.place(index)}: task {quoted(name)} is {quoted(value)} here, but "
                 f"{quoted(truths[name])} further up; keep one of the two"
+                + (", or list both in one cell" if values and values.is_list else "")
             )
     audits = set(task.take(audit[used]).values)
     if audits and (blank := int((audit & unfilled).sum())):

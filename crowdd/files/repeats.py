@@ -85,8 +85,8 @@ def check_rows_to_join(combined: Combined, used: BoolArray) -> None:
                 raise InputError(
                     f"{table.source}: a worker's rows on one {quoted(task.name)} differ in "
                     f"{quoted(column.name)}. If both name the task, pass --task-column {key} "
-                    f"--task-column {other}; if the rows are one answer, give only the first; if "
-                    f"only some of them count, choose those with --where. {_WAY_OUT}"
+                    f"--task-column {other}; if the rows are one answer, pass --task-column {key}; "
+                    f"if only some of them count, choose those with --where. {_WAY_OUT}"
                 )
 
 

@@ -89,7 +89,7 @@ class ValueCells:
             return False
         if self._class.fewest_labels and not (self._are_whole or "labels" in self._given):
             # The labels are not known yet. "None" is a common grade, and a list may hold any label.
-            return not self._class.is_list and folded(cell) != "none"
+            return not self.is_list and folded(cell) != "none"
         return not self._is_readable(cell)
 
     def doubts(self, texts: Sequence[str]) -> list[str]:
@@ -104,7 +104,7 @@ class ValueCells:
 
         label has the text forms. None if the repeats may as well be corrections.
         """
-        if not self._class.is_list:
+        if not self.is_list:
             return None
         keys = task.codes.astype(np.int64) * len(worker.values) + worker.codes
         answers, answer = np.unique(keys, return_inverse=True)
@@ -125,8 +125,8 @@ class ValueCells:
         return valued_class(self.name).compares_items
 
     @property
-    def blank_is_an_answer(self) -> bool:
-        """Where a value is a list, a row with nothing in it says that there is nothing to mark."""
+    def is_list(self) -> bool:
+        """If so, a row with nothing in it says that there is nothing to choose or mark."""
         return self._class.is_list
 
     def described(self) -> str:
@@ -178,7 +178,7 @@ class ValueCells:
                 return
 
     def _tidy(self, cell: str) -> str:
-        array = self._class.is_list and printed_array(tidy(cell))
+        array = self.is_list and printed_array(tidy(cell))
         return cell_text(array) if array else tidy(cell)
 
     def _use(self, found: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from crowdd.plugin import Estimates, FloatArray, IntArray
 from crowdd.strategies.values.intervals import COVERAGE, accepted_truths, with_intervals
 from crowdd.strategies.values.pooling import Answers
-from crowdd.strategies.values.sums import Arrays, medians, of_workers, total
+from crowdd.strategies.values.sums import Arrays, first_votes, medians, of_workers, total
 
 ROUNDS = 12
 FIRST_ACCURACY = 0.8
@@ -40,7 +40,7 @@ def are_copied(kind: Any, answers: Answers, truth: FloatArray) -> bool:
     if same == 1 or same - luck > (1 - luck) / 2:
         return True
     # A weak crowd agrees less. Round guesses would also agree with those on a task of like size.
-    rank = np.argsort(np.argsort(medians(task, number, n_tasks)[0], kind="stable"), kind="stable")
+    rank = np.argsort(np.lexsort((first_votes(task, n_tasks), medians(task, number, n_tasks)[0])))
     order = np.lexsort((rank[options.task], options.number))
     is_next = (np.diff(options.number[order]) == 0) & (np.diff(rank[options.task[order]]) == 1)
     shares = (options.tallies / votes[options.task])[order]

@@ -43,6 +43,16 @@ def part_of(change: Change, chosen: NDArray[np.bool_]) -> Change:
     return Change(change.tasks[chosen], own, (np.cumsum(chosen) - 1)[change.position[kept]])
 
 
+def first_votes(groups: IntArray, n_groups: int) -> IntArray:
+    """(n_groups,): the place of each task's or worker's first vote.
+
+    A fit gets the votes sorted by name. So unlike their numbers, this owes nothing to arrival.
+    """
+    first = np.full(n_groups, len(groups))
+    np.minimum.at(first, groups, np.arange(len(groups)))
+    return first
+
+
 def medians(groups: IntArray, numbers: FloatArray, n_groups: int) -> tuple[FloatArray, FloatArray]:
     """Each group's lower and upper median, which are 0 for an empty group."""
     counts = np.bincount(groups, minlength=n_groups)

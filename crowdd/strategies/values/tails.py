@@ -14,8 +14,9 @@ import numpy as np
 from crowdd.plugin import BoolArray, FloatArray, IntArray
 from crowdd.strategies.inference.logarithms import log_sum, softmax
 from crowdd.strategies.lazy import csr_array
+from crowdd.strategies.values.listed import starts
 from crowdd.strategies.values.pooling import Answers, Pooled, weighted_medians
-from crowdd.strategies.values.sums import total
+from crowdd.strategies.values.sums import first_votes, total
 
 FEWEST_ANSWERS = 3  # Of two, nothing says which is the odd one.
 FEWEST_TASKS = 10
@@ -43,7 +44,8 @@ def fitted_tails(answers: Answers, pool: Pooled) -> tuple[FloatArray, float]:
     """The log density of an error by its bin, and how far to follow it, from 0 to 1."""
     counts = np.bincount(answers.task, minlength=answers.n_tasks)
     counts[counts < FEWEST_ANSWERS] = 0
-    counts[counts.cumsum() - counts > MOST_FITTED] = 0
+    by_name = np.argsort(first_votes(answers.task, answers.n_tasks))
+    counts[by_name[starts(counts[by_name]) > MOST_FITTED]] = 0
     rows = np.flatnonzero(counts[answers.task])
     tasks, task = np.unique(answers.task[rows], return_inverse=True)
     if len(tasks) < FEWEST_TASKS:

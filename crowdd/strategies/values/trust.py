@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdd.plugin import FloatArray, IntArray
 from crowdd.strategies.lazy import csr_array, expit, logit
-from crowdd.strategies.values.sums import total
+from crowdd.strategies.values.sums import first_votes, total
 
 _ALL_GUESS, _FEW_AGREE = 0.2, 0.002  # the prior chances
 _FEWEST_TASKS = 4  # With fewer, answers that agree cannot be told from tasks that are alike.
@@ -32,10 +32,9 @@ def _trust_in_a_few(task: IntArray, worker: IntArray, scores: FloatArray) -> flo
     """Among many who guess, a few who agree show only when workers are compared two by two."""
     answers = np.bincount(worker)
     scores = scores - (total(worker, scores, len(answers)) / np.maximum(answers, 1))[worker]
-    scores /= np.sqrt(total(worker, scores**2, len(answers)) / np.maximum(answers, 1) + 1e-9)[
-        worker
-    ]
-    place = np.argsort(np.argsort(-answers, kind="stable"))[worker]
+    variance = total(worker, scores**2, len(answers)) / np.maximum(answers, 1)
+    scores /= np.sqrt(variance + 1e-9)[worker]
+    place = np.argsort(np.lexsort((first_votes(worker, len(answers)), -answers)))[worker]
     busy = (place < _MOST_COMPARED) & (answers[worker] >= 10)
     cells, shape = (task[busy], place[busy]), (task.max() + 1, _MOST_COMPARED)
     said, met = (csr_array((each, cells), shape) for each in (scores[busy], np.ones(busy.sum())))

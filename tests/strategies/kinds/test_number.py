@@ -102,6 +102,33 @@ def test_errors_that_are_mostly_small_and_sometimes_large_cost_nothing_against_t
     assert crowd.error(crowd.aggregated()) < 1.01 * crowd.error(plain)
 
 
+def guessers_and_five_who_know():
+    """All are equally busy, and they are more than are compared two by two."""
+    crowd, rng = number_crowd(tasks=40, workers=80, overlap=80), np.random.default_rng(1)
+    for task, truth in crowd.truth.items():
+        numbers = np.append(rng.normal(truth, 1, 5), rng.uniform(10, 110, 75))
+        crowd.said[task] = {f"w{n:02}": number for n, number in enumerate(numbers.tolist())}
+    return crowd
+
+
+@pytest.mark.parametrize(
+    "simulate",
+    [
+        lambda: alike_crowd(lambda rng, count: 3 * rng.standard_t(2, count), overlap=12),
+        guessers_and_five_who_know,
+    ],
+    ids=["tails", "trust"],
+)
+def test_what_is_learned_from_a_sample_does_not_follow_the_order_of_arrival(simulate):
+    crowd = simulate()
+    forward = crowd.aggregated().results()
+    crowd.said = {task: dict(reversed(said.items())) for task, said in reversed(crowd.said.items())}
+    backward = crowd.aggregated().results()
+    places = [backward.tasks.index(task) for task in forward.tasks]
+    assert np.array(backward.value)[places] == pytest.approx(forward.value)
+    assert backward.confidence[places] == pytest.approx(forward.confidence)
+
+
 def test_tasks_that_are_hard_for_everyone_are_not_taken_for_heavy_tails():
     crowd = alike_crowd(lambda rng, count: rng.normal(0, 3 * rng.lognormal(0, 0.5), count), 3)
     plain = crowd.aggregated(strategies={"inference": "mean"})

@@ -32,7 +32,8 @@ class NextRequest(Body, frozen=True):
 class Questions(Struct, frozen=True):
     """waiting counts all the requests that this expert could get, these included.
 
-    skipped counts those that the expert has left to others, and that are still open.
+    skipped counts those that the expert has left to others, and that are still open. finished says
+    that the project wants no more checks, unless its tasks or settings change.
     """
 
     requests: list[Question]
@@ -40,6 +41,7 @@ class Questions(Struct, frozen=True):
     kind: str
     labels: list[str]
     skipped: int
+    finished: bool
 
 
 class ExpertAnswer(Body, frozen=True):
@@ -72,7 +74,8 @@ async def next_requests(
         if settings.features:
             labels = settings.label_names[: 3 if settings.dont_care else 2]
         questions = [question_about(ledger, task) for task in tasks]
-        return Questions(questions, waiting, settings.kind, list(labels), held.passed_by(expert))
+        skipped, finished = held.passed_by(expert), bool(ledger.progress.finished)
+        return Questions(questions, waiting, settings.kind, list(labels), skipped, finished)
 
     return await _change(request, name, claim)
 

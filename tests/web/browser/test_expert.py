@@ -45,15 +45,24 @@ def test_a_lone_expert_gets_back_to_what_they_skipped(client, visit):
     expect(page.get_by_text("You skipped 1 task")).to_be_visible()
     button(page, "Show skipped tasks").click()
     assert press(page, "2") == skipped
-    expect(page.get_by_text("Nothing to check right now")).to_be_visible()
+    expect(page.get_by_text("The project has finished")).to_be_visible()
     assert truths(client) == {skipped: "wren", answered: "finch"}
+
+
+def test_the_expert_learns_that_the_project_has_finished(client, visit):
+    waiting(client, 1)
+    page = visit(role="expert")
+    press(page, "1")
+    expect(page.get_by_text("The project has finished")).to_be_visible()
+    client.send("checks", e.TaskAdd("later"))
+    expect(page.get_by_text("Nothing to check right now")).to_be_visible()
 
 
 def test_a_sitting_loses_no_answer(client, visit):
     waiting(client, 20)
     page = visit(role="expert")
     given = {press(page, "12"[turn % 2]): ("finch", "wren")[turn % 2] for turn in range(20)}
-    expect(page.get_by_text("Nothing to check right now")).to_be_visible()
+    expect(page.get_by_text("The project has finished")).to_be_visible()
     assert len(given) == 20
     assert truths(client) == given
 

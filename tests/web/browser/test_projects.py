@@ -189,6 +189,16 @@ def test_saving_settings_changes_only_what_was_edited(client, visit):
     assert client.settings("birds") == before.changed({**edits, "max_in_flight": 30})
 
 
+def test_settings_show_no_default_that_a_target_overrules(client, visit):
+    birds(client, tasks=2)
+    page = visit("projects/birds/settings")
+    expect(page.get_by_label("Most expert checks")).to_have_attribute("placeholder", "0")
+    page.get_by_label("Accuracy to prove").fill("90")
+    button(page, "Save changes").click()
+    checks = page.get_by_label("Most expert checks")
+    expect(checks).to_have_attribute("placeholder", "crowdd decides")
+
+
 def test_deleting_needs_the_name(client, visit):
     birds(client, tasks=2)
     page = visit("projects/birds/settings")

@@ -18,6 +18,7 @@ export function conceptPanel(project) {
   const columns = [
     {
       title: "Feature",
+      class: "feature",
       cell: ({ feature }) =>
         h("a", { href: projectLink(project.name, "tasks", { open: feature }) }, own(feature)),
     },

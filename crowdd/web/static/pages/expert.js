@@ -78,12 +78,13 @@ class ExpertScreen {
   }
 
   async fetch(withSkipped = false) {
-    const { requests, waiting, skipped, kind, labels } = await this.api.post("expert/next", {
-      count: HELD_REQUESTS,
-      skipped: withSkipped,
-    });
-    if (!this.shown && skipped !== this.skipped) this.stage.replaceChildren();
-    Object.assign(this, { waiting, skipped, labels, kind: kindOf(kind) });
+    const { requests, waiting, skipped, finished, kind, labels } = await this.api.post(
+      "expert/next",
+      { count: HELD_REQUESTS, skipped: withSkipped },
+    );
+    if (!this.shown && (skipped !== this.skipped || finished !== this.finished))
+      this.stage.replaceChildren();
+    Object.assign(this, { waiting, skipped, finished, labels, kind: kindOf(kind) });
     // The task on the screen never changes under the expert's hands.
     const [current] = this.requests;
     this.requests = current
@@ -223,6 +224,7 @@ class ExpertScreen {
   }
 
   nothingToCheck() {
+    if (this.finished) return empty("The project has finished", "No more checks are needed.");
     if (!this.skipped) {
       return empty(
         "Nothing to check right now",

@@ -26,6 +26,8 @@ const GROUPS = {
 };
 const SET_ELSEWHERE = ["kind", "paused", "renamed_labels"];
 const CONCEPT_ONLY = ["features", "dont_care", "constraints", "expert_types"];
+// With an accuracy to prove, these have no default of their own.
+const PLANNED = ["confidence", "min_answers", "verification_budget"];
 
 export async function settingsTab(project) {
   // The settings in force leave out those that have no value.
@@ -51,12 +53,13 @@ function settingsForm(project, everyName, saved) {
     kind.list !== "labels" && "labels",
   ];
   const fields = [];
+  const isPlanned = (name) => settings.target_accuracy != null && PLANNED.includes(name);
   function grid(names) {
     // A default shows as a placeholder, since some settings act differently once they are given.
     const field = (name) =>
       name in changed || typeof settings[name] === "boolean"
         ? settingField(name, settings[name])
-        : settingField(name, null, settings[name]);
+        : settingField(name, null, isPlanned(name) ? "crowdd decides" : settings[name]);
     const made = names.filter((name) => !unused.includes(name)).map(field);
     fields.push(...made);
     return fieldGrid(made);

@@ -105,7 +105,7 @@ export function settingField(name, value, placeholder) {
   const input = h(type.tag ?? "input", {
     name,
     inputmode: type.inputmode,
-    placeholder: text(placeholder),
+    placeholder: typeof placeholder === "string" ? placeholder : text(placeholder),
     autocomplete: "off",
   });
   input.value = text(value);

@@ -150,7 +150,9 @@ function toFinish(status, settings) {
     const note = `If the budget's last ${plural(checks, "check")} were all used.`;
     return { title, value: `≤ ${amount(checks * settings.verification_price)}`, note };
   }
-  if (!settings?.max_answers || !status.open || status.kind === "concept") {
+  if (status.kind === "concept")
+    return { title, value: "Not known", note: "crowdd makes no forecast for a concept." };
+  if (!settings?.max_answers || !status.open) {
     return {
       title,
       value: "Not known",

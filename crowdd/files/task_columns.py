@@ -136,11 +136,11 @@ class _Numbers:
         self._by_place: dict[int, array[float] | Vectors] = {}
 
     def wanted(self, header: list[str]) -> list[Wanted]:
-        has_text = any(column_key(name) in _TEXT for name in header)
-        return [
-            has_text or column_key(name) in self.named or self._taker(place)
-            for place, name in enumerate(header)
-        ]
+        keys = list(map(column_key, header))
+        others = [k for k in keys if not (k in self.named or k in _ANSWERS or _INDEX.fullmatch(k))]
+        # A lone column may be text under any name, in which a number must stay as it is.
+        may_be_text = len(others) == 1 or any(key in _TEXT for key in keys)
+        return [may_be_text or key in self.named or self._taker(n) for n, key in enumerate(keys)]
 
     def take_series(self, place: int, name: str, series: Any) -> Column | None:
         """None unless a frame's series holds a feature as plain numbers."""
@@ -155,7 +155,7 @@ class _Numbers:
 
     def is_mostly_text(self, column: Column) -> bool:
         is_text = column.where(lambda cell: cell != self._TAKEN and _number(cell) is None)
-        return bool(2 * is_text.sum() > column.where(tidy).sum())
+        return bool(2 * is_text.sum() > column.where(lambda c: c == self._TAKEN or tidy(c)).sum())
 
     def of(self, table: Table, column: Column) -> Vectors:
         """Raises InputError for a cell that is no number."""
@@ -163,9 +163,12 @@ class _Numbers:
         place = table.placer(column, table.rows)
         for cell in cells:
             if _number(cell) is None:
+                advice = "write it as a plain number, such as 1234.5"
+                if self.is_mostly_text(column) and any(map(str.isalpha, cell)):
+                    advice = "remove the column, or call it text to learn from it alone"
                 raise InputError(
                     f"{place(cell)}: {quoted(cell)} in the column {quoted(column.name)} is not a "
-                    "number; a column of text must be called text"
+                    f"number; {advice}"
                 )
         with_comma = [cell for cell in cells if "," in cell]
         if with_comma and all(_THOUSANDS.fullmatch(tidy(cell)) for cell in with_comma):

@@ -167,8 +167,7 @@ def _by_task(
         doubt = advice_on_kind(label.values, values.name)
         notices += values.doubts(label.values)
         if not options.allow_repeats and (lists := values.joined_ticks(task, worker, label)):
-            if not options.task_column:
-                check_rows_to_join(combined, used)
+            check_rows_to_join(combined, used, bool(options.task_column), notices)
             first = earlier_copies(task.codes, worker.codes) == 0
             used, doubt = used.copy(), ""
             used[np.flatnonzero(used)] = first

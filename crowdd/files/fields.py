@@ -37,6 +37,8 @@ class Role:
             return InputError(
                 f"{table.source} has no {self.name} column; its header is: {header}{advice}"
             )
+        if self is TASK:
+            advice += ". Repeat the flag if it takes several"
         return InputError(
             f"{table.source}: cannot tell which column holds the {self.name}; "
             f"name it with --{self.name}-column, from: {names}{advice}"

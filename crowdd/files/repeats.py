@@ -58,8 +58,13 @@ def check_repeats(combined: Combined, used: BoolArray, allowed: bool, notices: l
     )
 
 
-def check_rows_to_join(combined: Combined, used: BoolArray) -> None:
-    """Raises InputError if a column shows that a worker's rows on a task are not one list."""
+def check_rows_to_join(
+    combined: Combined, used: BoolArray, task_is_named: bool, notices: list[str]
+) -> None:
+    """Raises InputError if a column shows that a worker's rows on a task are not one list.
+
+    Once the user has named the task's column, it is only a notice.
+    """
     for fields, start in zip(combined.parts, combined.starts, strict=False):
         table, own = fields.table, used[start : start + len(fields.task.codes)]
         if fields.rows is not None or (np.diff(table.rows) == 0).any():
@@ -81,13 +86,17 @@ def check_rows_to_join(combined: Combined, used: BoolArray) -> None:
                 continue
             splits = _distinct(task.codes, worker.codes, column.codes) > 1.1 * answers
             if splits and 1.5 * _distinct(task.codes, column.codes) <= len(task.codes):
-                key, other = shlex.quote(task.name), shlex.quote(column.name)
-                raise InputError(
+                found = (
                     f"{table.source}: a worker's rows on one {quoted(task.name)} differ in "
-                    f"{quoted(column.name)}. If both name the task, pass --task-column {key} "
-                    f"--task-column {other}; if the rows are one answer, pass --task-column {key}; "
-                    f"if only some of them count, choose those with --where. {_WAY_OUT}"
+                    f"{quoted(column.name)}. If only some of them count, choose those with --where."
                 )
+                key, other = (f"--task-column {shlex.quote(c.name)}" for c in (task, column))
+                if not task_is_named:
+                    raise InputError(
+                        f"{found} If both name the task, pass {key} {other}; if the rows are one "
+                        f"answer, pass {key}. {_WAY_OUT}"
+                    )
+                notices.append(found)
 
 
 def _distinct(*columns: IntArray) -> int:

@@ -244,13 +244,16 @@ def test_a_vote_of_two_entries_is_not_a_worker_and_a_label(kind, value, aggregat
         assert (found["value"], found["answers"]) == (value, 3)
 
 
-def test_rows_that_another_column_tells_apart_are_not_joined(aggregate):
+def test_rows_that_another_column_tells_apart_are_not_joined(aggregate, tmp_path):
     rows = long_rows(cells_of("multi"))
     expected = aggregate("multi", rows)
     grid = [(*key, pet, int(pet in cell)) for *key, cell in rows for pet in PETS]
     header = ["task", "worker", "label", "ticked"]
     assert 'differ in "ticked"' in aggregate("multi", grid, header=header, ok=False)
     assert aggregate("multi", grid, "--where", "ticked=1", header=header) == expected
+    write_table(path := tmp_path / "grid.csv", header, grid)
+    named = run("aggregate", path, "--kind", "multi", "--task-column", "task")
+    assert 'differ in "ticked"' in named.stderr
     coded = [(*row[:3], PETS.index(row[2]), n) for n, row in enumerate(grid) if row[3]]
     assert aggregate("multi", coded, header=[*header[:3], "code", "line"]) == expected
 

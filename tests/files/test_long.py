@@ -343,7 +343,7 @@ def test_a_key_of_two_columns_is_noticed_though_no_worker_repeats(read):
     assert len(read(content, read(content).advice()).votes()) == 30
     assert len(read(content, "--task-column doc_id").votes()) == 6
     header = header.replace("query", "batch")
-    assert read(content.replace("query", "batch")).refused
+    assert read(content.replace("query", "batch").replace("oak", "elm", 1)).refused
     batches = table(header, [(q, d, f"w{(q + d) % 5}-{w}", LABELS[d % 3]) for q, d, w in cells])
     assert len(read(batches).votes()) == 6
 
@@ -387,10 +387,7 @@ EVERYONE = [f"w{n}" for n in range(6)]
     [
         ("document,sentence_number,worker,label", BY_ANSWER),
         ("task,sentence_number,worker,label", BY_ANSWER),
-        (
-            "document,line,worker,label",
-            [(d, p, f"{(p + int(d[1])) % 2}-{int(w[1]) % 3}", v) for d, p, w, v in BY_ANSWER],
-        ),
+        ("document,line,worker,label", BY_ANSWER),
         ("document,sentence,worker,label", BY_ANSWER[::3]),
         ("document,sentence,worker,label,question", [(*row, "tree") for row in BY_ANSWER]),
         ("document,sentence,votes", [(d, p, json.dumps(votes)) for d, p, votes in SENTENCES]),
@@ -416,3 +413,5 @@ def test_the_code_of_a_label_is_no_half_of_a_key(read, name):
     found = read(table(f"item,worker,{name},label", [(*row, LABELS[row[2]]) for row in said]))
     assert len(found.votes()) == 40
     assert "pooled" not in found.said
+    options = [(task, worker, 3 * task + code, LABELS[code]) for task, worker, code in said]
+    assert len(read(table("item,worker,option_id,label", options)).votes()) == 40

@@ -165,7 +165,7 @@ def _task_of(table: Table, filled: list[Column], worker: Column) -> Column:
         for each in rivals
     )
     if (numbers_the_rows and rivals) or names_a_kind:
-        raise TASK.unclear(table, candidates, ". Repeat the flag if it takes several")
+        raise TASK.unclear(table, candidates)
     return task
 
 

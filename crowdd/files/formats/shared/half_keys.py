@@ -28,8 +28,9 @@ def check_the_key(fields: Fields, others: Sequence[Column], rows: IntArray | Non
     task, worker, label = (each.take(votes) for each in (fields.task, fields.worker, fields.label))
     for column in (each.take(votes if rows is None else rows[votes]) for each in others):
         is_part = names.is_task_parts_name(column.name)
-        may_be_key = len(column.values) <= len(task.codes) / 2 and column.varies_within(worker)
-        if not (is_part or may_be_key) or not column.varies_within(task):
+        if not (is_part or len(column.values) <= len(task.codes) / 2):
+            continue
+        if not column.varies_within(task):
             continue
         if not is_part and len(column.values) == len(label.values) == len(_sizes(column, label)):
             continue  # It is the label's code, as species_id is beside the species.
@@ -38,13 +39,16 @@ def check_the_key(fields: Fields, others: Sequence[Column], rows: IntArray | Non
         # A true part splits many tasks, and leaves each piece with several answers.
         sizes = _sizes(task, column)
         is_split = 1.3 * len(task.values) <= len(sizes) <= len(task.codes) / 1.5
-        is_id = is_part or names.is_ids_name(column.name)
+        # One that never varies within a worker is more likely their team.
+        is_id = (is_part or names.is_ids_name(column.name)) and column.varies_within(worker)
         splits = f"{quoted(column.name)} differs among the answers on one {quoted(task.name)}"
         first, second = (f"--task-column {shlex.quote(each.name)}" for each in (task, column))
         advice = f"If both name the task, pass {first} {second}; if not, pass {first}"
         if is_part and is_split and not is_named(task, ("task",)):
             raise InputError(f"{fields.table.source}: {splits}. {advice}")
-        if is_id and may_be_key and _agree_more_within(column, task, label):
+        # An id under which no one ever disagrees may be that of the option which they chose.
+        may_be_option = not is_part and len(sizes) == len(_sizes(task, column, label))
+        if is_id and not may_be_option and _agree_more_within(column, task, label):
             raise InputError(
                 f"{fields.table.source}: answers on one {quoted(task.name)} agree much more if "
                 f"they also share {quoted(column.name)}. {advice}"

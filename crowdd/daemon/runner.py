@@ -68,6 +68,7 @@ class ProjectRunner:
         self._step_job: Job | None = None  # There is one exactly while a step is awaited.
         self._fit_job: Job | None = None  # It is a refit or, on trial, the trial.
         self._refit: RepeatableJob | None = None  # It is the last, which may have ended.
+        self._awaited_snapshot: Job | None = None  # The next refit has waited for this one.
 
         self.due_at = 0.0  # At this monotonic time, advance has something to do.
         self._is_dormant = False  # Until input comes, only upkeep can be due.
@@ -226,9 +227,13 @@ class ProjectRunner:
     def _start_refit(self) -> None:
         project, context = self._project, self._context
         if not self._costs.fit_is_cheap():
-            # A refit beside a snapshot would keep replies waiting for a core.
-            if context.has_room_for_job() and not self._upkeep.job:
+            # A refit beside a snapshot would keep replies waiting for a core. It waits for only
+            # one, since erasures or failures can bring snapshots with no pause between them.
+            snapshot = self._upkeep.job
+            self._awaited_snapshot = self._awaited_snapshot or snapshot
+            if context.has_room_for_job() and not (snapshot and snapshot is self._awaited_snapshot):
                 self._fit_job = self._refit = self._refit_job()
+                self._awaited_snapshot = None
         elif context.spare_time:
             self._adopt_fit(project.beliefs.fit(project.strategies))
             self._note_timings()

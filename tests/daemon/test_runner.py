@@ -291,3 +291,19 @@ def test_a_refit_that_soon_follows_another_reuses_its_process(driver, monkeypatc
     wait_until(lambda: driver.context.dismiss_idle_jobs() or not Path(f"/proc/{second}").exists())
     driver.client.send("pets", votes("x", a="dog"))
     assert settle_refit(driver) != second
+
+
+def test_snapshots_that_follow_each_other_do_not_keep_a_refit_waiting(driver, monkeypatch):
+    driver.start("switched")
+    driver.client.send("pets", REQUEST)
+    driver.until(State.RUNNING, settled=True)
+    monkeypatch.setattr("crowdd.daemon.timing.Costs.fit_is_cheap", lambda self: False)
+    monkeypatch.setattr("crowdd.daemon.upkeep.INLINE_ROWS", 0)
+    # An erasure asks for snapshots until two have been stored, and here none can be.
+    monkeypatch.setattr(ProjectLog, "upload", lambda self, project: 1 / 0)
+    driver.client.send("pets", [e.WorkerErase("b")])
+    driver.until(State.RUNNING, settled=True)
+    refits = driver.context.health.refits
+    driver.client.send("pets", votes("u", a="dog", c="dog"))
+    wait_until(lambda: driver.advance() and driver.context.health.refits > refits, 20)
+    assert not driver.runner._project.beliefs.stale

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from crowdd.engine.views.explanation import Decision, Explanation
 
 _LABELS_SHOWN = 5
+_NOT_PROVED = "Confidence is the model's own: a certificate is about all the labels together."
 
 
 @click.command("explain")
@@ -35,6 +36,7 @@ def command(name: str, task: str, as_json: bool, redis_url: str | None) -> None:
     with client_for(redis_url) as client:
         warn_of_lag(client, name)
         explanation = client.explain(name, task)
+        has_target = client.settings(name).target_accuracy is not None
     if as_json:
         write_json(explanation)
         return
@@ -52,7 +54,7 @@ def command(name: str, task: str, as_json: bool, redis_url: str | None) -> None:
     if explanation.predictions:
         parts.append(predictions_table(explanation.predictions))
     if not explanation.calibrated and explanation.status != "verified":
-        parts.append(UNCHECKED)
+        parts.append(_NOT_PROVED if has_target else UNCHECKED)
     write_text("\n\n".join(parts))
 
 

@@ -29,6 +29,8 @@ def command(name: str, as_json: bool, redis_url: str | None) -> None:
     write_text(table([], _lines(status)))
     for warning in status.warnings:
         notice(f"Warning: {warning}.")
+    if " is installed; " in (status.halted or ""):
+        notice("A daemon knows only the plugins that it started with: restart it after installing.")
 
 
 def state_of(status: Status) -> str:
@@ -60,7 +62,7 @@ def _lines(s: Status) -> list[tuple[str, str]]:
             f"{s.unresolved:,} unresolved",
         ),
         ("workers", _workers(s)),
-        ("answers", f"{s.answers:,} count{controls}"),
+        ("answers", f"{s.answers:,} that count{controls}"),
         ("spend", f"{s.spent:,}{budget} answers, {asked}"),
         (
             "verifications",

@@ -110,7 +110,8 @@ def _row(report: WorkerReport) -> list[Any]:
         else []
     )
     if report.benching:
-        notes.append(f"benched ({report.benching.reason}): {report.benching.evidence}")
+        evidence = report.benching.evidence.removesuffix(".")
+        notes.append(f"benched ({report.benching.reason}): {evidence}")
     if report.types:
         likeliest = max(report.types, key=report.types.__getitem__)
         notes.append(f"{likeliest} ({report.types[likeliest]:.0%})")

@@ -45,6 +45,14 @@ def send(url):
     return run
 
 
+def test_explain_denies_no_audit_under_a_target(crowdd, send):
+    for name, settings in {"plain": [], "ordered": ["target_accuracy=0.9"]}.items():
+        crowdd("project", "create", name, "--labels", "cat,dog", *settings)
+        send(name, votes("t", a="cat"))
+        text = crowdd("explain", name, "t")
+        assert "model's own" in text and ("no random audit" in text) == (name == "plain")
+
+
 def test_a_projects_life(crowdd, send, tmp_path):
     crowdd("project", "create", "life", "--labels", 'cat, dog,"a,b"', "max_answers=3")
     send("life", votes("=1+1", a="dog", b="dog", c="dog") + votes("t\x1b[2J", a="cat"))

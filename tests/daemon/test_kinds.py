@@ -1,7 +1,9 @@
 """A plugin's kind of answer in the daemon."""
 
 import pytest
+from click.testing import CliRunner
 
+from crowdd.cli.main import cli
 from tests.installed_plugins import install
 from tests.points import World
 from tests.servers import Daemon, caught_up, wait_until
@@ -32,6 +34,8 @@ def test_values_outlast_a_kill_and_a_daemon_that_lacks_their_kind(
     client.send("map", answers[100:])
     with Daemon(redis_server.url, tmp_path / "log"):
         wait_until(lambda: 'no kind "point" is installed' in (client.status("map").halted or ""))
+        status = CliRunner().invoke(cli, ["status", "map", "--redis", redis_server.url])
+        assert "restart it after installing" in status.stderr
     with Daemon(redis_server.url, tmp_path / "log", env=with_plugin):
         wait_until(lambda: client.status("map").answers == len(answers))
     assert world.share_right(client.results("map")) > 0.9

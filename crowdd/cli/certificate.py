@@ -16,6 +16,7 @@ from crowdd.errors import InputError, quoted
 if TYPE_CHECKING:
     from crowdd.events import Certificate, TargetReport
     from crowdd.local import LocalProject
+    from crowdd.store.catalog import Status
 
 
 @click.command("certificate")
@@ -32,7 +33,7 @@ def command(name: str, output: Path | None, as_json: bool, redis_url: str | None
     with client_for(redis_url) as client:
         warn_of_lag(client, name)
         if (certificate := client.certificate(name)) is None:
-            raise InputError(_why_none(name, client.status(name).target))
+            raise InputError(_why_none(name, client.status(name)))
     if as_json or output:
         write_json(certificate, output)
     else:
@@ -106,8 +107,10 @@ def describe_order(project: LocalProject) -> list[str]:
     return [f"{key.capitalize()}: {text}." for key, text in rows]
 
 
-def _why_none(name: str, report: TargetReport | None) -> str:
-    if report is None:
+def _why_none(name: str, status: Status) -> str:
+    if status.kind in ("concept", "pairwise"):
+        return f"a {status.kind} project has no certificate; `crowdd export {name}` has its results"
+    if (report := status.target) is None:
         return (
             f"project {quoted(name)} has no target; order one with "
             f"`crowdd project set {name} target_accuracy=0.95`"

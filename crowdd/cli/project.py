@@ -53,6 +53,7 @@ def create(
 
     \b
       crowdd project create birds --labels finch,wren max_answers=5
+      crowdd project create pets --labels cat,dog target_accuracy=0.95
       crowdd project create prices --kind number tolerance=5%
       crowdd project create cake --config recipe.toml
     """

@@ -38,10 +38,12 @@ def create(role: Role, project: str | None, name: str, redis_url: str | None) ->
       expert    answer requests for verification, and nothing else
       viewer    read
     """
-    from crowdd.store import tokens
+    from crowdd.store import members, tokens
 
     with server_for(redis_url) as server:
         click.echo(tokens.create(server, role, project, name))
+        if project and project.encode() not in members.stored_names(server):
+            notice(f"Warning: there is no project {project} yet, so the token reaches nothing now.")
 
 
 @command.command("list")

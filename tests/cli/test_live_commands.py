@@ -53,6 +53,22 @@ def test_explain_denies_no_audit_under_a_target(crowdd, send):
         assert "model's own" in text and ("no random audit" in text) == (name == "plain")
 
 
+def test_a_project_that_can_have_no_certificate_is_not_told_to_order_one(crowdd):
+    crowdd("project", "create", "recipe", "--features", "eggs,rum")
+    crowdd("project", "create", "ranking", "--kind", "pairwise")
+    for name in ("recipe", "ranking"):
+        assert "project has no certificate" in crowdd("certificate", name, ok=False)
+
+
+def test_a_token_for_a_misspelled_project_comes_with_a_warning(crowdd, url):
+    crowdd("project", "create", "guarded", "--labels", "cat,dog")
+    for name in ("guarded", "gaurded"):
+        words = ["token", "create", "--role", "expert", "--project", name, "--redis", url]
+        result = CliRunner().invoke(cli, words)
+        assert len(result.stdout.split()) == 1
+        assert ("no project" in result.stderr) == (name == "gaurded")
+
+
 def test_a_projects_life(crowdd, send, tmp_path):
     crowdd("project", "create", "life", "--labels", 'cat, dog,"a,b"', "max_answers=3")
     send("life", votes("=1+1", a="dog", b="dog", c="dog") + votes("t\x1b[2J", a="cat"))

@@ -19,6 +19,7 @@ UNTRIED_INLINE_SIZE, UNTRIED_PLUGIN_SIZE = 20_000, 100
 _FEW_LABELS = 10
 _TIMING_HOLDS = 4  # A time says little of a project that has since grown by this factor.
 _SURELY_SLOW_SECONDS = 1.0
+_UNTRIED_SECONDS_PER_VOTE = 0.01
 REQUESTS_INLINE = 1_000
 _PREDICTIONS_INLINE = 200  # Weighing the models is no part of the time that a backend takes.
 _FIXED_COST = 2_000  # Even an empty fit costs about as much as this many votes.
@@ -82,6 +83,8 @@ class Costs:
         self._fitted_size = 0
         self._slow_calls: dict[Work, int] = {"step": 0, "select": 0}  # They are in a row.
         self._built_in: dict[str, bool] = {}
+        self._seconds_per_vote = _UNTRIED_SECONDS_PER_VOTE  # It is for rescoring.
+        self._step_votes = 0  # So many are rescored in the step under way, if that is watched.
 
     @property
     def size(self) -> int:
@@ -103,6 +106,8 @@ class Costs:
                 self._slow_calls[work] = count if took > INLINE_SECONDS else 0
         if "fit" in timings:
             self._timed_at["fit"] = self._fitted_size = self._project.beliefs.fitted.size
+        elif "step" in timings and self._step_votes:
+            self._seconds_per_vote = timings["step"] / self._step_votes
 
     def fit_is_cheap(self) -> bool:
         if self._unsafe or self._project.strategies.backend.slow:
@@ -122,9 +127,15 @@ class Costs:
         return not declared_slow and self._last.get("verify", 0.0) <= INLINE_SECONDS
 
     def step_is_cheap(self, behind: bool = False) -> bool:
+        """Ask before each step, since its timings are then set against its size."""
         if self._unsafe:
             return False
         project, strategies = self._project, self._project.strategies
+        # A backend that is quick on one answer may take a burst of them for longer than a hang.
+        if project.ledger.kind.has_values or not self._is_built_in("inference"):
+            self._step_votes = project.votes_to_rescore()
+            if self._step_votes * self._seconds_per_vote > _SURELY_SLOW_SECONDS:
+                return False
         hooks = ["feature_selector", "expert_selector", "recommender"]
         hooks += ["inference"] if strategies.incremental else []
         if any(strategies.by_hook[hook].slow for hook in hooks):

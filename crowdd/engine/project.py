@@ -25,6 +25,7 @@ from crowdd.engine.pending import PendingWork
 from crowdd.engine.step import LoadHints, StepContext, output_id
 from crowdd.engine.strategy_runner import Observer, StrategyRunner
 from crowdd.errors import InputError, StoreError
+from crowdd.plugin import IntArray
 from crowdd.registry import Registry
 
 
@@ -133,11 +134,14 @@ class Project:
             ledger, beliefs, strategies, self.step.now, self.id_prefix, self.record, self.record_all
         )
         if beliefs.behind:
-            touched = ledger.changes.touched() if pending.belief_follows else None
-            beliefs.catch_up(strategies, step.evidence, touched, lambda: step.rng)
+            beliefs.catch_up(strategies, step.evidence, self._touched(), lambda: step.rng)
         pending.belief_follows = True
         self.goal.follow_belief(step)
         return step
+
+    def votes_to_rescore(self) -> int:
+        """How many votes the backend must read for the belief to catch up."""
+        return int(self.ledger.votes.per_task.values[self.beliefs.changed(self._touched())].sum())
 
     def adopt(self, fit: Fit) -> None:
         """Take a fit that may have been made elsewhere, unless it is out of date."""
@@ -208,6 +212,10 @@ class Project:
         goal = goal_for(self.ledger, dispatcher)
         self.working = WorkingState(beliefs, pending, dispatcher, Screening(dispatcher), goal)
         self._strategies = None
+
+    def _touched(self) -> IntArray | None:
+        """The tasks that the belief may have missed a change of, or None if that could be any."""
+        return self.ledger.changes.touched() if self.pending.belief_follows else None
 
     def _publish_refused_content(self) -> None:
         for refusal in list(self.ledger.content.unpublished):

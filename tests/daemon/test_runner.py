@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import redis
 
+from crowdd import LocalProject, plugin
 from crowdd import events as e
-from crowdd import plugin
 from crowdd.daemon import states
 from crowdd.daemon.blame import Blame, Remedy
 from crowdd.daemon.config import Config
@@ -18,6 +18,7 @@ from crowdd.daemon.health import SharedHealth
 from crowdd.daemon.runner import ProjectRunner
 from crowdd.daemon.states import TRANSITIONS, State, TrialSchedule
 from crowdd.daemon.timing import Costs
+from crowdd.engine.step import LoadHints
 from crowdd.registry import installed
 from crowdd.store import reconfigure
 from crowdd.store.connection import Server
@@ -257,6 +258,24 @@ def test_a_timing_is_not_trusted_after_much_growth_and_one_long_call_is_enough()
     assert not costs.step_is_cheap()
     project.send([e.TaskAdd(f"t{number}") for number in range(1_000)])
     assert not costs.fit_is_cheap()
+
+
+def test_a_burst_of_values_is_forked_until_one_has_proved_quick():
+    project = LocalProject({"kind": "text"})
+    project.send([e.Answer("t", "a", value="some words")])
+    engine, costs = project.engine, Costs(project.engine)
+
+    def is_cheap(worker, tasks):
+        engine.advance(LoadHints())
+        engine.accept_all([e.Answer(f"{worker}{n}", worker, value="hi") for n in range(tasks)])
+        return costs.step_is_cheap()
+
+    assert is_cheap("b", 1)
+    costs.note({"step": 0.005})
+    assert is_cheap("c", 100)
+    assert not is_cheap("d", 300)
+    costs.note({"step": 0.03})
+    assert is_cheap("e", 300)
 
 
 def settle_refit(driver):

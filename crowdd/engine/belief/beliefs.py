@@ -161,7 +161,7 @@ class Beliefs:
         else:
             self._crowd.grow(ledger.tasks.size, ledger.workers.size)
             self._fused.grow(ledger.tasks.size, ledger.workers.size)
-            changed = self._changed(touched)
+            changed = self.changed(touched)
             for part in portions(len(changed), self.crowd.probabilities.shape[1]):
                 if not len(tasks := changed[part]):
                     break
@@ -274,7 +274,7 @@ class Beliefs:
         self.restore(state[1])
         self.calibration = state[2]
 
-    def _changed(self, touched: IntArray | None) -> IntArray:
+    def changed(self, touched: IntArray | None) -> IntArray:
         """The tasks that have changed since the belief last saw them."""
         changed_at = self._ledger.tasks.changed_at.values
         if touched is None:

@@ -67,7 +67,7 @@ class ValueBeliefs(Beliefs):
         ledger = self._ledger
         self._crowd.grow(ledger.tasks.size, ledger.workers.size)
         self._estimates.grow(ledger.tasks.size)
-        if len(tasks := self._changed(touched)):
+        if len(tasks := self.changed(touched)):
             fresh = strategies.estimate(self.crowd, evidence, change_of(ledger, tasks))
             self._estimates.put(tasks, fresh)
             self._crowd.probabilities[tasks] = _pinned(fresh.confidence, evidence.verified[tasks])

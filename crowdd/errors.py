@@ -49,7 +49,9 @@ def one_of(known: Iterable[str], limit: int = 20) -> str:
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the near one, or else the choices."""
     names = list(known)
-    near = difflib.get_close_matches(wrong[:100].lower(), names[:1000], n=1)
-    if near:
+    typed = wrong[:100].lower()
+    if len(longer := [name for name in names if name.startswith(f"{typed}_")]) > 1:
+        return f"did you mean one of {one_of(longer)}?"
+    if near := difflib.get_close_matches(typed, names[:1000], n=1):
         return f"did you mean {quoted(near[0])}?"
     return f"choose from {one_of(names)}" if names else "there are none"

@@ -8,6 +8,7 @@ PETS = {"labels": ["cat", "dog"]}
 @pytest.mark.parametrize(
     ("values", "message"),
     [
+        ({**PETS, "target": 0.9}, "did you mean one of target_accuracy, target_risk"),
         ({**PETS, "max_answer": 3}, 'did you mean "max_answers"'),
         ({"features": {"eggs": {"cots": 1}}}, 'in features."eggs"; did you mean "cost"'),
         ({**PETS, "dispatch": "shove"}, "open, pull, push"),

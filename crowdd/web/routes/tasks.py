@@ -173,7 +173,7 @@ async def download_certificate(request: Call, name: ProjectName) -> Stream:
     services = services_of(request)
     if (certificate := await services.read(name, Reader.certificate)) is None:
         if (await services.quick(services.client.settings, name)).target_accuracy is None:
-            raise Refused(404, f"project {name} has no target; set target_accuracy to order one")
+            raise Refused(404, f"project {name} has no target_accuracy, and so no certificate")
         raise Refused(404, f"the labels of project {name} are not certified yet")
     return await services.slow(json_download, f"{name}-certificate.json", certificate)
 

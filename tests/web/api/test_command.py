@@ -26,7 +26,7 @@ def test_the_manuals_platform_runs_against_the_command(site, tmp_path):
     assert (done.returncode, done.stderr.count("curl")) == (0, 0), done.stderr
     for shown in ('"task":"photo-1","worker":"ana"', '"reason":"no_tasks"', "photo-1,wren,"):
         assert shown in done.stdout
-    assert site.redis.client.xpending("crowdd:{birds}:out", "platform")["pending"] == 0
+    assert site.redis.client.xpending("crowdd:{trial}:out", "platform")["pending"] == 0
 
 
 def test_a_port_in_use_is_named():

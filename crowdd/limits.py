@@ -22,7 +22,7 @@ PREDICTED_PROBABILITIES = 50_000_000  # the labels that all predictions name, ze
 TEXT_LENGTH = 100_000  # characters in a task's text
 VECTOR_LENGTH = 8_192  # numbers in a task's features
 CONTENT_BYTES = 2 * 2**30  # all the text and features that a project has taken
-VALUES_BYTES = 512 * 2**20  # all the distinct values of a project, as msgpack
+VALUES_BYTES = 64 * 2**20  # all the distinct values of a project, as msgpack
 
 KEPT_REJECTS = 1_000
 KEPT_REJECT_BYTES = 64 * 2**10

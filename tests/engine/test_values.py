@@ -11,6 +11,7 @@ import pytest
 from crowdd import InputError, LocalProject, PluginError, SettingsError, events, limits, plugin
 from crowdd.engine import offload
 from crowdd.engine.audit.certificate import digest_of
+from crowdd.engine.ingest.answer_columns import AnswerColumns
 from crowdd.engine.ingest.decoding import as_event, decode_entry
 from crowdd.engine.project import Project
 from crowdd.engine.step import LoadHints
@@ -82,6 +83,27 @@ def test_values_past_the_limit_are_refused(monkeypatch):
     outputs = project().send([answer("t", f"w{n}", [n % 3, 0]) for n in range(4)])
     [rejected] = of_type(outputs, events.Rejected)
     assert (rejected.index, "30 bytes" in rejected.reason) == (2, True)
+
+
+def test_a_restored_project_takes_values_up_to_the_same_byte(monkeypatch):
+    monkeypatch.setattr(limits, "VALUES_BYTES", 18)
+    engine = LocalProject({"kind": "number"}).engine
+    first, last = (
+        [events.Answer("t", f"w{n}", value=n + 0.5) for n in each] for each in ([0, 1], [2, 3])
+    )
+    engine.accept_all(first)
+    assert [place for place, _ in engine.copy().accept_all(last)] == [1]
+    assert [place for place, _ in engine.accept_all(last)] == [1]
+
+
+def test_a_history_past_the_limit_is_refused_whole(monkeypatch):
+    monkeypatch.setattr(limits, "VALUES_BYTES", 18)
+    local, rows = LocalProject({"kind": "number"}), np.arange(3)
+    with pytest.raises(InputError, match="18 bytes of values"):
+        local.load(
+            AnswerColumns(["t"], ["a", "b", "c"], ["0.5", "1.5", "2.5"], 0 * rows, rows, rows)
+        )
+    assert not local.engine.ledger.values.forms
 
 
 @pytest.mark.parametrize("value", [7, {"a": [1]}, 10**30, [[[[[[0]]]]]], float("nan"), "\ud800"])

@@ -21,6 +21,7 @@ def load_history(ledger: Ledger, columns: AnswerColumns) -> None:
     answers.check_room(len(columns))
     columns = checked(columns)
     forms = [ledger.values.checked(name, None) for name in columns.label_names]
+    ledger.values.check_room(forms)
     label = np.fromiter(map(ledger.values.admit, forms), ledger.values.dtype, len(forms))
     answers.drop_index()
     task = columns.task

@@ -35,6 +35,9 @@ class Labels(Part):
         """The stored form of what an event says. Raises InputError, and changes nothing."""
         return self._rules.kind.checked(label, value)
 
+    def check_room(self, forms: Sequence[Stored]) -> None:
+        """Raises InputError if a new project could not hold all these."""
+
     def admit(self, stored: Stored) -> int:
         """The number of a stored form, which is given one if it is new."""
         number: int = stored
@@ -97,9 +100,12 @@ class Values(Labels):
     def checked(self, label: str | None, value: Any) -> Stored:
         stored = super().checked(label, value)
         if self._bytes > limits.VALUES_BYTES and stored not in self._numbers:
-            most = f"{limits.VALUES_BYTES:,} bytes"
-            raise InputError(f"this project may hold {most} of values at most; start another")
+            raise _no_room()
         return stored
+
+    def check_room(self, forms: Sequence[Stored]) -> None:
+        if len(msgpack.packb(forms)) > limits.VALUES_BYTES:
+            raise _no_room()
 
     def admit(self, stored: Stored) -> int:
         if (number := self._numbers.get(stored)) is None:
@@ -160,7 +166,9 @@ class Values(Labels):
     def restore(self, state: Mapping[str, Any]) -> None:
         self.forms += unpacked(state["forms"])
         self._numbers = {stored: number for number, stored in enumerate(self.forms)}
-        self._bytes = len(state["forms"])
+        # The count must be exact, or the journal's last answers could be refused on recovery.
+        header = msgpack.Packer().pack_array_header(len(self.forms))
+        self._bytes = len(state["forms"]) - len(header)
 
 
 class _Draft(Values):
@@ -184,6 +192,11 @@ class _Draft(Values):
 
     def saved(self, labels: IntArray) -> IntArray:
         return self.admit_all([self.form(number) for number in labels.tolist()])
+
+
+def _no_room() -> InputError:
+    most = f"{limits.VALUES_BYTES:,} bytes"
+    return InputError(f"a project may hold {most} of values at most; split the tasks among several")
 
 
 def values_for(rules: Rules) -> Labels:

@@ -1,6 +1,6 @@
 """CPU time and peak memory with large crowds, with many labels, and at each limit.
 
-python -m benchmarks.scale push | labels [--tasks N] | accuracy | limits [NAME ...]
+python -m benchmarks.scale push | labels [--tasks N] | accuracy | limits [NAME ...] [--daemon]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks import scale_daemon
 from benchmarks.scale_crowds import CROWDS, history, majority_accuracy
 from benchmarks.scale_limits import CASES
 from crowdd import Client, LocalProject, events
@@ -159,14 +160,29 @@ def accuracy() -> None:
         print(f"| {crowd} | {' | '.join(cells)} |", flush=True)
 
 
+def limit_in_daemon(name: str) -> None:
+    with tempfile.TemporaryDirectory() as folder, RedisProcess(folder) as redis:
+        subprocess.run(
+            [sys.executable, "-m", "benchmarks.scale_limits", name, redis.url], check=True
+        )
+        figures = scale_daemon.serve(redis.url, Path(folder) / "daemon.log")
+        figures.append(redis.client.info("memory")["used_memory_peak"] / 1e6)
+    print(f"| `{name}` | {' | '.join(f'{figure:,.0f}' for figure in figures)} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["push", "labels", "accuracy", "limits"])
     parser.add_argument("names", nargs="*", help=f"of limits: {', '.join(CASES)}")
     parser.add_argument("--tasks", type=int, default=30_000, help="which share the 150,000 answers")
+    parser.add_argument("--daemon", action="store_true", help="serve the limits from a Redis")
     arguments = parser.parse_args()
     if arguments.what == "labels":
         labels(arguments.tasks)
+    elif arguments.what == "limits" and arguments.daemon:
+        print(f"| {scale_daemon.HEADER}\n|---|{'--:|' * 6}")
+        for name in arguments.names or CASES:
+            limit_in_daemon(name)
     elif arguments.what == "limits":
         print("| At the limit | CPU seconds | Peak MB |\n|---|--:|--:|")
         for name in arguments.names or CASES:

@@ -1,7 +1,10 @@
 """Simulated answers for the scale benchmarks."""
 
+import json
+
 import numpy as np
 
+from crowdd import Settings
 from crowdd.engine.ingest.answer_columns import AnswerColumns
 
 CROWDS = ("even", "confusable", "spammers", "noise")
@@ -43,6 +46,62 @@ def history(
     label = np.where(rng.random(len(task), np.float32) < chance, truth, wrong)
     spelled = names("t", tasks), names("w", workers), names("l", labels)
     return AnswerColumns(*spelled, task, worker, label), truths
+
+
+def valued_history(kind: str, size: int) -> AnswerColumns:
+    """Answers from 1,000 workers that nearly all differ, and take about so many bytes as stored."""
+    make, overlap, each = _VALUES[kind]
+    answers, _ = history(tasks := size // (overlap * each), overlap, 1_000, 2)
+    rng, numbers = np.random.default_rng(0), {}
+    cells = (cell for _ in range(tasks) for cell in make(rng, overlap))
+    label = np.fromiter((numbers.setdefault(cell, len(numbers)) for cell in cells), np.int32)
+    named = answers.task_names, answers.worker_names, list(numbers)
+    return AnswerColumns(*named, answers.task, answers.worker, label)
+
+
+def _numbers(rng: np.random.Generator, count: int) -> list[str]:
+    return list(map(str, rng.normal(rng.uniform(0, 100), 3, count).tolist()))
+
+
+def _texts(rng: np.random.Generator, count: int) -> list[str]:
+    true, misheard = rng.integers(1_000, 10_000, 100), rng.integers(1_000, 10_000, (count, 100))
+    said = np.where(rng.random((count, 100)) < 0.1, misheard, true)
+    return [" ".join(f"w{word}" for word in words) for words in said.tolist()]
+
+
+def _spans(rng: np.random.Generator, count: int) -> list[str]:
+    starts = 300 + rng.integers(30, 100, 20).cumsum() + (rng.random((count, 20)) < 0.2)
+    return [json.dumps([[start, start + 10, "l0"] for start in row]) for row in starts.tolist()]
+
+
+def _boxes(rng: np.random.Generator, count: int) -> list[str]:
+    true = np.hstack([rng.uniform(0, 2_000, (20, 2)), rng.uniform(50, 150, (20, 2))])
+    drawn, keys = rng.normal(true, 4, (count, 20, 4)).round(1), ("x", "y", "width", "height")
+    return [
+        json.dumps([dict(zip(keys, box, strict=True)) for box in row]) for row in drawn.tolist()
+    ]
+
+
+# For each kind: the answers to one task, how many they are, and the stored bytes of one.
+_VALUES = {
+    "number": (_numbers, 10, 9),
+    "text": (_texts, 5, 602),
+    "spans": (_spans, 5, 163),
+    "boxes": (_boxes, 5, 763),
+}
+_ANY_VALUE = {
+    "number": 1.5,
+    "text": "some words",
+    "spans": [[0, 5, "l0"]],
+    "boxes": [{"x": 0, "y": 0, "width": 5, "height": 5}],
+}
+
+
+def any_answer(settings: Settings) -> dict:
+    """The field of an answer that such a project takes. It is wrong, which does no harm here."""
+    if settings.has_values:
+        return {"value": _ANY_VALUE[settings.kind]}
+    return {"label": settings.label_names[0]}
 
 
 def majority_accuracy(answers: AnswerColumns, truths: np.ndarray) -> float:

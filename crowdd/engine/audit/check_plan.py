@@ -20,7 +20,7 @@ _PILOT_PER_CHECK = 0.1  # The pilot grows with the targeted checks, which are ev
 _FIRST_ROUND, _ROUND_GROWTH = 0.02, 0.6  # Shares of the tasks, and of the checks so far.
 # What a targeted check teaches the model, in checks saved later. It halves after so many checks.
 _LESSON, _LESSON_HALVED_AFTER = 0.3, 200
-_LESSON_PER_CORRECTION = 0.3
+_LESSON_PER_CORRECTION, _MOST_CORRECTIONS = 0.3, 2
 _LEAST_LESSON = 0.025  # A smaller gain is not worth the chance that the forecast is wrong.
 _STAGE_SIZES = (0.6, 1.1, 2.1)  # As multiples of the best size for a single stage.
 _SAFE_FUNDS = 1.5  # With less than this times the forecast, an audit is made to fit the funds.
@@ -76,7 +76,9 @@ def round_size(
     if now.errors is None:
         return int(max(min(max(size, now.checks / 2), unaudited), 0))
     lesson = _LESSON / (1 + learning.checked / _LESSON_HALVED_AFTER)
-    lesson += _LESSON_PER_CORRECTION * min(learning.corrections, 2)
+    # Only a round can show how much the model corrects, so until then the middle is assumed.
+    corrections = learning.corrections if learning.checked else _MOST_CORRECTIONS / 2
+    lesson += _LESSON_PER_CORRECTION * min(corrections, _MOST_CORRECTIONS)
     if lesson < _LEAST_LESSON:
         return 0
     for each in (size, size // 2 + 1):

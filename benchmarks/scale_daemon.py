@@ -43,7 +43,10 @@ class Platform:
         """A truth calls for one at once, where answers would have to be a fifth of the project."""
         before = self.counter("refits")
         self.client.send("p", [{"type": "verification", "task": "t1", **self._says}])
-        self.wait(lambda: self.counter("refits") > before)
+        if self._is_concept:  # Its backend follows a truth exactly, with no refit.
+            self.wait(lambda: not self.client.status("p").lag)
+        else:
+            self.wait(lambda: self.counter("refits") > before)
 
     def snapshots(self) -> None:
         """An erasure has both stored snapshots replaced."""

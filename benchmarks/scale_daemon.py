@@ -13,7 +13,7 @@ from tests.servers import Daemon, free_port
 
 PATIENCE = 1_200
 _SIGNS_OF_FAILURE = ("halted", "restarting", "failed", "cannot")
-HEADER = "| First query, s | Refit, s | Two snapshots, s | Restart, s | Daemon, MB | Redis, MB |"
+HEADER = "| First answers, s | Refit, s | Two snapshots, s | Restart, s | Daemon, MB | Redis, MB |"
 
 
 class Platform:

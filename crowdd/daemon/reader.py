@@ -38,7 +38,7 @@ class InputReader:
         self._sweep_at = 0.0
 
     def read(self, return_by: float, skipped: Container[str]) -> int:
-        """Fill the empty inboxes, waiting until other work is due. Returns the entries read."""
+        """Fill the inboxes, waiting until other work is due. Returns the entries read."""
         now, runners = time.monotonic(), self._runners
         self._busy_until = {
             name: until
@@ -52,7 +52,7 @@ class InputReader:
         by_stream = {
             runner.log.keys.input: runner
             for runner in chosen
-            if not runner.inbox.entries and runner.log.name not in skipped
+            if runner.inbox.wants_entries and runner.log.name not in skipped
         }
         if sweep:
             self._sweep_at = now + SWEEP_SECONDS_PER_PROJECT * len(runners)

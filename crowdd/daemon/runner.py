@@ -2,13 +2,13 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Callable
 
 from crowdd.daemon import logs
 from crowdd.daemon.blame import Blame, Remedy
 from crowdd.daemon.commits import Committer
 from crowdd.daemon.context import ProcessContext
+from crowdd.daemon.inbox import Inbox
 from crowdd.daemon.jobs import Job, Outcome, RepeatableJob
 from crowdd.daemon.states import TRANSITIONS, State, TrialSchedule, Trigger
 from crowdd.daemon.timing import Costs
@@ -18,31 +18,15 @@ from crowdd.engine.belief.beliefs import Fit
 from crowdd.engine.step import LoadHints
 from crowdd.errors import PluginError, SettingsError
 from crowdd.store import catalog, journal
-from crowdd.store.batches import Batch, LoneAnswers, feed
+from crowdd.store.batches import Batch, feed
 from crowdd.store.connection import Entry
 from crowdd.store.log import ProjectLog
 
 POLL_SECONDS = 0.05  # A background job, or work that had to wait, is looked at this often.
-FIRST_READ_ENTRIES = 8
-# Among so many votes and tasks, a quick reply is worth more than the one query that a review saves.
+# Above so many votes and tasks, replies come first. A query that an earlier review or a fresher
+# belief would have saved is then a tiny part of the project.
 REPLY_FIRST_SIZE = 20_000
-
-
-class Inbox:
-    """The entries that have been read from Redis, and not yet given to the project."""
-
-    def __init__(self, cursor: bytes) -> None:
-        self.entries: deque[Entry] = deque()
-        self.cursor = cursor  # It is the id of the last entry that was read.
-        self.caught_up = False  # It says that the last read reached the end of the stream.
-        # Entries may be large, as those with content are, so a read of them must be short. It is
-        # None once they have been seen to be small.
-        self.most_entries: int | None = FIRST_READ_ENTRIES
-        self.decoded: LoneAnswers | None = None  # The first entries may be decoded ahead.
-
-    @property
-    def is_behind(self) -> bool:
-        return bool(self.entries) or not self.caught_up
+GATHER_SECONDS = 0.05
 
 
 class ProjectRunner:
@@ -68,6 +52,7 @@ class ProjectRunner:
         self._step_job: Job | None = None  # There is one exactly while a step is awaited.
         self._fit_job: Job | None = None  # It is a refit or, on trial, the trial.
         self._refit: RepeatableJob | None = None  # It is the last, which may have ended.
+        self._fit_waits = False  # The last turn did not look whether that job had ended.
         self._awaited_snapshot: Job | None = None  # The next refit has waited for this one.
 
         self.due_at = 0.0  # At this monotonic time, advance has something to do.
@@ -84,15 +69,14 @@ class ProjectRunner:
 
     def receive(self, entries: list[Entry], caught_up: bool) -> None:
         inbox = self.inbox
-        if entries:
-            inbox.entries.extend(entries)
-            inbox.cursor = entries[-1][0]
         if entries or caught_up != inbox.caught_up:
-            self.due_at, self._is_dormant = 0.0, False
-        inbox.caught_up = caught_up
+            inbox.add(entries, caught_up)
+            self.due_at = min(self.due_at, inbox.gathers_until) if inbox.is_gathering else 0.0
+            self._is_dormant = False
 
     def advance(self) -> None:
         """Do the next piece of work. After a Redis error it can be called again."""
+        self.inbox.is_gathering = False
         if self._is_dormant and self._stays_dormant():
             return
         self._committer.send()
@@ -128,7 +112,11 @@ class ProjectRunner:
         self.state = TRANSITIONS[self.state][trigger]
 
     def _work(self) -> None:
-        self._collect_fit()
+        # Taking over a large fit is slow, so input that flows may go first, every other time.
+        flows = bool(self.inbox.entries) and time.monotonic() < self.inbox.gathers_until
+        self._fit_waits = flows and not self._fit_waits
+        if not self._fit_waits:
+            self._collect_fit()
         if self._wants_step():
             self._step()
         if self.state is State.AWAITING_STEP or self._fit_job or not self._wants_fit():
@@ -167,6 +155,9 @@ class ProjectRunner:
             )
             started = time.monotonic()
             project.advance(hints)
+            # Where crowdd offers the work, each answer frees a slot that a worker waits for.
+            if hints.reply_first and not project.working.dispatcher.offers_unasked:
+                self.inbox.gathers_until = time.monotonic() + GATHER_SECONDS
             could_wait = hints.quiet and not self._batch.entries
             self._note_timings(time.monotonic() - started if could_wait else 0.0)
         else:

@@ -12,7 +12,9 @@ from crowdd.plugin import BoolArray, IntArray
 
 # Tasks judged again in one step, which bounds its time and the outputs of its commit.
 TASKS_PER_STEP = 5_000
-TASKS_PER_HURRIED_STEP = 500  # In a large live project a worker may ask at any moment.
+# In a large live project a worker may ask at any moment. Tasks with few labels are quick to judge.
+TASKS_PER_HURRIED_STEP, QUICK_TASKS_PER_HURRIED_STEP = 500, 2_500
+_FEW_LABELS = 10
 
 
 @dataclass
@@ -65,9 +67,7 @@ class PendingWork:
         self._judge_all, self._conditions = False, conditions
         if not len(self._backlog) or (self.put_off and not judge_all):
             return ledger.changes.touched()
-        hurried = not hints.may_refit and not hints.behind
-        size = TASKS_PER_HURRIED_STEP if hurried else TASKS_PER_STEP
-        size = max(size, len(ledger.kind.fixed_tasks))
+        size = max(_tasks_per_step(ledger, hints), len(ledger.kind.fixed_tasks))
         portion, self._backlog = self._backlog[:size], self._backlog[size:]
         if len(portion) == tasks.size:
             return portion
@@ -76,3 +76,10 @@ class PendingWork:
     def _add_to_backlog(self, mask: BoolArray) -> None:
         mask[self._backlog] = True
         self._backlog = np.flatnonzero(mask)
+
+
+def _tasks_per_step(ledger: Ledger, hints: LoadHints) -> int:
+    if hints.may_refit or hints.behind:
+        return TASKS_PER_STEP
+    is_quick = not ledger.kind.has_values and ledger.kind.n_choices <= _FEW_LABELS
+    return QUICK_TASKS_PER_HURRIED_STEP if is_quick else TASKS_PER_HURRIED_STEP

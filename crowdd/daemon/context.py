@@ -13,7 +13,8 @@ from crowdd.store.connection import Server
 
 _JOBS_AT_ONCE = 2
 _JOB_TURN_SECONDS = 10.0  # An older job may be hanging, and no longer keeps others waiting.
-_STAY_SECONDS = 3.0  # A repeatable job's process waits this long to be needed again.
+# A repeatable job's process waits this long to be needed again, which outlasts a pause in refits.
+_STAY_SECONDS = 6.0
 
 
 class ProcessContext:

@@ -29,6 +29,10 @@ class Inbox:
         return bool(self.entries) or not self.caught_up
 
     @property
+    def is_flowing(self) -> bool:
+        return time.monotonic() < self.gathers_until
+
+    @property
     def wants_entries(self) -> bool:
         return not self.entries or self.is_gathering
 
@@ -38,7 +42,7 @@ class Inbox:
             and caught_up
             and self.caught_up
             and len(self.entries) + len(entries) <= _MOST_GATHERED
-            and time.monotonic() < self.gathers_until
+            and self.is_flowing
             and all(_can_wait(value) for _, fields in entries for value in fields)
         )
         if entries:

@@ -27,6 +27,8 @@ POLL_SECONDS = 0.05  # A background job, or work that had to wait, is looked at 
 # belief would have saved is then a tiny part of the project.
 REPLY_FIRST_SIZE = 20_000
 GATHER_SECONDS = 0.05
+# While input flows, the pause after a background refit is so many times as long as the refit.
+REFIT_PAUSE, LONGEST_REFIT_PAUSE_SECONDS = 4, 5.0
 
 
 class ProjectRunner:
@@ -52,7 +54,8 @@ class ProjectRunner:
         self._step_job: Job | None = None  # There is one exactly while a step is awaited.
         self._fit_job: Job | None = None  # It is a refit or, on trial, the trial.
         self._refit: RepeatableJob | None = None  # It is the last, which may have ended.
-        self._fit_waits = False  # The last turn did not look whether that job had ended.
+        self._fit_waits = False  # This turn does not look whether that job has ended.
+        self._refit_pause_ends = 0.0
         self._awaited_snapshot: Job | None = None  # The next refit has waited for this one.
 
         self.due_at = 0.0  # At this monotonic time, advance has something to do.
@@ -76,7 +79,10 @@ class ProjectRunner:
 
     def advance(self) -> None:
         """Do the next piece of work. After a Redis error it can be called again."""
-        self.inbox.is_gathering = False
+        inbox = self.inbox
+        # Taking over a large fit is slow, so a request may go first, every other time.
+        may_be_asked = inbox.is_flowing and not inbox.wants_entries
+        self._fit_waits, inbox.is_gathering = may_be_asked and not self._fit_waits, False
         if self._is_dormant and self._stays_dormant():
             return
         self._committer.send()
@@ -85,7 +91,8 @@ class ProjectRunner:
         if not self._halting_on_failure(self._work):
             self._step_is_due = True
         if self.state is not State.AWAITING_STEP:
-            self._upkeep.run(self._is_quiet(), not self.inbox.is_behind, bool(self._fit_job))
+            is_busy = bool(self._fit_job) or inbox.is_flowing
+            self._upkeep.run(self._is_quiet(), not inbox.is_behind, is_busy)
         work_at = self._next_due()
         self.due_at = min(work_at, self._upkeep.tidy_at)
         self._is_dormant = work_at == math.inf and self.state is State.RUNNING
@@ -112,9 +119,6 @@ class ProjectRunner:
         self.state = TRANSITIONS[self.state][trigger]
 
     def _work(self) -> None:
-        # Taking over a large fit is slow, so input that flows may go first, every other time.
-        flows = bool(self.inbox.entries) and time.monotonic() < self.inbox.gathers_until
-        self._fit_waits = flows and not self._fit_waits
         if not self._fit_waits:
             self._collect_fit()
         if self._wants_step():
@@ -218,6 +222,8 @@ class ProjectRunner:
     def _start_refit(self) -> None:
         project, context = self._project, self._context
         if not self._costs.fit_is_cheap():
+            if self.inbox.is_flowing and time.monotonic() < self._refit_pause_ends:
+                return
             # A refit beside a snapshot would keep replies waiting for a core. It waits for only
             # one, since erasures or failures can bring snapshots with no pause between them.
             snapshot = self._upkeep.job
@@ -251,7 +257,9 @@ class ProjectRunner:
     def _collect_fit(self) -> None:
         if not self._fit_job or (outcome := self._fit_job.poll()) is None:
             return
-        self._fit_job = None
+        now = time.monotonic()
+        pause = min(REFIT_PAUSE * (now - self._fit_job.started), LONGEST_REFIT_PAUSE_SECONDS)
+        self._fit_job, self._refit_pause_ends = None, now + pause
         if outcome.failure:
             raise PluginError(outcome.failure)
         self._adopt_fit(outcome.value)

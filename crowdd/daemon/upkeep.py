@@ -14,7 +14,7 @@ from crowdd.store.log import ProjectLog, Upload
 # A snapshot is due when the journal since the last is this share of the project. Writing them
 # all then costs a fixed multiple of writing the last.
 SNAPSHOT_GROWTH = 0.25
-SNAPSHOT_GROWTH_WHEN_BUSY = 0.5  # A backlog or a refit comes before a quicker restart.
+SNAPSHOT_GROWTH_WHEN_BUSY = 0.5  # A backlog, a refit and replies come before a quicker restart.
 SNAPSHOT_LEAST = 2_000
 QUIET_GROWTH = 0.01
 QUIET_LEAST = 200
@@ -35,7 +35,7 @@ class Upkeep:
         self._needs_snapshot = log.fell_back
         self._saved_commits = (-1, -1)  # The last two snapshots were made at these commits.
 
-    def run(self, quiet: bool, caught_up: bool, refitting: bool = False) -> None:
+    def run(self, quiet: bool, caught_up: bool, busy: bool = False) -> None:
         """Call it only when the project's last step is committed."""
         self._purge.start()
         if self.job and (outcome := self.job.poll()):
@@ -44,7 +44,7 @@ class Upkeep:
                 logs.warning("snapshot failed", project=self._log.name, cause=outcome.failure)
             else:
                 self._switch(outcome.value)
-        if not self.job and self._snapshot_is_due(quiet, busy=refitting or not caught_up):
+        if not self.job and self._snapshot_is_due(quiet, busy or not caught_up):
             self.snapshot(inline=self._size() <= INLINE_ROWS)
         if not self.job:
             self._purge.finish()

@@ -39,6 +39,7 @@ def serve(redis_server, client, monkeypatch):
         # Any turn would end the gathering, so the next trimming is put off.
         context.tidy_seconds = 600.0
         wait_until(lambda: serving.run_once() or serving._runners["pets"].due_at > soon)
+        send.runner = serving._runners["pets"]
         return send
 
     yield start
@@ -67,6 +68,21 @@ def test_a_real_daemon_takes_in_what_has_gathered_with_no_further_input(client, 
     for number in range(10):
         client.send("pets", e.Answer(f"t{number}", "a", "cat"))
     assert caught_up(client, "pets").answers == 10
+
+
+def test_refits_pause_only_while_input_flows(serve, monkeypatch):
+    send = serve()
+    project = send.runner
+    monkeypatch.setattr("crowdd.daemon.timing.Costs.fit_is_cheap", lambda self: False)
+    monkeypatch.setattr(runner, "REFIT_PAUSE", 10**6)
+    monkeypatch.setattr(runner, "LONGEST_REFIT_PAUSE_SECONDS", 600.0)
+    send(e.Verification("t0", "cat"), e.WorkerReady("a"))
+    wait_until(lambda: not send(e.WorkerReady("a")) and project._project.beliefs.knows_all_truths)
+    send(e.Verification("t1", "cat"), e.WorkerReady("a"))
+    assert not project._fit_job and not project._project.beliefs.knows_all_truths
+    monkeypatch.setattr(runner, "GATHER_SECONDS", 0.0)
+    send(e.WorkerReady("a"))
+    assert project._fit_job
 
 
 def test_nothing_gathers_where_an_answer_frees_a_slot(serve):

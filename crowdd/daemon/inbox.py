@@ -22,7 +22,7 @@ class Inbox:
         # A step costs about the same for a few answers as for one. So until this monotonic time,
         # small entries may gather, unless a worker asks for work.
         self.gathers_until = 0.0
-        self.is_gathering = False
+        self.is_gathering = False  # All the entries in hand can wait until then.
 
     @property
     def is_behind(self) -> bool:
@@ -30,6 +30,7 @@ class Inbox:
 
     @property
     def is_flowing(self) -> bool:
+        """Whether the project lets entries gather, and took a step only a moment ago."""
         return time.monotonic() < self.gathers_until
 
     @property

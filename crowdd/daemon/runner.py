@@ -54,8 +54,8 @@ class ProjectRunner:
         self._step_job: Job | None = None  # There is one exactly while a step is awaited.
         self._fit_job: Job | None = None  # It is a refit or, on trial, the trial.
         self._refit: RepeatableJob | None = None  # It is the last, which may have ended.
-        self._fit_waits = False  # This turn does not look whether that job has ended.
-        self._refit_pause_ends = 0.0
+        self._fit_waits = False  # If so, this turn leaves a finished fit for the next.
+        self._refit_pause_ends = 0.0  # Until this monotonic time, flowing input holds refits back.
         self._awaited_snapshot: Job | None = None  # The next refit has waited for this one.
 
         self.due_at = 0.0  # At this monotonic time, advance has something to do.
@@ -82,7 +82,8 @@ class ProjectRunner:
         inbox = self.inbox
         # Taking over a large fit is slow, so a request may go first, every other time.
         may_be_asked = inbox.is_flowing and not inbox.wants_entries
-        self._fit_waits, inbox.is_gathering = may_be_asked and not self._fit_waits, False
+        self._fit_waits = may_be_asked and not self._fit_waits
+        inbox.is_gathering = False
         if self._is_dormant and self._stays_dormant():
             return
         self._committer.send()
@@ -92,7 +93,7 @@ class ProjectRunner:
             self._step_is_due = True
         if self.state is not State.AWAITING_STEP:
             is_busy = bool(self._fit_job) or inbox.is_flowing
-            self._upkeep.run(self._is_quiet(), not inbox.is_behind, is_busy)
+            self._upkeep.run(self._is_quiet(), caught_up=not inbox.is_behind, busy=is_busy)
         work_at = self._next_due()
         self.due_at = min(work_at, self._upkeep.tidy_at)
         self._is_dormant = work_at == math.inf and self.state is State.RUNNING
